@@ -1,0 +1,1 @@
+"""Quiesce's Python API."""

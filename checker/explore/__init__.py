@@ -1,0 +1,1 @@
+"""Explores every state of a scope."""

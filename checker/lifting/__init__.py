@@ -1,0 +1,1 @@
+"""Lifts a model's plain functions to the intermediate form."""

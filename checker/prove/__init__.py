@@ -1,0 +1,1 @@
+"""Proves properties with z3."""

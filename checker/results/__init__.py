@@ -1,0 +1,1 @@
+"""Frozen results: all that a report may import."""

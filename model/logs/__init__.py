@@ -1,0 +1,1 @@
+"""What the rigs' logs mean in the model's terms."""

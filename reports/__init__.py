@@ -1,0 +1,1 @@
+"""Frozen results in; text, JSON, JUnit, Markdown and HTML out."""

@@ -1,0 +1,1 @@
+"""Reads logs into events. It knows formats, and no route."""
