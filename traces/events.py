@@ -63,7 +63,7 @@ class Clock(StrEnum):
     EPOCH = "epoch"  # since 1970, UTC
     DAY = "day"  # since midnight UTC of the first day
     PROCESS = "process"  # since the driver started
-    ORDER = "order"  # no times: the order of the events is all there is
+    ORDER = "order"  # the order is all there is; times, if any, only tell it
 
 
 class Source(NamedTuple):
@@ -77,7 +77,7 @@ class Source(NamedTuple):
 class Call(NamedTuple):
     """One request, which took effect somewhere between `start` and `end`.
 
-    `path` has no query. `facts` holds the query's values and the bodies' scalar fields, nested ones under dotted
+    `path` has no query. `facts` holds the query's and the bodies' fields that `bodies.KEPT` lists, under dotted
     keys: sessionId, harnessSessionId, runtimeSessionId, executionCallId, promptId, clientId, lastEventId, eventEpoch,
     status.state, scope.workspaceId, runtime.bindingId, operation.kind, turnKind, and so on. The readers add:
 
@@ -113,11 +113,11 @@ class Sample(NamedTuple):
                      captureReason, toolCallId, toolName
     executions       count: the `execution` samples that follow are all the rows there are
     turn             status, errorCode, retryCount, submissionAttempted, turnId, eventEpoch, dispatchOwner
-    binding          state, bindingId, generation, version, opOwner, loss, stop; or state and count, for a group of rows
+    binding          state, bindingId, generation, version, opOwner, loss, stop
     runtime-session  runtimeSessionId, state
     audit            recoveryId ("" when there is no row), bindingId, generation, attested, completed, attestation
     capture          captureStatus, captureReason: the manifest of the Turn just before
-    registration     state, pid, bootId: a worker's registration file
+    registration     state, pid, bootId, earlierBoot (not the host's present boot): a worker's registration file
     worker, writer   alive: the registered worker; any detached writer
     effects          ran (the tool left a trace), writes (times that it did), `calls` (names of Shell calls, by comma)
     events           types (public event types in order, by comma), terminals (how many are terminal), turnId
@@ -164,10 +164,11 @@ class Message(NamedTuple):
     cut: frozenset[str] = NOTHING_CUT
     owner: str = ""
     floating: bool = False  # written at some earlier, unknown point; such messages are in order among themselves
+    after: float | None = None  # a Harness does not time these lines: it wrote this one between `after` and `at`
 
     @property
     def start(self) -> float | None:
-        return self.at
+        return self.after
 
     @property
     def end(self) -> float | None:
@@ -271,3 +272,4 @@ class Trace:
     display: Mapping[str, str] = field(default_factory=dict)  # label, mode, fault, jar names: never for a verdict
     warnings: tuple[str, ...] = ()
     unused: tuple[Source, ...] = ()  # lines that are not blank and gave no event
+    run: str = ""  # native files that give the same name are one run

@@ -1,0 +1,145 @@
+"""The takeover rig's `*-result.json`: owner A parks a Turn and is killed, and owner B takes it over."""
+
+import re
+from collections.abc import Iterator
+
+from quiesce.traces.bodies import body_facts
+from quiesce.traces.document import Document
+from quiesce.traces.errors import TraceError
+from quiesce.traces.events import Call, Channel, Clock, Coverage, Event, Format, Mark, Trace
+from quiesce.traces.ordering import position
+from quiesce.traces.readers import snapshots
+from quiesce.traces.readers.ledger import ledger_event, store_call
+from quiesce.traces.readers.located import Located, locate
+from quiesce.traces.readers.messages import harness_message
+
+SIGNATURE = re.compile(r'"(?:beforeCrash|coordinatorToHarnessB|harnessAToBroker|harnessBToBroker)"\s*:')
+_SETTLING_MS = 2500  # how long the rig waits after the terminal event
+_DISPLAY = ("label", "mode", "fault", "platform", "db")
+
+
+def read(document: Document) -> Trace:
+    result = _result(document)
+    events = document.events
+    first = _ledger(result["harnessAToBroker"], Channel.BROKER, "A")
+    to_broker = _ledger(result["harnessBToBroker"], Channel.BROKER, "B")
+    to_harness = _ledger(result["coordinatorToHarnessB"], Channel.HARNESS, "B")
+    _restore_bodies(result["brokerAcquireReplies"], to_broker)
+    _restore_bodies(result["loadReplies"], to_harness)
+    store = list(_store(result["storeLedgerFromFirstCancel"]))
+
+    parked = _last_time(first)
+    waited = _end_of_wait(result, parked, to_harness, to_broker, store)
+    after = list(snapshots.after_wait(result, waited))
+    watched = max(waited, _last_time([*after, *to_broker, *to_harness]))
+    store = [
+        call._replace(facts={**call.facts, "probe": "true"}) if position(call) > watched else call for call in store
+    ]
+
+    events += first
+    events += snapshots.before_crash(result["beforeCrash"])
+    events += _takeover(result)
+    # On equal times an inner call comes first: the Harness calls the Broker and the store while it handles a request.
+    events += sorted([*store, *to_broker, *to_harness, *after], key=position)
+    events += snapshots.probes(result)
+    events += snapshots.at_end(result)
+    for entry in result["harnessBStderr"]:
+        if message := harness_message(entry.source, "B"):
+            events.append(message._replace(floating=True))
+        else:
+            document.unused.append(entry.source)
+    _warn_of_probes(document, result)
+
+    spans = {
+        "harnessAToBroker": Coverage(Channel.BROKER, "A"),
+        "harnessBToBroker": Coverage(Channel.BROKER, "B", end=watched),
+        "coordinatorToHarnessB": Coverage(Channel.HARNESS, "B", end=watched, hides=("heartbeat", "capabilities")),
+    }
+    coverage = [span for name, span in spans.items() if result[name].value is not None]
+    if store:
+        coverage.append(Coverage(Channel.STORE, "B", store[0].start, store[-1].end))
+    display = {name: result[name].text for name in _DISPLAY if result[name].present}
+    return document.trace([Format.RIG_RESULT], Clock.PROCESS, coverage=tuple(coverage), display=display)
+
+
+def _result(document: Document) -> Located:
+    """The result object, with any title above it and any text below it set aside."""
+    first_line = next((source.line for source in document.sources() if source.text.lstrip()[0] == "{"), 1)
+    result, last_line = locate(document, first_line)
+    for source in document.sources():
+        if not first_line <= source.line <= last_line:
+            if SIGNATURE.search(source.text):
+                raise document.error(source, "there is more than one JSON value here: give each result its own file")
+            document.unused.append(source)
+    if not isinstance(result.value, dict) or not any(SIGNATURE.match(f'"{name}":') for name in result.names()):
+        raise TraceError(document.file, "a rig result should be the file's outermost JSON object", first_line)
+    return result
+
+
+def _ledger(entries: Located, channel: Channel, owner: str) -> list[Event]:
+    events: list[Event] = []
+    for entry in entries:
+        if not (event := ledger_event(entry.source, channel, owner)):
+            raise entry.wrong("a ledger entry: '<t>ms <METHOD> <url> #<n> -> <outcome>'")
+        events.append(event)
+    return events
+
+
+def _store(entries: Located) -> Iterator[Call]:
+    for entry in entries:
+        if not (call := store_call(entry.source)):
+            raise entry.wrong("a store request: '<t>ms <METHOD> <path>'")
+        yield call
+
+
+def _restore_bodies(replies: Located, ledger: list[Event]) -> None:
+    """Some drivers keep whole replies beside the ledger, which restores facts that the ledger cut off."""
+    bodies = {reply["t"].text: reply for reply in replies}
+    for index, call in enumerate(ledger):
+        if isinstance(call, Call) and (reply := bodies.get(str(call.end))) and reply["status"].value == call.status:
+            whole: dict[str, str] = {}
+            if body_facts(reply["body"].text, whole, set()) and reply["body"].text[:40] in call.source.text:
+                whole.pop("code", None)
+                restored = {key: value for key, value in whole.items() if value.startswith(call.facts.get(key, ""))}
+                ledger[index] = call._replace(facts={**call.facts, **restored}, cut=call.cut.difference(restored))
+
+
+def _last_time(events: list[Event]) -> float:
+    return max(map(position, events), default=0)
+
+
+def _end_of_wait(
+    result: Located, parked: float, to_harness: list[Event], to_broker: list[Event], store: list[Call]
+) -> float:
+    """When the rig took its `after` snapshot. It does not log that, so this is the earliest that it can have been."""
+    last_line = max(parked, _last_time([*to_harness, *to_broker]))
+    if not result["terminal"].text.startswith("turn."):
+        return max(last_line, _last_time([*store]))
+    to_terminal = result["msCrashToTerminal"].value
+    known = isinstance(to_terminal, int) and 0 <= to_terminal < 10**12
+    waited = max(parked + to_terminal if known else last_line, _last_time(to_harness)) + _SETTLING_MS
+    return waited if result["leaseTimelineAfterTurn"].value else max(waited, last_line)
+
+
+def _takeover(result: Located) -> Iterator[Mark]:
+    crash = result["beforeCrash"].source._replace(text="beforeCrash: owner A is killed after this snapshot")
+    yield Mark(crash, None, "crash", "owner", owner="A")
+    transition, post = result["counters"]["cancelTransition"], result["cancelPost"]
+    public = re.match(r"public (\d{3})", transition.text)
+    if transition.text and not public:
+        accepted = "true" if transition.text == "CANCELLING" else "false"
+        yield Mark(transition.source, None, "cancel", "turn", {"via": "sql", "accepted": accepted})
+    yield Mark(crash._replace(text="beforeCrash: owner B starts after the kill"), None, "restart", "owner", owner="B")
+    if status := post["status"].text or (public[1] if public else ""):
+        facts = {"via": "public", "status": status, "accepted": "true" if status.startswith("2") else "false"}
+        yield Mark((post if post.present else transition).source, None, "cancel", "turn", facts)
+
+
+def _warn_of_probes(document: Document, result: Located) -> None:
+    for name in ("fileHistoryAfterTakeover", "secondSessionOnSameWorkspace", "coldLoadByFreshHarness"):
+        if result[name]["error"].present:
+            document.warn(result[name].source, f"the probe {name} failed in the driver, so it shows nothing")
+    for name in snapshots.LATER_TURNS:
+        if result[name].present:
+            document.warn(result[name].source, f"{name} is not judged, nor are the Turn row and events that it garbles")
+            document.unused.append(result[name].source)

@@ -1,0 +1,141 @@
+"""The recording proxies' JSON Lines: compact (one line a call) and paired (a request line and a reply line)."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from quiesce.traces.bodies import body_facts, reply_facts, url_facts
+from quiesce.traces.document import Document, epoch_ms
+from quiesce.traces.events import NO_FACTS, Call, Channel, Clock, Coverage, Delivery, Format, Source, Trace
+from quiesce.traces.jsontext import as_fact, object_lines, parse, reject_broken
+from quiesce.traces.ordering import position
+
+_BROKER_BASE = "/internal/runtime-broker/"
+_NUMBER = (int, float)
+_LATEST_MS = 1e15
+
+
+def is_compact(record: dict[str, Any]) -> bool:
+    return "t" in record and "m" in record and "p" in record
+
+
+def is_paired(record: dict[str, Any]) -> bool:
+    return "at" in record and "id" in record and "dir" in record
+
+
+def channel_of(path: str) -> Channel:
+    return Channel.BROKER if path.startswith(_BROKER_BASE) else Channel.HARNESS
+
+
+def _records(document: Document) -> Iterator[tuple[Source, dict[str, Any]]]:
+    for source in object_lines(document):
+        if (record := parse(source.text)) is None:
+            reject_broken(document, source)
+        else:
+            yield source, record
+
+
+def _field(document: Document, source: Source, record: dict[str, Any], name: str, kinds: tuple[type, ...]) -> Any:
+    value = record.get(name)
+    if type(value) not in kinds or (type(value) is not str and not abs(value or 0) < _LATEST_MS):
+        raise document.error(source, f'"{name}" should be {"text" if str in kinds else "a number"}')
+    return value
+
+
+def _finish(document: Document, broker_format: Format) -> Trace:
+    document.events.sort(key=position)
+    channels = sorted({call.channel for call in document.events if isinstance(call, Call)})
+    formats = [broker_format if channel is Channel.BROKER else Format.COORDINATOR_TAP for channel in channels]
+    if Format.COORDINATOR_TAP in formats:
+        document.warnings.append(f"{document.file}: the reader of the coordinator's tap is unverified on real output")
+    return document.trace(formats or [broker_format], Clock.EPOCH, coverage=tuple(map(Coverage, channels)))
+
+
+def read_compact(document: Document) -> Trace:
+    for source, record in _records(document):
+        if not is_compact(record):
+            document.warn(source, "this is not a line of a compact tap")
+            document.unused.append(source)
+            continue
+        start = _field(document, source, record, "t", _NUMBER)
+        method = _field(document, source, record, "m", (str,))
+        facts: dict[str, str] = {}
+        path = url_facts(_field(document, source, record, "p", (str,)), facts)
+        if "error" in record and "s" not in record:
+            facts["error"] = as_fact(record["error"])
+            end, status, code, delivery = None, None, None, Delivery.UNKNOWN
+        else:
+            end = start + _field(document, source, record, "ms", _NUMBER)
+            status, delivery = _field(document, source, record, "s", (int,)), Delivery.ANSWERED
+            code = "" if status < 400 else as_fact(record.get("code")) or None
+        if end is None:
+            # The failure has no time, but it was written after the line before it.
+            end = max(start, position(document.events[-1])) if document.events else start
+        document.events.append(
+            Call(source, start, end, channel_of(path), method, path, status, code, delivery, facts or NO_FACTS)
+        )
+    return _finish(document, Format.COMPACT_TAP)
+
+
+def read_paired(document: Document) -> Trace:
+    events = document.events
+    waiting: dict[str, int] = {}
+    arrivals: Counter[tuple[str, str]] = Counter()
+    for source, record in _records(document):
+        if not is_paired(record) or record["dir"] not in ("req", "res", "err"):
+            document.warn(source, "this is not a request, reply or error line of a paired tap")
+            document.unused.append(source)
+            continue
+        if (at := epoch_ms(_field(document, source, record, "at", (str,)))) is None:
+            raise document.error(source, '"at" should be an ISO time')
+        # A restarted tap reuses ids. The newer request takes the id over, and the older one stays open.
+        exchange = as_fact(record["id"])
+        if record["dir"] == "req":
+            waiting[exchange] = len(events)
+            events.append(_request(document, source, record, at, arrivals))
+        elif (index := waiting.pop(exchange, None)) is not None and isinstance(request := events[index], Call):
+            events[index] = _reply(document, source, record, at, request)
+        else:
+            document.warn(source, "this reply has no open request, so its route is unknown")
+            document.unused.append(source)
+    return _finish(document, Format.PAIRED_TAP)
+
+
+def _body(value: object) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+
+def _request(
+    document: Document, source: Source, record: dict[str, Any], at: float, arrivals: Counter[tuple[str, str]]
+) -> Call:
+    facts: dict[str, str] = {}
+    cut: set[str] = set()
+    method = _field(document, source, record, "method", (str,))
+    path = url_facts(_field(document, source, record, "url", (str,)), facts)
+    body_facts(_body(record.get("reqBody")), facts, cut)
+    if record.get("rule"):
+        facts["rule"] = as_fact(record["rule"])
+    arrival = arrivals[method, path]
+    arrivals[method, path] += 1
+    channel = channel_of(path)
+    return Call(source, at, None, channel, method, path, None, None, Delivery.OPEN, facts, frozenset(cut), "", arrival)
+
+
+def _reply(document: Document, source: Source, record: dict[str, Any], at: float, request: Call) -> Call:
+    facts, cut = dict(request.facts), set(request.cut)
+    if record["dir"] == "err":
+        facts["error"] = as_fact(record.get("error"))
+        return request._replace(end=at, delivery=Delivery.UNKNOWN, facts=facts, also=(source,))
+    status = _field(document, source, record, "status", (int,))
+    body = _body(record.get("body"))
+    code = reply_facts(status, body, facts, cut)
+    note = as_fact(record.get("note"))
+    delivery = Delivery.ANSWERED
+    if "DROPPED" in note:
+        delivery = Delivery.REPLY_LOST
+    elif "by tap" in note or facts.get("rule") in ("refuse", "inject"):
+        delivery = Delivery.INJECTED
+    return request._replace(
+        end=at, status=status, code=code, delivery=delivery, facts=facts, cut=frozenset(cut), also=(source,)
+    )
