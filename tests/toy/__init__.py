@@ -1,0 +1,1 @@
+"""A model that has nothing to do with the protocol: clients that share locks."""
