@@ -1,0 +1,111 @@
+"""An explored state space: the one interface that both engines provide, and that verdicts and stories are built on.
+
+Nodes are numbered breadth-first, so node 0 is the initial state and a lower node is never deeper than a higher one.
+An engine does what must touch every state. Whatever touches only a few is written once, on top of this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol, Self, TypeVar
+
+from quiesce.checker import ir
+from quiesce.checker.problem import Problem, State
+
+Stop = Literal["", "max-states", "max-memory", "interrupted"]
+Tags = tuple[str, ...]
+"""What a transition adds to a scenario, sorted: the faults that it spends, and its step's mark if it has one."""
+
+
+class Action(NamedTuple):
+    step: int
+    """Its position in `model.steps`."""
+    arguments: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What an engine is asked for. Ctrl-C and the limits end the search, and `Space.stopped` says so."""
+
+    max_states: int = 50_000_000
+    max_memory: int = 4_000_000_000
+    """In bytes."""
+    graph: bool = True
+    """Keep the transitions. Without them, only the members of `Space` above `edges` work."""
+    symmetry: bool = False
+    """Merge states that differ only in the naming of entities. It is never asked for together with `graph`."""
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """The tag of each step, by name, that tells scenarios apart without being a fault."""
+    progress: Callable[[int, int], None] = lambda states, transitions: None
+    """Called several times a second."""
+
+
+class Nodes(Protocol):
+    """A set of nodes, in no order. `frozenset[int]` is one."""
+
+    def __and__(self, other: Self, /) -> Self: ...
+    def __or__(self, other: Self, /) -> Self: ...
+    def __contains__(self, node: object, /) -> bool: ...
+    def __iter__(self) -> Iterator[int]: ...
+    def __len__(self) -> int: ...
+
+
+N = TypeVar("N", bound=Nodes)
+
+
+class Space(Protocol[N]):
+    """Expressions are closed: an entity is a `Const` slot. They may still hold settings.
+
+    After a stop, a node that was not expanded has no edges, breaks nothing and is never trapped.
+    """
+
+    problem: Problem
+    engine: str
+    states: int
+    transitions: int
+    """Every (state, step, arguments) that has a target, self-loops included."""
+    stopped: Stop
+    symmetry: bool
+    overflow: int | None
+    """A node with a transition that ran out of slots."""
+    taken: frozenset[int]
+    """The steps that have a transition."""
+    triggered: int
+    """The union of the transitions' masks."""
+
+    def state(self, node: int) -> State: ...
+
+    def path(self, node: int) -> list[Action]:
+        """A shortest path from the initial state. Under symmetry, it ends in some renaming of the node's state."""
+
+    def breaking(self, property: str) -> N:
+        """The nodes with a transition that breaks a safety property. Without `graph`, the lowest is enough."""
+
+    def cheapest(self, nodes: N) -> int:
+        """The lowest of the nodes that have spent the fewest faults (the sum of a state's budget bytes)."""
+
+    def edges(self, node: int) -> Sequence[tuple[int, Tags]]:
+        """The targets of a node's transitions. Repeats and untagged self-loops may be left out."""
+
+    def nodes(self, members: Sequence[int]) -> N: ...
+
+    def where(self, condition: ir.Expr) -> N: ...
+
+    def trapped(self, pending: N) -> N:
+        """The nodes that a fair behaviour can visit for ever without leaving `pending`, if only by standing still."""
+
+    def partition(self, nodes: N, keys: Sequence[ir.Expr]) -> list[N]:
+        """The nodes, grouped by the values of the expressions."""
+
+    def closure(self, nodes: N) -> N:
+        """The nodes, and all that they reach by untagged transitions."""
+
+    def reaching(self, nodes: N) -> N:
+        """The nodes, and all that reach them by untagged transitions."""
+
+    def crossings(self, nodes: N) -> dict[Tags, N]:
+        """The targets of the nodes' tagged transitions."""
+
+    def changes(self, sort: str, field: str) -> set[tuple[int | None, int, int]]:
+        """Each (before, after, step) with which a transition changes a field. Before a creation, it is None."""

@@ -1,0 +1,132 @@
+"""What exploration found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from quiesce.checker.results.story import Scenario, Story
+
+Verdict = Literal["holds", "violated", "vacuous", "inconclusive"]
+Spelling = str | bool
+
+
+def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    """Over several scopes. A property is vacuous only if no scope triggers it."""
+    order: tuple[Verdict, ...] = ("vacuous", "holds", "inconclusive", "violated")
+    return max(verdicts, key=order.index)
+
+
+@dataclass(frozen=True)
+class Assumed:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One distinct way in which a property fails: a wedge, or a step that breaks a safety property."""
+
+    id: str
+    """Such as `cancel-settles/2`. It is unique in its result."""
+    property: str
+    scope: str
+    story: Story
+    """The shortest, among those with the fewest faults."""
+    scenarios: tuple[Scenario, ...] = ()
+    """The smallest that reach it, the story's own first."""
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class PropertyResult:
+    name: str
+    kind: Literal["safety", "liveness"]
+    meaning: str
+    verdict: Verdict
+    scope: str
+    """The scope that decided the verdict."""
+    headline: str = ""
+    why: str = ""
+    """For an inconclusive verdict, what stopped the search."""
+    failures: tuple[Failure, ...] = ()
+    """The one with the fewest faults first."""
+    accepted: bool = False
+    """It is violated, and the contract accepts every scenario in which it is."""
+    assumptions: tuple[Assumed, ...] = ()
+
+
+@dataclass(frozen=True)
+class Move:
+    before: str
+    """Empty where the entity is created."""
+    after: str
+    steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The values that one field took, and the steps that changed it."""
+
+    sort: str
+    field: str
+    values: tuple[str, ...]
+    moves: tuple[Move, ...]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    sizes: tuple[tuple[str, int], ...]
+    faults: tuple[tuple[tuple[str, ...], int], ...]
+    """Each budget: its kinds, and how many in all."""
+    options: tuple[tuple[str, Spelling], ...] = ()
+    fair: tuple[str, ...] = ()
+    """The people who can be relied on."""
+
+
+@dataclass(frozen=True)
+class ScopeResult:
+    name: str
+    meaning: str
+    bounds: Bounds
+    engine: str
+    states: int
+    transitions: int
+    seconds: float
+    verdicts: tuple[tuple[str, Verdict], ...]
+    command: str
+    """The command that reproduces it."""
+    stopped: str = ""
+    """Why the search did not cover the scope, if it did not."""
+    symmetry: bool = False
+    """The counts are of states that differ by more than the naming of entities."""
+    never_taken: tuple[str, ...] = ()
+    machines: tuple[Machine, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    contract: str
+    meaning: str
+    rules: tuple[tuple[str, Spelling], ...]
+    changes: tuple[str, ...]
+    """The RULE=VALUE settings made on top of the contract."""
+    scopes: tuple[ScopeResult, ...]
+    properties: tuple[PropertyResult, ...]
+    """Each with its worst verdict, and the failures of every scope."""
+    command: str
+    outcome: Literal["good", "violated", "inconclusive"]
+    """It decides both the last line and the exit status."""
+    unneeded: tuple[str, ...] = ()
+    """Entries of the contract's `accepted` list that matched no failure here."""
+
+
+@dataclass(frozen=True)
+class RuleInfo:
+    name: str
+    values: tuple[Spelling, ...]
+    component: str
+    basis: str
+    meaning: str
+    switch: str
+    assumption: bool
+    by_contract: tuple[tuple[str, Spelling], ...]
