@@ -1,0 +1,148 @@
+"""How a recorded run stands against a contract. Every type here is frozen, and `dataclasses.asdict` makes JSON."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from quiesce.checker.results.story import Beat, Reason, Story, WayOut
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    OK = "ok"
+    BLOCKED = "blocked"
+    INCONCLUSIVE = "inconclusive"
+    VIOLATION = "violation"
+    DEVIATION = "deviation"
+
+    @property
+    def rank(self) -> int:
+        return list(Verdict).index(self)
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of a log, counted from 1. Its text is the log's own, so a report must escape it."""
+
+    file: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A step of the model that could have produced a line, and why it did not."""
+
+    step: str
+    doc: str
+    guard: Reason
+    """The guard that failed; or, for a step that can happen, the branch that makes it do something else."""
+    instead: str = ""
+    """What the step does there, if it can happen."""
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """A line that the contract does not allow."""
+
+    line: Line
+    observed: str
+    allowed: tuple[str, ...]
+    """The calls that could have come there, or the state that a sample could have shown."""
+    candidates: tuple[Candidate, ...]
+    """The nearest miss first."""
+    assumed: tuple[str, ...] = ()
+    """The faults that it took to get this far."""
+    repeats: int = 1
+    """How many lines like it were not allowed."""
+    workspace: str = ""
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A property that the run breaks."""
+
+    property: str
+    meaning: str
+    line: Line | None
+    """Where a safety property was broken; for a wedge, the last line."""
+    wedge: Story | None = None
+    """For a liveness property: what happens after the log ends, with its `loop`, `guards` and `way_out`."""
+    workspace: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a timeline: a step with the lines that show it, a step that was inferred, or a sample."""
+
+    text: str
+    beat: Beat | None = None
+    """None for a sample, and for a line that no step explains."""
+    lines: tuple[Line, ...] = ()
+    """Empty for an inferred step."""
+    at: float | None = None
+    """Milliseconds on the run's clock."""
+    repeats: int = 1
+    """Identical polls are one entry."""
+    assumed: tuple[str, ...] = ()
+    """The faults of this step that the log does not show."""
+    deviates: bool = False
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One of the cheapest explanations of what happened in a Workspace."""
+
+    workspace: str
+    verdict: Verdict
+    lanes: tuple[str, ...]
+    entries: tuple[Entry, ...]
+    omitted: int = 0
+    """How many earlier entries a long log leaves out."""
+    scenario: str = ""
+    """As `Scenario.name` has it: what `accepted` and `quiesce gaps` compare."""
+
+
+@dataclass(frozen=True)
+class Storm:
+    """One request that failed the same way again and again."""
+
+    what: str
+    count: int
+    first: Line
+    last: Line
+
+
+@dataclass(frozen=True)
+class RunResult:
+    files: tuple[str, ...]
+    verdict: Verdict
+    summary: str
+    """One sentence on why."""
+    events: int
+    breaks: tuple[str, ...] = ()
+    contracts: tuple[str, ...] = ()
+    """Those that explain the run most cheaply, such as `landed` or `landed with RULE=VALUE`; none for a deviation."""
+    assumed: tuple[str, ...] = ()
+    """The faults, then the descendants and Turns, that the log does not show and the explanation needs."""
+    contract: str = ""
+    """The contract that the details below were worked out under."""
+    pinned: bool = False
+    breaches: tuple[Breach, ...] = ()
+    deviations: tuple[Deviation, ...] = ()
+    explained_by: tuple[str, ...] = ()
+    """For a deviation: each RULE=VALUE that alone would make the run conform."""
+    way_out: WayOut | None = None
+    """For `blocked`: what can still free the lease."""
+    timelines: tuple[Timeline, ...] = ()
+    storms: tuple[Storm, ...] = ()
+    steps: tuple[str, ...] = ()
+    """The steps of the model that the explanation takes."""
+    exercised: tuple[str, ...] = ()
+    """The properties whose triggers the explanation reaches."""
+    unknown_routes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    unused_lines: int = 0
+    formats: tuple[str, ...] = ()
+    display: tuple[tuple[str, str], ...] = ()
+    """Labels that the log gives itself. They never reach the verdict."""
