@@ -16,12 +16,12 @@ Reader = Callable[[Document], Trace]
 _LEASE_WORDS = re.compile(r"== .{0,200}(?:jar|durable|trusted)=|.{0,400}?(?:admit=\d|gen=\d|maint .{1,200}: exit=)")
 
 
-def reader_for(document: Document, text: str) -> Reader:
-    """`text` is the document's raw text, in which a quick search rules most formats out."""
+def reader_for(document: Document) -> Reader:
     lines = document.lines
-    if "--- " in text and any(line.startswith("--- ") and runner_dump.SECTION.match(line) for line in lines):
+    # These two may begin with another process's log, so their own lines are looked for first.
+    if any(runner_dump.SECTION.match(line) for line in lines if line[:4] == "--- "):
         return runner_dump.read
-    if "OPERATOR_RECOVERY " in text and any(map(commands.DRIVER_LINE.search, lines)):
+    if any(commands.DRIVER_LINE.search(line) for line in lines if "OPERATOR_RECOVERY " in line):
         return commands.read_driver
     for source in document.sources():
         line = source.text.strip()
@@ -36,13 +36,13 @@ def reader_for(document: Document, text: str) -> Reader:
         if line == commands.STDERR:
             return commands.read_output
         if process_log.SPRING_LINE.match(line):
-            is_command = commands.STDERR in text or "Starting WorkspaceRecoveryCommand" in text
+            is_command = any(commands.STDERR in line or "Starting WorkspaceRecoveryCommand" in line for line in lines)
             return commands.read_output if is_command else process_log.read
         if process_log.HARNESS_LINE.match(line) or line.startswith(("qwen serve: ", "qwen serve listening")):
             return process_log.read
         if line[0] in "{[" and too_deep(line):
             raise document.error(source, TOO_DEEP)
-    raise NotATrace(document.file, "not a trace: no line is in a known log format" if text.strip() else "empty")
+    raise NotATrace(document.file, "not a trace: no line is in a known log format" if any(lines) else "empty")
 
 
 def _json_lines_reader(line: str) -> Reader | None:

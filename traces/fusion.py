@@ -22,6 +22,7 @@ def fuse(traces: Sequence[Trace]) -> tuple[list[Trace], list[str]]:
     calls: dict[tuple[str, str, str], list[_Place]] = defaultdict(list)
     said: set[tuple[type, str, float]] = set()
     commands: list[Command] = []
+    retimed: dict[tuple[str, float | None], float | None] = {}
     logged = {
         e.source.text[:_QUOTED_LENGTH] for t in traces for e in t.events if isinstance(e, Message) and not e.floating
     }
@@ -34,7 +35,8 @@ def fuse(traces: Sequence[Trace]) -> tuple[list[Trace], list[str]]:
                 if twin := _twin(event, calls.get((event.channel, event.method, event.path), []), kept, taken):
                     place, earlier = twin
                     taken.add(place)
-                    kept[place[1]][place[2]] = _fused(earlier, event)
+                    kept[place[1]][place[2]] = fused = _fused(earlier, event)
+                    retimed[earlier.source.file, earlier.end] = retimed[event.source.file, event.end] = fused.end
                     owner = owner or earlier.owner
                     continue
             elif (type(event), event.source.text, position(event)) in said:
@@ -54,7 +56,16 @@ def fuse(traces: Sequence[Trace]) -> tuple[list[Trace], list[str]]:
             places.sort()
         kept.append(events)
         owners.append(owner)
-    return [replace(trace, events=tuple(events)) for trace, events in zip(traces, kept, strict=True)], owners
+    moved = (tuple(_beside_its_request(event, retimed) for event in events) for events in kept)
+    return [replace(trace, events=events) for trace, events in zip(traces, moved, strict=True)], owners
+
+
+def _beside_its_request(event: Event, retimed: dict[tuple[str, float | None], float | None]) -> Event:
+    """A diagnostic is timed by the request lines around it, so it follows them onto the other file's stamps."""
+    if not isinstance(event, Message) or event.floating:
+        return event
+    after, at = (time and retimed.get((event.source.file, time), time) for time in (event.after, event.at))
+    return event._replace(after=after if after is None or at is None else min(after, at), at=at)
 
 
 def _twin(call: Call, places: list[_Place], kept: list[list[Event]], taken: set[_Place]) -> tuple[_Place, Call] | None:

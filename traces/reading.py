@@ -80,7 +80,7 @@ def read_text(text: str, name: str = "<text>") -> Trace:
     gc.disable()
     try:
         document = Document(name, text)
-        return reader_for(document, text)(document)
+        return reader_for(document)(document)
     finally:
         if collecting:
             gc.enable()

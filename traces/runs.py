@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from quiesce.traces.clocks import align
 from quiesce.traces.errors import TraceError
-from quiesce.traces.events import Call, Event, Format, Mark, Message, Trace, TurnOutcome
+from quiesce.traces.events import Call, Channel, Event, Format, Mark, Message, Trace, TurnOutcome
 from quiesce.traces.fusion import fuse
 from quiesce.traces.identity import sharing_ids
 from quiesce.traces.ordering import position
@@ -77,7 +77,7 @@ def _with_owners(traces: list[Trace], known: list[str]) -> list[Trace]:
         (index for index, t in enumerate(traces) if t.formats == (Format.HARNESS_LOG,)), key=lambda i: _began(traces[i])
     )
     has_result = Format.RIG_RESULT in traces[0].formats
-    if len(logs) == 1 and not has_result and not known[logs[0]]:
+    if len({_began(traces[index]) for index in logs}) < 2 and not has_result and not any(known):
         return traces
     replaced = min((position(e) for e in traces[0].events if isinstance(e, Call) and e.owner == "B"), default=math.inf)
     number, previous = 0, -math.inf
@@ -98,12 +98,13 @@ def _with_owners(traces: list[Trace], known: list[str]) -> list[Trace]:
     return traces
 
 
-def _placed(trace: Trace, run: list[Trace]) -> Iterator[tuple[float, Event]]:
+def _placed(trace: Trace, run: list[Trace]) -> Iterator[tuple[tuple[float, int], Event]]:
     """Each event with its place in the run. One with no time keeps its place among those of its own file."""
     times = [math.inf if isinstance(e, Message) and e.at is None else position(e) for e in trace.events]
     last_timed = max((index for index, time in enumerate(times) if time < math.inf), default=-1)
     previous = first_owner_ended = -math.inf
     tail = math.inf
+    place = (-math.inf, 0)
     if Format.RIG_RESULT in trace.formats:
         first_owner = (e for other in run for e in other.events if isinstance(e, Call) and e.owner == "A")
         first_owner_ended = max(map(position, first_owner), default=-math.inf)
@@ -114,7 +115,15 @@ def _placed(trace: Trace, run: list[Trace]) -> Iterator[tuple[float, Event]]:
         if time == math.inf:
             time = max(tail, previous) if index > last_timed else max(previous, first_owner_ended)
         previous = time
-        yield time, event
+        place = max(place, (time, _depth(event)))
+        yield place, event
+
+
+def _depth(event: Event) -> int:
+    """Within one millisecond, a Harness's own calls come first, then its diagnostic, then its reply."""
+    if isinstance(event, Call):
+        return 2 if event.channel is Channel.HARNESS else 0
+    return 1 if isinstance(event, Message) else 3
 
 
 def _as_one_result(events: list[Event]) -> list[Event]:

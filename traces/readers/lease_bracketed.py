@@ -1,4 +1,4 @@
-"""Lease logs of `[label] body` lines. They have no times, so a line's number serves as its time."""
+"""Lease logs of `[label] body` lines. They have no times, so their count serves as the time."""
 
 import re
 
@@ -35,12 +35,13 @@ class _Reader:
         self.workspaces: dict[str, None] = {}
         self.last_turn: float | None = None
         self.last_tail = ""
+        self.now = 0
         self.messages_seen = 0
         self.unexplained: dict[str, list[int]] = {"turn-blocked": [], "turn-failed": []}
 
     def line(self, source: Source, label: str, body: str) -> bool:
         """Read one line. Returns whether it told anything beyond the events that it added."""
-        at = source.line
+        self.now = at = self.now + 1
         if label == "killed":
             # The line reports what the Shell command of the Turn before it did.
             during = at if self.last_turn is None else self.last_turn - 0.25
@@ -96,9 +97,9 @@ class _Reader:
         self.workspaces[label] = None
         first = len(self.events)
         parts = body.split(" | ")
-        for part, end in zip(parts, (source.line - 0.5, source.line), strict=False):
+        for part, end in zip(parts, (self.now - 0.5, self.now), strict=False):
             if (probe := _PROBE.match(part)) and (turn := TURN.search(part)):
-                facts = {"workspace": label, "session": f"{label}@{source.line} {probe[1]}", "tools": probe[1]}
+                facts = {"workspace": label, "session": f"{label}@{self.now} {probe[1]}", "tools": probe[1]}
                 self._turn(source, turn, end, facts)
         # The tail is the Harness's latest error: that of this row's last failure, or else left from an earlier row.
         tail = parts[2] if len(parts) > 2 else ""
@@ -121,7 +122,7 @@ class _Reader:
                     facts |= {"brokerStatus": message.facts["status"], "brokerCode": message.facts["code"]}
                 self._explain(turns.pop(), facts)
             else:
-                self.events.append(message._replace(at=source.line, floating=True))
+                self.events.append(message._replace(at=self.now, floating=True))
         return bool(new)
 
     def _bindings(self, source: Source, rows: list[tuple[str, str]]) -> None:
@@ -131,4 +132,4 @@ class _Reader:
         for name, state in rows:
             workspace = next((known for known in (name, f"ws-{name}") if known in self.workspaces), None)
             facts = {"state": state, "workspace": workspace or guessed.get(name, f"ws-{name}")}
-            self.events.append(Sample(source, source.line, "binding", facts))
+            self.events.append(Sample(source, self.now, "binding", facts))

@@ -45,7 +45,9 @@ def read(document: Document) -> Trace:
             if name.endswith("requests ---") and sources:
                 document.warn(heading, "the list of Broker requests has no known format, and is not judged")
             document.unused += sources
-    document.events += (event for _, event in sorted(timed, key=lambda pair: _before_successor(*pair, starts)))
+    document.events += (
+        event for _, event in sorted(timed, key=lambda pair: _before_successor(pair[0], pair[1], starts))
+    )
     document.events += samples
     return document.trace([Format.RUNNER_DUMP], Clock.EPOCH, coverage=tuple(coverage), mid_history=True)
 

@@ -1,0 +1,111 @@
+"""Appends the calls that a proxy sees to a native trace. It writes ids, states and codes, and nothing else."""
+
+import os
+import re
+import threading
+import time
+import uuid
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from quiesce.traces.bodies import body_facts, reply_facts, url_facts
+from quiesce.traces.errors import TraceError
+from quiesce.traces.events import Call, Channel, Clock, Coverage, Delivery, Format, Source, Trace
+from quiesce.traces.native import FORMAT_NAME, as_line, event_record, header_record
+
+# Even a listed field is written only if it looks like an id, a state or a code.
+_PLAIN = re.compile(r"[\w.:-]{0,200}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    id: str
+    call: Call
+
+
+class Recorder:
+    """Several recorders and a driver may append to one file: each line is a single write."""
+
+    def __init__(self, path: Path, channel: Channel, owner: str = "", run: str = "", mid_history: bool = False) -> None:
+        self._file, self._channel, self._owner = str(path), channel, owner
+        self._lock = threading.Lock()
+        self._arrivals: Counter[tuple[str, str]] = Counter()
+        self.failure: TraceError | None = None
+        try:
+            self.appending = path.is_file() and path.stat().st_size > 0
+            if self.appending and not _is_native(path):
+                raise TraceError(self._file, "this file exists and is not a native trace, so nothing is added to it")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._descriptor: int | None = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise TraceError(self._file, f"cannot write: {error.strerror}") from None
+        coverage = (Coverage(channel, owner),)
+        self._write(header_record(Trace((), (Format.NATIVE,), (), Clock.EPOCH, coverage, mid_history, run=run)))
+
+    @property
+    def calls(self) -> int:
+        return self._arrivals.total()
+
+    def request(self, method: str, url: str, body: bytes) -> Exchange:
+        """Write the request at once, as an open call, so that it is on file even if this process is killed."""
+        facts: dict[str, str] = {}
+        cut: set[str] = set()
+        path = url_facts(url, facts)
+        body_facts(body.decode(errors="replace"), facts, cut)
+        facts.pop("code", None)
+        with self._lock:
+            arrival = self._arrivals[method, path]
+            self._arrivals[method, path] += 1
+        call = Call(Source(self._file, 0, ""), _now(), None, self._channel, method, path, None, None, Delivery.OPEN)
+        exchange = Exchange(uuid.uuid4().hex[:16], call._replace(owner=self._owner, arrival=arrival))
+        return self._record(exchange, facts, cut)
+
+    def reply(self, exchange: Exchange, delivery: Delivery, status: int, body: bytes = b"", stream: str = "") -> None:
+        facts, cut = dict(exchange.call.facts), set(exchange.call.cut)
+        code = reply_facts(status, body.decode(errors="replace"), facts, cut)
+        if stream:
+            facts["stream"] = stream
+        code = code if _PLAIN.fullmatch(code or "") else None
+        self._record(exchange, facts, cut, status=status, code=code, delivery=delivery, end=_after(exchange))
+
+    def no_reply(self, exchange: Exchange, delivery: Delivery) -> None:
+        self._record(
+            exchange, dict(exchange.call.facts), set(exchange.call.cut), delivery=delivery, end=_after(exchange)
+        )
+
+    def close(self) -> None:
+        with self._lock:
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+                self._descriptor = None
+
+    def _record(self, exchange: Exchange, facts: dict[str, str], cut: set[str], **outcome: Any) -> Exchange:
+        plain = {key: value for key, value in facts.items() if _PLAIN.fullmatch(value)}
+        call = exchange.call._replace(facts=plain, cut=frozenset(cut & {*plain, "code"}), **outcome)
+        self._write(event_record(call) | {"id": exchange.id})
+        return Exchange(exchange.id, call)
+
+    def _write(self, record: dict[str, Any]) -> None:
+        line = as_line(record).encode()
+        with self._lock:
+            try:
+                while line and self._descriptor is not None and not self.failure:
+                    line = line[os.write(self._descriptor, line) :]
+            except OSError as error:
+                self.failure = TraceError(self._file, f"cannot write, so the trace is incomplete: {error.strerror}")
+
+
+def _is_native(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return f'"{FORMAT_NAME}"'.encode() in stream.readline(2**16)
+
+
+def _now() -> float:
+    return round(time.time() * 1000, 3)
+
+
+def _after(exchange: Exchange) -> float:
+    """Now, unless the wall clock has been set back since the request."""
+    return max(_now(), exchange.call.start or 0)
