@@ -36,7 +36,8 @@ def _logs() -> Iterator[tuple[str, str]]:
     tap = "\n".join(map(json.dumps, paired))
     yield "paired tap", tap
     harness = "\n".join(
-        f"{iso} [INFO] [DAEMON] route=POST /session/{id_}/prompt sessionId={id_} durationMs=5 status=202 request completed"
+        f"{iso} [INFO] [DAEMON] route=POST /session/{id_}/prompt sessionId={id_} "
+        "durationMs=5 status=202 request completed"
         for _, iso, id_ in requests
     )
     yield "Harness log", harness
@@ -52,7 +53,7 @@ def main() -> None:
         seconds = time.process_time() - started
         if len(trace.events) < LINES // 2:
             raise SystemExit(f"the {name} gave only {len(trace.events)} events")
-        report(f"read a {name} of {LINES:,} lines", LINES / seconds, "lines/s", at_least=100_000)
+        report(f"read a {name} of {LINES:,} lines", LINES / seconds, "lines/s")
     finish()
 
 

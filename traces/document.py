@@ -10,6 +10,7 @@ from quiesce.traces.events import Clock, Event, Format, Source, Trace
 
 ISO_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 
+_new = tuple.__new__  # a third of the cost of calling a named tuple
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 # A time followed by a level is the log's own. Any other was put there by GitHub Actions or `docker logs -t`.
 _ADDED_TIME = rf"(?:{ISO_TIME}(?: |$)(?! *\[?(?:INFO|WARN|ERROR|DEBUG|TRACE|FATAL)\b))?"
@@ -31,11 +32,13 @@ def epoch_ms(iso: str) -> float | None:
 
 class Document:
     def __init__(self, file: str, text: str) -> None:
-        text = _SURROGATE.sub(r"\\ufffd", _COLOUR.sub("", text.replace("\ufeff", "")))
-        raw = text.replace("\r\n", "\n").split("\n")
+        text = _SURROGATE.sub(r"\\ufffd", _COLOUR.sub("", text.replace("\ufeff", "").replace("\xa0", " ")))
+        raw = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         prefix = _PREFIX.match
         self.file = file
-        self.lines = [line[found.end() if (found := prefix(line)) else 0 :].rstrip(" \r") for line in raw]
+        self.lines = [
+            (line[found.end() :] if line[:1] != "{" and (found := prefix(line)) else line).rstrip(" ") for line in raw
+        ]
         self.events: list[Event] = []
         self.warnings: list[str] = []
         self.unused: list[Source] = []
@@ -43,7 +46,7 @@ class Document:
     def sources(self) -> Iterator[Source]:
         """The lines that are not blank."""
         file = self.file
-        return (Source(file, number, line) for number, line in enumerate(self.lines, 1) if line.strip())
+        return (_new(Source, (file, number, line)) for number, line in enumerate(self.lines, 1) if line.strip())
 
     def is_last(self, source: Source) -> bool:
         return not any(self.lines[index].strip() for index in range(source.line, len(self.lines)))

@@ -83,6 +83,7 @@ class Call(NamedTuple):
 
     - `stream`: "open" at an event stream's headers, and "end" in a second call when the server ends it;
     - `rule`: the fault that a tap applied ("delay", "drop", "refuse"); `error`: a transport error's text;
+    - `outcome`: a ledger's outcome in words that the reader does not know, with delivery `UNSEEN`;
     - `op`, `kinds`: a store commit's operation and record kinds. Store calls are timed at the request, have a status
       only when injected (else `UNSEEN`), and have `probe` = "true" when late enough to be another Session's.
 
@@ -228,8 +229,8 @@ class TurnOutcome(NamedTuple):
 
     `outcome` is completed, failed, cancelled, blocked (no terminal event, and recovery-blocked), refused (the prompt
     was not admitted) or none (still no terminal event). Facts: admit (the prompt's status), code (the Turn's or the
-    refusal's), stopReason, sessionId, promptId, session, workspace, tools ("shell" or "files"), and, for the Broker
-    call that failed it, brokerPath, brokerStatus, brokerCode.
+    refusal's), stopReason, sessionId, promptId, session, workspace, tools ("shell" or "files"), recoveryBlocked (when
+    set on a Turn that ended), and, for the Broker call that failed it, brokerPath, brokerStatus, brokerCode.
 
     With `whole`, the event stands for the entire Turn, from its prompt on, and the file shows none of its calls.
     """

@@ -12,6 +12,7 @@ from quiesce.traces.limits import MAX_NESTING
 JsonPath = tuple[str | int, ...]
 TOO_DEEP = f"JSON is nested more than {MAX_NESTING} deep, which is the limit"
 
+_decode = json.JSONDecoder().raw_decode  # half the cost of json.loads on short lines
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[{}\[\],]|[^\s"{}\[\],:]+')
 
 
@@ -51,14 +52,19 @@ def values(text: str) -> Iterator[tuple[JsonPath, str, int]]:
 
 def parse(text: str) -> Any:
     """The value of a JSON text, or `None` if it is not one."""
+    if too_deep(text := text.strip()):
+        return None
     try:
-        return None if too_deep(text) else json.loads(text)
+        value, end = _decode(text)
     except ValueError:
         return None
+    return value if end == len(text) else None
 
 
 def as_fact(value: object) -> str:
     """A JSON scalar as a fact's value."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return "true" if value else "false"
     return "" if value is None else str(value)
@@ -66,19 +72,22 @@ def as_fact(value: object) -> str:
 
 def object_lines(document: Document) -> Iterator[Source]:
     """The lines of a JSON Lines file that claim to be objects."""
+    begun = False
     for source in document.sources():
-        if source.text.lstrip().startswith("{"):
+        if source.text.lstrip()[0] == "{":
+            begun = True
             yield source
-        elif source.text.rstrip().endswith("}") and '":' in source.text and document.events:
+        elif source.text.rstrip().endswith("}") and '":' in source.text and begun:
             raise document.error(source, "this line has lost the start of its JSON object")
         else:
             document.unused.append(source)
 
 
 def reject_broken(document: Document, source: Source) -> None:
-    """Drop a last line that is not JSON. Anywhere else a lost line would falsify the log, so it is an error."""
+    """Drop a last line that stops inside its object. Any other lost line would falsify the log, so it is an error."""
     if too_deep(source.text):
         raise document.error(source, TOO_DEEP)
-    if not document.is_last(source):
+    tokens = _TOKEN.findall(source.text)
+    if not document.is_last(source) or tokens.count("{") <= tokens.count("}"):
         raise document.error(source, "this line is not valid JSON")
     document.cut_short(source)

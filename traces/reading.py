@@ -93,6 +93,8 @@ def _attempt(file: str, in_folder: bool) -> Trace | TraceError:
         trace = read_file(file)
     except TraceError as error:
         return error.with_traceback(None)
+    if in_folder and file.endswith(".md") and any(source.text.startswith("```") for source in trace.unused):
+        return NotATrace(file, "a document that quotes a log")
     if in_folder and _PROCESS_LOGS.issuperset(trace.formats) and not trace.warnings:
         if all(isinstance(event, Mark) for event in trace.events):
             return NotATrace(file, "a process log with only start-up and shutdown lines")
@@ -119,7 +121,7 @@ def _read_bytes(stream: BinaryIO | BufferedIOBase, name: str) -> bytearray:
             raise TraceError(name, f"the line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB", lines + 1)
         if last_break >= 0:
             line_start = len(data) + last_break + 1
-        lines += chunk.count(b"\n")
+        lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
         if lines > limits.MAX_LINES:
             raise TraceError(name, f"more lines than the limit of {limits.MAX_LINES:,}")
         if len(data) + len(chunk) > limits.MAX_FILE_BYTES:

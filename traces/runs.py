@@ -22,7 +22,7 @@ def group_runs(traces: Iterable[Trace]) -> list[Trace]:
             aligned, apart = align(group)
             run = _merged(aligned, group)
             runs.append(replace(run, warnings=(*run.warnings, f"{run.files[0]}: {note}")) if note else run)
-            note = note or f"shares ids with {run.files[0]}, but no common request aligns their clocks: judged apart"
+            note = note or f"shares ids with {run.files[0]}, but their clocks cannot be aligned, so it is judged apart"
             group = apart
     return runs
 

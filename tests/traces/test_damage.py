@@ -34,7 +34,7 @@ OTHERS = [read_text(logs.BY_FORMAT[name], name) for name in ("rig-result", "harn
 def survive(text):
     with contextlib.suppress(TraceError):
         trace = read_text(text)
-        numbers = range(1, text.count("\n") + 2)
+        numbers = range(1, text.count("\n") + text.count("\r") + 2)
         assert all(event.source.line in numbers for event in trace.events)
         assert all(type(value) is str for event in trace.events for value in event.facts.values())
         for run in group_runs([trace, *OTHERS]):

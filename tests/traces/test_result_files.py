@@ -166,3 +166,13 @@ def test_every_recorded_ledger_entry_becomes_one_event(rig):
         entries = sorted(line for name in names for line in recorded.get(name, []))
         read = [e for e in trace.events if isinstance(e, Call) or getattr(e, "kind", "") == "cut-stream"]
         assert (sorted(event.source.text for event in read), trace.warnings) == (entries, ())
+
+
+def test_unknown_words_in_a_ledger_warn_and_claim_nothing():
+    trace = read_text(result(harnessBToBroker=["5050ms POST /x #0 -> throttled", "5060ms proxy paused"]))
+    assert [call.delivery for call in of_type(trace, Call) if call.path == "/x"] == [Delivery.UNSEEN]
+    assert (len(trace.warnings), len(trace.unused)) == (2, 1)
+
+
+def test_a_result_among_the_drivers_other_output():
+    assert meaning(read_text('{"phase": "start"}\nparked\n' + result() + "done\n")) == meaning(read_text(result()))

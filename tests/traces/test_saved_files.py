@@ -38,6 +38,8 @@ def keys_reversed(text):
 
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "bom": lambda text: "\ufeff" + text,
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
@@ -75,6 +77,11 @@ def test_a_cut_last_line_is_dropped_with_a_warning(name):
     assert trace.warnings == (f"<text>:{text.count(chr(10))}: the last line is cut short and was dropped",)
 
 
+def test_a_last_line_that_is_whole_but_wrong_is_an_error():
+    with pytest.raises(TraceError, match=":3: this line is not valid JSON"):
+        read_text(logs.COMPACT + '{"t":1,}\n')
+
+
 def test_a_cut_command_is_not_read_as_another_refusal():
     trace = read_text(logs.TIMED + "00:00:09.000 maint complete: exit=1 20 ms -> REFUSED: Local Runtime id")
     assert trace.events == read_text(logs.TIMED).events and "cut short" in trace.warnings[0]
@@ -85,7 +92,7 @@ def test_a_folder_passes_over_what_is_no_trace_and_survives_what_is_broken(tmp_p
     (tmp_path / "deep" / "tap.gz").write_bytes(gzip.compress(logs.COMPACT.encode()))
     (tmp_path / "a-broken.json").write_text(logs.result()[:300])
     (tmp_path / "b-broken.gz").write_bytes(gzip.compress(logs.HARNESS.encode())[:-20])
-    (tmp_path / "README.md").write_text("# Runs\n")
+    (tmp_path / "README.md").write_text(f"# Runs\n```\n{logs.HARNESS}```\n")
     (tmp_path / "index.json").write_text('[{"file": "x", "outcome": "see \\"beforeCrash\\": here"}]')
     (tmp_path / "picture.png").write_bytes(b"\x89PNG\0\0")
     (tmp_path / "spring.log").write_text(logs.lines(logs.spring_line(0, "Started")))

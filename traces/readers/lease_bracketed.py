@@ -31,6 +31,7 @@ def read(document: Document) -> Trace:
 
 class _Reader:
     def __init__(self, document: Document) -> None:
+        self.document = document
         self.events = document.events
         self.workspaces: dict[str, None] = {}
         self.last_turn: float | None = None
@@ -57,7 +58,11 @@ class _Reader:
             self._probe(source, label, body)
         elif turn := TURN.search(body):
             manifest = _MANIFEST.search(body)
-            names = {"workspace": f"{label}@{at}", "session": f"{label}@{at}"} if manifest else self._names(label, at)
+            names = (
+                {"workspace": f"{label}@{at}", "session": f"{label}@{at}"}
+                if "; manifest" in body
+                else self._names(label, at)
+            )
             self._turn(source, turn, at, names | {"tools": "shell"})
             if manifest:
                 capture = {"captureStatus": manifest[1], "captureReason": "" if manifest[2] == "null" else manifest[2]}
@@ -111,6 +116,8 @@ class _Reader:
     def _harness_log(self, source: Source, lines: object) -> bool:
         """The array is cumulative. Its new lines give the causes of the latest Turns that blocked or failed."""
         if not isinstance(lines, list):
+            if "qwen serve" in source.text:
+                self.document.warn(source, "this list of Harness lines is not valid JSON, and is not judged")
             return False
         new, self.messages_seen = lines[self.messages_seen :], len(lines)
         for line in reversed(new):

@@ -20,7 +20,7 @@ _POLLED_TURN = re.compile(r"t\+\d+s (\w+) prompt -> ([^;]*)")
 _WORKSPACE = re.compile(r"\bws-(\w+)|\bWorkspace ([a-z])\b")
 _BOOT = re.compile(r'"boot_id":\s*"([\w-]+)"')
 _KILL = re.compile(r"\b(?:killed|SIGKILL(?:ed)?)\b")
-_UNSURE = re.compile(r"\b(?:not|never|no|would|will|if|after|before|until)\b")
+_UNSURE = re.compile(r"\b(?:not|never|no|would|will|if|after|before|until|still|alive|running|survive[sd])\b")
 _VICTIMS = [
     (re.compile(r"\bmaint(?:enance)?\b"), "kill", "operator"),
     (re.compile(r"\bworker"), "kill", "worker"),

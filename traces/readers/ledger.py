@@ -15,7 +15,7 @@ _INJECTED_CODE = "runtime_broker_unavailable"
 
 
 def ledger_event(source: Source, channel: Channel, owner: str) -> Call | Mark | None:
-    """The event of one entry, or `None` if it is no ledger entry."""
+    """The event of one entry, or `None` if it is no request. An outcome in unknown words is kept as a fact."""
     if found := _STREAM_CUT.match(source.text):
         return Mark(source, int(found[1]), "cut-stream", "harness", {"count": found[2]}, owner=owner)
     if not (found := _REQUEST.fullmatch(source.text)):
@@ -25,8 +25,8 @@ def ledger_event(source: Source, channel: Channel, owner: str) -> Call | Mark | 
     cut: set[str] = set()
     path = url_facts(url, facts, cut if found.end(3) == len(source.text) else None)
     if not (result := _outcome(_DELAY.sub("", outcome or ""), owner, facts, cut)):
-        return None
-    status, code, delivery = result
+        facts["outcome"] = outcome
+    status, code, delivery = result or (None, None, Delivery.UNSEEN)
     # A request that was never forwarded is stamped on arrival; all others when the reply ends.
     start = int(time) if delivery in (Delivery.HELD, Delivery.DROPPED, Delivery.INJECTED) else None
     number = int(arrival) if arrival and arrow else None

@@ -51,7 +51,7 @@ def _reject(document: Document, source: Source, error: ValidationError) -> None:
     record = parse(source.text)
     if not isinstance(record, dict):
         return reject_broken(document, source)
-    if record.get("type") == "header" and record.get("version", VERSION) != VERSION:
+    if record.get("type") == "header" and type(record.get("version")) is int and record["version"] != VERSION:
         reason = f"this is version {record['version']!r:.20} of the trace format; this release reads version {VERSION}"
         raise document.error(source, reason)
     problems = error.errors()
@@ -126,8 +126,10 @@ class _Reader:
     def _event(self, source: Source, record: dict[str, Any]) -> Event:
         get, kind = record.get, record["type"]
         facts: Facts = get("facts") or NO_FACTS
-        if not all(type(value) is str for value in facts.values()):
-            facts = {key: as_fact(value) for key, value in facts.items()}
+        for value in facts.values():
+            if type(value) is not str:
+                facts = {key: as_fact(value) for key, value in facts.items()}
+                break
         cut = frozenset(record["cut"]) if "cut" in record else NOTHING_CUT
         if kind in ("sample", "mark", "message"):
             return self._moment(source, record, facts, cut)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from quiesce.traces.bodies import body_facts
 from quiesce.traces.document import Document
-from quiesce.traces.errors import TraceError
+from quiesce.traces.errors import NotATrace
 from quiesce.traces.events import Call, Channel, Clock, Coverage, Event, Format, Mark, Trace
 from quiesce.traces.ordering import position
 from quiesce.traces.readers import snapshots
@@ -21,9 +21,9 @@ _DISPLAY = ("label", "mode", "fault", "platform", "db")
 def read(document: Document) -> Trace:
     result = _result(document)
     events = document.events
-    first = _ledger(result["harnessAToBroker"], Channel.BROKER, "A")
-    to_broker = _ledger(result["harnessBToBroker"], Channel.BROKER, "B")
-    to_harness = _ledger(result["coordinatorToHarnessB"], Channel.HARNESS, "B")
+    first = _ledger(document, result["harnessAToBroker"], Channel.BROKER, "A")
+    to_broker = _ledger(document, result["harnessBToBroker"], Channel.BROKER, "B")
+    to_harness = _ledger(document, result["coordinatorToHarnessB"], Channel.HARNESS, "B")
     _restore_bodies(result["brokerAcquireReplies"], to_broker)
     _restore_bodies(result["loadReplies"], to_harness)
     store = list(_store(result["storeLedgerFromFirstCancel"]))
@@ -64,7 +64,17 @@ def read(document: Document) -> Trace:
 
 def _result(document: Document) -> Located:
     """The result object, with any title above it and any text below it set aside."""
-    first_line = next((source.line for source in document.sources() if source.text.lstrip()[0] == "{"), 1)
+    signed = next(source.line for source in document.sources() if SIGNATURE.search(source.text))
+    openings = [
+        (len(line) - len(line.lstrip()), -number)
+        for number, line in enumerate(document.lines[:signed], 1)
+        if line.lstrip().startswith("{")
+    ]
+    if not openings:
+        raise NotATrace(
+            document.file, "not a trace: it has a rig result's fields, but no JSON object starts above them", signed
+        )
+    first_line = -min(openings)[1]  # the last of the least indented
     result, last_line = locate(document, first_line)
     for source in document.sources():
         if not first_line <= source.line <= last_line:
@@ -72,16 +82,22 @@ def _result(document: Document) -> Located:
                 raise document.error(source, "there is more than one JSON value here: give each result its own file")
             document.unused.append(source)
     if not isinstance(result.value, dict) or not any(SIGNATURE.match(f'"{name}":') for name in result.names()):
-        raise TraceError(document.file, "a rig result should be the file's outermost JSON object", first_line)
+        raise NotATrace(document.file, "not a trace: a rig result should be the outermost JSON object", first_line)
     return result
 
 
-def _ledger(entries: Located, channel: Channel, owner: str) -> list[Event]:
+def _ledger(document: Document, entries: Located, channel: Channel, owner: str) -> list[Event]:
     events: list[Event] = []
     for entry in entries:
-        if not (event := ledger_event(entry.source, channel, owner)):
+        if event := ledger_event(entry.source, channel, owner):
+            events.append(event)
+            if "outcome" in event.facts:
+                document.warn(entry.source, "the outcome of this request is not in a known form, so any is allowed")
+        elif re.match(r"\d+ms [a-z]+ [^/]*$", entry.source.text):
+            document.warn(entry.source, "this note in the ledger is not known, and is not judged")
+            document.unused.append(entry.source)
+        else:
             raise entry.wrong("a ledger entry: '<t>ms <METHOD> <url> #<n> -> <outcome>'")
-        events.append(event)
     return events
 
 

@@ -38,9 +38,10 @@ def after_wait(result: Located, at: float) -> Iterator[Event]:
 
 def probes(result: Located) -> Iterator[Event]:
     history = result["fileHistoryAfterTakeover"]
-    for name, body in (("history", ""), ("undo", history["undoBody"].text)):
+    for name in ("history", "undo"):
         if (status := history[f"{name}Status"]).text:
-            yield _probe(status, name, status.text, body)
+            body = history[f"{name}Body"].value
+            yield _probe(status, name, status.text, body if isinstance(body, str) else "")
     second = result["secondSessionOnSameWorkspace"]
     if second["terminal"].present:
         yield _turn_outcome(second, {"session": "second", "tools": "files"})

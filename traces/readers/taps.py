@@ -13,6 +13,7 @@ from quiesce.traces.ordering import position
 
 _BROKER_BASE = "/internal/runtime-broker/"
 _NUMBER = (int, float)
+_KIND_NAMES = {str: "text", int: "a whole number", float: "a number"}
 _LATEST_MS = 1e15
 
 
@@ -38,9 +39,9 @@ def _records(document: Document) -> Iterator[tuple[Source, dict[str, Any]]]:
 
 def _field(document: Document, source: Source, record: dict[str, Any], name: str, kinds: tuple[type, ...]) -> Any:
     value = record.get(name)
-    if type(value) not in kinds or (type(value) is not str and not abs(value or 0) < _LATEST_MS):
-        raise document.error(source, f'"{name}" should be {"text" if str in kinds else "a number"}')
-    return value
+    if (kind := type(value)) in kinds and (kind is str or abs(value or 0) < _LATEST_MS):
+        return value
+    raise document.error(source, f'"{name}" should be {_KIND_NAMES[kinds[-1]]}')
 
 
 def _finish(document: Document, broker_format: Format) -> Trace:
