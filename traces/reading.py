@@ -63,7 +63,10 @@ def read_file(path: str | Path) -> Trace:
     name = STANDARD_INPUT if path == "-" else str(path)
     try:
         with open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb") as stream:
-            data = _read_bytes(gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == _GZIP_MAGIC else stream, name)
+            if stream.peek(2)[:2] == _GZIP_MAGIC:
+                data = _read_bytes(gzip.GzipFile(fileobj=stream), name)
+            else:
+                data = _read_bytes(stream, name, os.fstat(stream.fileno()).st_size)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise TraceError(name, f"the gzip data is damaged or cut short ({error})") from None
     except OSError as error:
@@ -93,6 +96,8 @@ def _attempt(file: str, in_folder: bool) -> Trace | TraceError:
         trace = read_file(file)
     except TraceError as error:
         return error.with_traceback(None)
+    except MemoryError:
+        return TraceError(file, "too large for the memory that this process may use")
     if in_folder and file.endswith(".md") and any(source.text.startswith("```") for source in trace.unused):
         return NotATrace(file, "a document that quotes a log")
     if in_folder and _PROCESS_LOGS.issuperset(trace.formats) and not trace.warnings:
@@ -110,7 +115,7 @@ def _files_under(folder: str, errors: list[TraceError]) -> Iterator[str]:
         yield from (os.path.join(parent, name) for name in sorted(files))
 
 
-def _read_bytes(stream: BinaryIO | BufferedIOBase, name: str) -> bytearray:
+def _read_bytes(stream: BinaryIO | BufferedIOBase, name: str, known_size: int = 0) -> bytearray:
     data = bytearray()
     lines = line_start = 0
     while chunk := stream.read(_CHUNK_BYTES):
@@ -124,7 +129,7 @@ def _read_bytes(stream: BinaryIO | BufferedIOBase, name: str) -> bytearray:
         lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
         if lines > limits.MAX_LINES:
             raise TraceError(name, f"more lines than the limit of {limits.MAX_LINES:,}")
-        if len(data) + len(chunk) > limits.MAX_FILE_BYTES:
+        if max(known_size, len(data) + len(chunk)) > limits.MAX_FILE_BYTES:
             raise TraceError(name, f"larger than the limit of {limits.MAX_FILE_BYTES >> 20} MiB")
         data += chunk
     return data

@@ -98,6 +98,12 @@ def test_a_gzip_bomb_is_refused(tmp_path, mebibyte, reason):
     assert reason in read_under_caps(tmp_path / "bomb.gz")
 
 
+def test_a_huge_file_is_refused_unread(tmp_path):
+    (tmp_path / "huge").write_text(logs.COMPACT * 10)
+    os.truncate(tmp_path / "huge", limits.MAX_FILE_BYTES + 1)
+    assert "larger than the limit" in read_under_caps(tmp_path / "huge")
+
+
 @pytest.mark.parametrize("head", ["", '{"beforeCrash":\n', logs.COMPACT + '{"t":', logs.NATIVE + '{"facts":'], ids=len)
 def test_deep_nesting_is_refused(tmp_path, head):
     (tmp_path / "deep").write_text(head + "[" * 1_000_000 + "\n")

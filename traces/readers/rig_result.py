@@ -132,7 +132,7 @@ def _end_of_wait(
     if not result["terminal"].text.startswith("turn."):
         return max(last_line, _last_time([*store]))
     to_terminal = result["msCrashToTerminal"].value
-    known = isinstance(to_terminal, int) and 0 <= to_terminal < 10**12
+    known = isinstance(to_terminal, int | float) and 0 <= to_terminal < 10**12
     waited = max(parked + to_terminal if known else last_line, _last_time(to_harness)) + _SETTLING_MS
     return waited if result["leaseTimelineAfterTurn"].value else max(waited, last_line)
 
@@ -143,6 +143,8 @@ def _takeover(result: Located) -> Iterator[Mark]:
     transition, post = result["counters"]["cancelTransition"], result["cancelPost"]
     public = re.match(r"public (\d{3})", transition.text)
     if transition.text and not public:
+        if not re.fullmatch("[A-Z_]+", transition.text):
+            raise transition.wrong("a Turn status, or 'public <HTTP status> -> <Turn status>'")
         accepted = "true" if transition.text == "CANCELLING" else "false"
         yield Mark(transition.source, None, "cancel", "turn", {"via": "sql", "accepted": accepted})
     yield Mark(crash._replace(text="beforeCrash: owner B starts after the kill"), None, "restart", "owner", owner="B")
