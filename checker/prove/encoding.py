@@ -5,7 +5,7 @@ bit-vectors, so that a satisfying assignment is a state that can be run and show
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 
 from quiesce.checker import ir
@@ -25,6 +25,19 @@ _SYMBOL = re.compile(r"[^\s()]+")
 
 def bits(value: int, width: int) -> Term:
     return f"#b{value:0{width}b}"
+
+
+def unspent(budget: int, limit: int) -> ir.Setting:
+    """That fewer than `limit` of a budget's faults have been spent. Only a proof within a scope can say this."""
+    return ir.Setting(f"{SPENT} {budget} {limit}", ir.BOOL)
+
+
+def budget_of(node: ir.Expr) -> tuple[int, int] | None:
+    """The arguments of `unspent`, if that made this expression."""
+    if not isinstance(node, ir.Setting) or not node.name.startswith(SPENT):
+        return None
+    _, budget, limit = node.name.split()
+    return int(budget), int(limit)
 
 
 class Encoding:
@@ -197,6 +210,8 @@ class Encoding:
             case ir.Var():
                 return bindings[node.name]
             case ir.Setting():
+                if counted := budget_of(node):
+                    return f"(bvult {state[SPENT, str(counted[0])]} {bits(counted[1], 8)})"
                 return self.constant(self.problem.settings[node.name], node.type)
             case ir.Room():
                 slots = self.slots(node.sort) if self.scope else None
@@ -253,12 +268,21 @@ class Encoding:
         pairs = zip(self.cells(symbolic), state, strict=True)
         return smt.and_(*(smt.equal(cell, self.constant(n, t) if t else bits(n, 8)) for (cell, t), n in pairs))
 
-    def script(self, assertions: Iterable[Term]) -> str:
-        """The assertions as commands that stand alone, after just the definitions that they need."""
-        lines = [f"(assert {term})" for term in assertions if term != smt.TRUE]
-        needed, pending = set[int](), list(lines)
+    def script(self, title: str, assumed: Mapping[str, Term], failures: Mapping[str, Term]) -> str:
+        """An obligation that stands alone: it is unsat if no failure can happen. The keys become comments."""
+        assumed = {"the state is well formed": self.well_formed, **assumed}
+        needed, pending = set[int](), [*assumed.values(), *failures.values()]
         while pending:
             found = {self._command_of[s] for s in _SYMBOL.findall(pending.pop()) if s in self._command_of} - needed
             needed |= found
             pending += (self.commands[index] for index in found)
-        return "\n".join([*(self.commands[index] for index in sorted(needed)), *lines])
+        lines = [
+            f"; {title}. The answer unsat means that the obligation is met.",
+            f"(set-logic {'UFDT' if self.sizes is None else 'QF_BV'})",
+            *(self.commands[index] for index in sorted(needed)),
+            *(f"; {' '.join(why.split())}\n(assert {term})" for why, term in assumed.items()),
+            "; One of these claims fails:\n(assert (or false false",
+            *(f"  ; {' '.join(claim.split())}\n  {term}" for claim, term in failures.items()),
+            "))\n(check-sat)\n",
+        ]
+        return "\n".join(lines)

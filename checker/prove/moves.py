@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from quiesce.checker import ir
 from quiesce.checker.prove import smt
-from quiesce.checker.prove.encoding import SPENT, USED, Encoding, Key, Symbolic, bits
+from quiesce.checker.prove.encoding import SPENT, USED, Encoding, Key, Symbolic, bits, budget_of
 from quiesce.checker.prove.smt import Term
 
 
@@ -68,6 +68,7 @@ def reads(node: ir.Expr) -> frozenset[Key]:
     """The parts of a state on which an expression depends."""
     parts = (node, *ir.expressions(node))
     fields = {(part.sort, part.field) for part in parts if isinstance(part, ir.Read)}
+    fields |= {(SPENT, str(counted[0])) for counted in map(budget_of, parts) if counted}
     return frozenset(fields | {(part.sort, USED) for part in parts if isinstance(part, ir.Exists | ir.Room)})
 
 

@@ -1,6 +1,6 @@
 """Puts an encoding's terms to z3."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -82,6 +82,11 @@ class Solver:
     def core(self) -> set[Term]:
         """After unsat: assumptions that were enough."""
         return {self._switched[switch.get_id()] for switch in self._z3.unsat_core()}
+
+    def false(self, terms: Iterable[Term]) -> Iterator[Term]:
+        """After sat, with sizes: those of the terms that the assignment makes false."""
+        model = self._z3.model()
+        return (term for term in terms if z3.is_false(model.eval(self.session.formula(term), model_completion=True)))
 
     def state(self) -> State:
         """After sat, with sizes: the state that `encoding.before` stands for."""

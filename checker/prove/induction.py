@@ -1,0 +1,96 @@
+"""The obligations of an inductive proof, and their check."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from quiesce.checker.prove import smt
+from quiesce.checker.prove.clauses import Clause
+from quiesce.checker.prove.encoding import Encoding
+from quiesce.checker.prove.moves import Move, move
+from quiesce.checker.prove.smt import Term
+from quiesce.checker.prove.solver import QUERY_SECONDS, Answer, Session, Solver
+
+Claim = Clause | str
+"""A clause, or the name of a safety property."""
+
+
+@dataclass(frozen=True)
+class Unmet:
+    """An obligation that z3 refuted, or could not decide."""
+
+    step: int | None
+    """None for the initial state."""
+    claim: Claim
+    answer: Answer
+
+
+class Induction:
+    """One encoding of a model under a contract. Proofs of different claims can share it."""
+
+    def __init__(self, encoding: Encoding, seconds: float = QUERY_SECONDS) -> None:
+        self.encoding, self.session, self.seconds = encoding, Session(encoding), seconds
+        self.moves: list[Move] = [move(encoding, step) for step in encoding.model.steps]
+        self._terms: dict[tuple[Clause, tuple[str, ...]], Term] = {}
+
+    def holds(self, clause: Clause, step: int | None = None) -> Term:
+        """Before any step, or after one."""
+        state = self.encoding.before if step is None else self.moves[step].after
+        key = clause, tuple(state[part] for part in clause.reads)
+        if key not in self._terms:
+            self._terms[key] = self.encoding.always(clause.predicate, state)
+        return self._terms[key]
+
+    def touches(self, step: int, claim: Claim) -> bool:
+        """If not, the step keeps the claim for want of any way to break it."""
+        taken = self.moves[step]
+        if taken.guard == smt.FALSE:
+            return False
+        if isinstance(claim, Clause):
+            return not taken.writes.isdisjoint(claim.reads)
+        return taken.broken.get(claim, smt.FALSE) != smt.FALSE
+
+    def breaks(self, step: int, claim: Claim) -> Term:
+        if isinstance(claim, Clause):
+            return smt.not_(self.holds(claim, step))
+        return self.moves[step].broken.get(claim, smt.FALSE)
+
+    def solver(self, step: int, *facts: Term, seconds: float | None = None) -> Solver:
+        taken = self.moves[step]
+        return Solver(self.session, taken.given, taken.guard, *facts, seconds=seconds or self.seconds)
+
+    def count(self, claims: Sequence[Claim]) -> tuple[int, int]:
+        """How many obligations there are, and how many of them need no solver."""
+        pairs = [self.touches(step, claim) for step in range(len(self.moves)) for claim in claims]
+        return 1 + len(pairs), pairs.count(False)
+
+    def false_at_first(self, clauses: Sequence[Clause]) -> Iterator[Unmet]:
+        solver = Solver(self.session, self.encoding.initial, seconds=self.seconds)
+        for clause in clauses:
+            if (answer := solver.check(smt.not_(self.holds(clause)))) != "unsat":
+                yield Unmet(None, clause, answer)
+
+    def unmet(
+        self, clauses: Sequence[Clause], properties: Sequence[str] = (), seconds: float | None = None
+    ) -> Iterator[Unmet]:
+        """If there is none, the clauses are true of every reachable state, and no step breaks the properties."""
+        yield from self.false_at_first(clauses)
+        assumed = [self.holds(clause) for clause in clauses]
+        for step in range(len(self.moves)):
+            claims = [claim for claim in (*properties, *clauses) if self.touches(step, claim)]
+            if not claims:
+                continue
+            solver = self.solver(step, *assumed, seconds=seconds)
+            for claim in claims:
+                if (answer := solver.check(self.breaks(step, claim))) != "unsat":
+                    yield Unmet(step, claim, answer)
+
+    def scripts(self, clauses: Sequence[Clause], properties: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+        """The same obligations as SMT-LIB, by name: the initial state, and each step. None is left out as trivial."""
+        encoding = self.encoding
+        assumed = {clause.text: self.holds(clause) for clause in clauses}
+        false = {text: smt.not_(term) for text, term in assumed.items()}
+        yield "initial-state", encoding.script("The initial state", {"nothing exists": encoding.initial}, false)
+        for step, taken in enumerate(self.moves):
+            given = {"the arguments": taken.given, "the step happens": taken.guard}
+            claims = {c if isinstance(c, str) else c.text: self.breaks(step, c) for c in (*properties, *clauses)}
+            yield taken.step.name, encoding.script(f"The step {taken.step.name}", assumed | given, claims)

@@ -1,0 +1,153 @@
+"""Decides each property: from what is stored if that still stands, and otherwise by discovery or by search."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.explore.examining import Options, command
+from quiesce.checker.problem import Contract, Scope, assumptions
+from quiesce.checker.prove import refuting, safety, showing, solver, store
+from quiesce.checker.prove.discovery import Progress, Stuck
+from quiesce.checker.prove.refuting import Refutation
+from quiesce.checker.prove.store import Stored
+from quiesce.checker.prove.task import DISCOVERY_SECONDS, Argument, Task
+from quiesce.checker.results.check import Assumed
+from quiesce.checker.results.prove import Invariant, Proof, ProveResult
+
+Decision = Argument | Refutation | Stuck
+
+
+class Method(Protocol):
+    """A module that proves one kind of property."""
+
+    def recheck(self, task: Task, name: str) -> Argument | None: ...
+    def discover(self, task: Task, name: str) -> Argument: ...
+
+
+def prove(
+    catalog: Catalog,
+    contract: Contract,
+    properties: Sequence[str] | None = None,
+    scope: Scope | None = None,
+    progress: Progress | None = None,
+    seconds: float = DISCOVERY_SECONDS,
+    folder: str = "",
+) -> ProveResult:
+    """With no scope, for any size. `folder` is that of an edited model, for the command that gives this result."""
+    return Run(catalog, contract, scope, progress, seconds).result(properties, folder)
+
+
+class Run:
+    def __init__(
+        self,
+        catalog: Catalog,
+        contract: Contract,
+        scope: Scope | None = None,
+        progress: Progress | None = None,
+        seconds: float = DISCOVERY_SECONDS,
+    ) -> None:
+        self._progress, self._subject = progress or (lambda text: None), ""
+        self.task = Task(catalog, contract, scope, self._report, seconds)
+        self.decisions: dict[str, Decision] = {}
+
+    def _report(self, text: str) -> None:
+        self._progress(f"{self._subject}: {text}")
+
+    def decide(self, name: str) -> Decision:
+        self._subject = name
+        self.decisions[name] = self._within(self.task.scope, name) if self.task.scope else self._for_any_size(name)
+        return self.decisions[name]
+
+    def _method(self, name: str) -> Method:
+        if not self.task.catalog.model.is_liveness(name):
+            return safety
+        from quiesce.checker.prove import ranking
+
+        return ranking
+
+    def _discover(self, name: str) -> Argument | Stuck:
+        try:
+            return self._method(name).discover(self.task, name)
+        except Stuck as stuck:
+            return stuck
+
+    def _within(self, scope: Scope, name: str) -> Decision:
+        """The encoding leaves out a step that finds no free slot, so a search must first show that none does."""
+        refutation, shortfall = refuting.search(self.task, name, [scope])
+        if refutation or shortfall:
+            return refutation or Stuck(shortfall)
+        return self._method(name).recheck(self.task, name) or self._discover(name)
+
+    def _for_any_size(self, name: str) -> Decision:
+        task, scopes = self.task, self.task.catalog.scopes()
+        self._report("checking what is stored")
+        if known := refuting.replay(task, name) or self._method(name).recheck(task, name):
+            return known
+        # Discovery soon meets a state that breaks a safety property. It is slow to give up on a wedge.
+        early = [scope for scope in scopes if scope.routine and task.catalog.model.is_liveness(name)]
+        found = refuting.search(task, name, early)[0] or self._discover(name)
+        if not isinstance(found, Stuck):
+            return found
+        if refutation := refuting.search(task, name, [scope for scope in scopes if scope not in early])[0]:
+            return refutation
+        if found.failure and found.failure.path is not None and found.failure.claim == name:
+            return refuting.from_samples(task, found.failure)
+        return found
+
+    def proof(self, name: str) -> Proof:
+        task, started = self.task, time.perf_counter()
+        model, declared = task.catalog.model, task.catalog.model.properties[name]
+        decision = self.decide(name)
+        proof = Proof(
+            name,
+            "liveness" if model.is_liveness(name) else "safety",
+            declared.meaning,
+            "unknown",
+            task.scope is None,
+            declared.headline,
+            task.scope.name if task.scope else "",
+            seconds=time.perf_counter() - started,
+        )
+        if isinstance(decision, Stuck):
+            return replace(proof, why=decision.why, failure=decision.failure and showing.show(decision.failure))
+        if isinstance(decision, Refutation):
+            scope = decision.stored.violated_in
+            return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)
+        known = {text for entry in task.library for text in entry.clauses} | set(task.lemmas)
+        return replace(
+            proof,
+            verdict="proved",
+            invariants=tuple(Invariant(c.text, c.words, c.text in task.lemmas) for c in decision.clauses),
+            discovered=sum(clause.text not in known for clause in decision.clauses),
+            obligations=decision.obligations,
+            framed=decision.framed,
+            assumptions=tuple(Assumed(a.name, a.text) for a in assumptions(model, task.contract, name)),
+            ranking=decision.ranking,
+        )
+
+    def result(self, properties: Sequence[str] | None = None, folder: str = "") -> ProveResult:
+        contract, scope = self.task.contract, self.task.scope
+        proofs = tuple(self.proof(name) for name in properties or self.task.usual)
+        line = command(
+            "prove", [contract], [scope or Scope("", {})] * (1 if scope else 2), properties or (), Options(model=folder)
+        )
+        where = scope.name if scope else ""
+        return ProveResult(contract.name, contract.meaning, contract.changes, where, proofs, line, solver.VERSION)
+
+    def save(self) -> None:
+        """Store what was decided, under a shipped contract's name. An unknown verdict leaves its entry as it was."""
+        path, scope = self.task.path(self.task.contract.name), self.task.scope.name if self.task.scope else ""
+        entries = {(entry.scope, entry.property): entry for entry in store.read(path)}
+        for name, decision in self.decisions.items():
+            if isinstance(decision, Argument):
+                texts = tuple(sorted(clause.text for clause in decision.clauses))
+                entries[scope, name] = Stored(name, scope, texts, decision.rank)
+            elif isinstance(decision, Refutation) and not scope:
+                entries[scope, name] = replace(
+                    decision.stored, violated_in=decision.stored.violated_in or "no shipped scope"
+                )
+        order = list(self.task.catalog.model.properties)
+        kept = sorted((key for key in entries if key[1] in order), key=lambda key: (key[0], order.index(key[1])))
+        store.write(path, (entries[key] for key in kept))

@@ -1,0 +1,103 @@
+"""One run of the prover: what it is about, and what it can start from."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from quiesce.checker import ir
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.problem import Contract, Scope
+from quiesce.checker.prove import notation, store
+from quiesce.checker.prove.clauses import Clause
+from quiesce.checker.prove.discovery import Progress
+from quiesce.checker.prove.inference import Inference
+from quiesce.checker.prove.solver import QUERY_SECONDS
+from quiesce.checker.prove.store import Stored
+from quiesce.checker.results.prove import Ranking
+
+DISCOVERY_SECONDS = 100.0
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A proof that z3 has accepted."""
+
+    clauses: tuple[Clause, ...]
+    obligations: int
+    framed: int
+    scripts: Callable[[], Iterable[tuple[str, str]]]
+    """Each obligation's name, and its SMT-LIB text."""
+    ranking: Ranking | None = None
+    rank: tuple[str, ...] = ()
+    """What to store of a ranking argument, besides its clauses."""
+
+
+@dataclass(frozen=True)
+class Task:
+    catalog: Catalog
+    contract: Contract
+    scope: Scope | None = None
+    progress: Progress = lambda text: None
+    seconds: float = DISCOVERY_SECONDS
+    """How long discovery may take for one property."""
+
+    @cached_property
+    def inference(self) -> Inference:
+        return self.inference_for(self.catalog.model)
+
+    def inference_for(self, model: ir.Model) -> Inference:
+        """For the model, or for a copy of it with further checks."""
+        query_seconds = min(QUERY_SECONDS, self.seconds)
+        return Inference(model, self.contract, self.scope, self.candidates, self.progress, query_seconds)
+
+    def path(self, contract: str) -> Path:
+        return self.catalog.folder / "proofs" / f"{contract}.toml"
+
+    @cached_property
+    def library(self) -> list[Stored]:
+        """Everything stored, first for the contract whose rules are nearest. A name plays no part."""
+
+        def distance(other: Contract) -> int:
+            return sum(other.rules[name] != value for name, value in self.contract.rules.items())
+
+        shipped = sorted(self.catalog.contracts(), key=distance)
+        return [entry for contract in shipped for entry in store.read(self.path(contract.name))]
+
+    def stored(self, property: str) -> list[Stored]:
+        """The stored proofs of a property, the likeliest to fit first."""
+        proofs = [entry for entry in self.library if entry.property == property and not entry.violated_in]
+        return sorted(proofs, key=lambda entry: entry.scope != (self.scope.name if self.scope else ""))
+
+    @cached_property
+    def declarations(self) -> Any:
+        """The model's `lemmas` module, if it has one."""
+        return self.catalog.module("lemmas") if (self.catalog.folder / "lemmas.py").is_file() else None
+
+    @cached_property
+    def lemmas(self) -> dict[str, Clause]:
+        lifted = (Clause.lemma(self.catalog.model, function) for function in getattr(self.declarations, "LEMMAS", ()))
+        return {clause.text: clause for clause in lifted}
+
+    @property
+    def usual(self) -> list[str]:
+        """The properties to prove when none is asked for."""
+        model = self.catalog.model
+        named = [found.name for found in getattr(self.declarations, "PROVED", ())]
+        return named or [name for name in model.properties if not model.is_liveness(name)]
+
+    def clauses(self, texts: Iterable[str]) -> list[Clause]:
+        """Those that still mean something in this model."""
+        found = []
+        for text in dict.fromkeys(texts):
+            with suppress(notation.Unreadable):
+                budgets = len(self.scope.budgets) if self.scope else 0
+                found.append(self.lemmas.get(text) or Clause(text, *notation.read(self.catalog.model, text, budgets)))
+        return found
+
+    def candidates(self) -> Iterator[Clause]:
+        yield from self.lemmas.values()
+        usable = (entry for entry in self.library if self.scope or not entry.scope)
+        yield from self.clauses(text for entry in usable for text in entry.clauses)
