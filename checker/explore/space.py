@@ -58,6 +58,7 @@ class Space(Protocol[N]):
     """Expressions are closed: an entity is a `Const` slot. They may still hold settings.
 
     After a stop, a node that was not expanded has no edges, breaks nothing and is never trapped.
+    A transition that ran out of slots, and spends no fault, enables its fairness class but is never taken.
     """
 
     problem: Problem
@@ -79,8 +80,11 @@ class Space(Protocol[N]):
     def path(self, node: int) -> list[Action]:
         """A shortest path from the initial state. Under symmetry, it ends in some renaming of the node's state."""
 
-    def breaking(self, property: str) -> N:
-        """The nodes with a transition that breaks a safety property. Without `graph`, the lowest is enough."""
+    def breaking(self, property: str) -> dict[tuple[int, Tags], N]:
+        """The nodes with a transition that breaks a safety property, by that transition's step and tags.
+
+        Without `graph`, the cheapest of each is enough, and the tags may be left empty.
+        """
 
     def cheapest(self, nodes: N) -> int:
         """The lowest of the nodes that have spent the fewest faults (the sum of a state's budget bytes)."""
@@ -100,9 +104,6 @@ class Space(Protocol[N]):
 
     def closure(self, nodes: N) -> N:
         """The nodes, and all that they reach by untagged transitions."""
-
-    def reaching(self, nodes: N) -> N:
-        """The nodes, and all that reach them by untagged transitions."""
 
     def crossings(self, nodes: N) -> dict[Tags, N]:
         """The targets of the nodes' tagged transitions."""

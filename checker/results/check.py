@@ -35,6 +35,8 @@ class Failure:
     scenarios: tuple[Scenario, ...] = ()
     """The smallest that reach it, the story's own first."""
     accepted: bool = False
+    same_as: str = ""
+    """An earlier failure, of another property, that is the same wedge."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One behaviour of the model, in the protocol's words. Every type here is frozen, and `dataclasses.asdict` makes JSON."""
+"""One behaviour of the model, in the protocol's words. `dataclasses.asdict` makes JSON of any of these."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,0 +1,189 @@
+"""Finds every smallest set of rule changes that makes some properties hold, and breaks no other.
+
+A set that fails has a counterexample, and any repair that contains the set must also change a rule that the
+counterexample read. So the search grows sets only by such rules, and misses no repair.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Literal
+
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.design.comparing import rule_changes
+from quiesce.checker.design.retrying import Lesson, Retrier
+from quiesce.checker.explore.examining import Options, command, examine
+from quiesce.checker.explore.replay import ReplayError
+from quiesce.checker.problem import Contract, Problem, Scope, spell, values_of
+from quiesce.checker.results.check import Verdict, worst_verdict
+from quiesce.checker.results.design import Repair, RepairResult
+
+Changes = frozenset[tuple[str, int]]
+"""Rules, each with the code of its new value."""
+ADAPTED = 4
+"""How many counterexamples from searches are adapted to a set before it gets a search of its own."""
+
+
+def repair(
+    catalog: Catalog,
+    contract: Contract,
+    scopes: Sequence[Scope],
+    properties: Sequence[str] | None = None,
+    options: Options | None = None,
+    max_changes: int = 3,
+) -> RepairResult:
+    """Without `properties`, those that the contract violates must hold."""
+    search = _Search(catalog, contract, scopes, properties or (), options or Options())
+    try:
+        search.run(max_changes)
+    except KeyboardInterrupt:
+        search.limits.append("The search was interrupted.")
+    outcome: Literal["good", "violated", "inconclusive"] = "good" if search.repairs or not search.needed else "violated"
+    return RepairResult(
+        contract=" ".join((contract.name, *contract.changes)),
+        scopes=tuple(scope.name for scope in scopes),
+        properties=tuple(search.wanted),
+        needed=search.needed,
+        max_changes=max_changes,
+        repairs=tuple(search.repairs.values()),
+        candidates=search.candidates(max_changes),
+        tried=search.tried,
+        explored=search.explored,
+        limits=tuple(dict.fromkeys(search.limits)),
+        outcome="inconclusive" if search.limits else outcome,
+    )
+
+
+class _Search:
+    def __init__(
+        self, catalog: Catalog, contract: Contract, scopes: Sequence[Scope], asked: Sequence[str], options: Options
+    ) -> None:
+        self.model, self.contract, self.scopes, self.options = catalog.model, contract, scopes, options
+        self.asked, self.wanted, self.needed = asked, list(asked), True
+        problems = [Problem(self.model, contract, scope) for scope in scopes]
+        self.retriers = [Retrier(problem, index) for index, problem in enumerate(problems)]
+        self.codes = {name: problems[0].settings[name] for name in self.model.rules}
+        self.others = {
+            name: [code for code in range(len(values_of(spec.type))) if code != self.codes[name]]
+            for name, spec in self.model.rules.items()
+            if not spec.about.assumption
+        }
+        self.engines = [options.engine] * len(scopes)
+        self.before: dict[str, Verdict] = {}
+        self.tolerated: list[set[str]] = []
+        """For each scope, what was violated there before and need not be repaired."""
+        self.lessons: list[Lesson] = []
+        """From searches, the one that last ruled out a set first."""
+        self.repairs: dict[Changes, Repair] = {}
+        self.limits: list[str] = []
+        self.tried = self.explored = 0
+
+    def candidates(self, most: int) -> int:
+        sets = [1] + [0] * most
+        for codes in self.others.values():
+            sets = [1, *(sets[size] + sets[size - 1] * len(codes) for size in range(1, most + 1))]
+        return sum(sets) - 1
+
+    def run(self, most: int) -> None:
+        if not self._survey():
+            return
+        failed: dict[Changes, Lesson | None] = {frozenset(): min(self.lessons, key=_breadth)}
+        for size in range(1, most + 1):
+            level = sorted(
+                {grown for changes, lesson in failed.items() for grown in self._grown(changes, lesson)}, key=sorted
+            )
+            parents, failed = failed, {}
+            for at, changes in enumerate(level):
+                if not any(found <= changes for found in self.repairs):
+                    counts = f"{len(self.repairs)} found, {self.explored} explored"
+                    self.options.progress(f"sets of {size}: {at:,} of {len(level):,} tried, {counts}")
+                    near = (parents.get(frozenset(part)) for part in combinations(sorted(changes), size - 1))
+                    lesson = self._refute(changes, [lesson for lesson in near if lesson]) or self._explore(changes)
+                    if changes not in self.repairs:
+                        failed[changes] = lesson
+
+    def _survey(self) -> bool:
+        """Explore the contract as it stands, and say whether there is something to repair."""
+        verdicts: list[dict[str, Verdict]] = []
+        for index, scope in enumerate(self.scopes):
+            findings = examine(Problem(self.model, self.contract, scope), options=self.options)
+            if findings.shortfall:
+                self.limits.append(f"In {scope.name}, {findings.shortfall}.")
+                return False
+            self.engines[index] = findings.space.engine if findings.space.engine == "compiled" else self.options.engine
+            verdicts.append({name: findings.verdict(name) for name in self.model.properties})
+            violated = {name for name, verdict in verdicts[-1].items() if verdict == "violated"}
+            self.tolerated.append(violated - set(self.asked) if self.asked else set())
+            self.retriers[index].use(self.codes)
+            for name in sorted(violated - self.tolerated[-1]):
+                self._learn(self.retriers[index].exact(findings.first(name)))
+        self.before = {name: worst_verdict(found[name] for found in verdicts) for name in self.model.properties}
+        self.wanted = self.wanted or [name for name, verdict in self.before.items() if verdict == "violated"]
+        if vacuous := [name for name in self.wanted if self.before[name] == "vacuous"]:
+            self.limits.append(f"Nothing triggers {', '.join(vacuous)} here.")
+        self.needed = bool(self.lessons)
+        return self.needed and not vacuous
+
+    def _learn(self, lesson: Lesson | None) -> Lesson:
+        if lesson is None:
+            raise ReplayError("a counterexample does not replay under its own contract")
+        self.lessons.insert(0, lesson)
+        return lesson
+
+    def _grown(self, changes: Changes, lesson: Lesson | None) -> Iterator[Changes]:
+        """A set that failed without a counterexample teaches nothing, so any rule may help it."""
+        for name in (self.others.keys() if lesson is None else lesson.rules.keys()) - dict(changes).keys():
+            yield from (changes | {(name, code)} for code in self.others.get(name, ()))
+
+    def _refute(self, changes: Changes, near: list[Lesson]) -> Lesson | None:
+        """`near` holds the counterexamples of the sets with one change fewer."""
+        codes, known = self.codes | dict(changes), [*sorted(near, key=_breadth), *self.lessons]
+        if agreeing := [lesson for lesson in known if lesson.rules.items() <= codes.items()]:
+            return min(agreeing, key=_breadth)
+        self.tried += 1
+        for retrier in self.retriers:
+            retrier.use(codes)
+        distinct = list({(lesson.scope, id(lesson.example)): lesson for lesson in known}.values())
+        for attempt, lessons in ((Retrier.exact, distinct), (Retrier.adapted, distinct[: len(near) + ADAPTED])):
+            for lesson in lessons:
+                if found := attempt(self.retriers[lesson.scope], lesson.example):
+                    self.lessons.sort(key=lambda other: other.example is not lesson.example)
+                    return found
+        return None
+
+    def _explore(self, changes: Changes) -> Lesson | None:
+        """A counterexample if there is one. A set that has none, and triggers what is wanted, is a repair."""
+        self.explored += 1
+        assignments = [
+            f"{name}={str(spell(values_of(self.model.rules[name].type)[code])).lower()}"
+            for name, code in sorted(changes)
+        ]
+        contract, verdicts = self.contract.setting(self.model, *assignments), list[dict[str, Verdict]]()
+        for index, scope in enumerate(self.scopes):
+            options = replace(self.options, engine=self.engines[index])
+            findings = examine(Problem(self.model, contract, scope), options=options)
+            if findings.space.stopped == "interrupted":
+                raise KeyboardInterrupt
+            for name in dict.fromkeys((*self.wanted, *self.model.properties)):
+                if name not in self.tolerated[index] and findings.verdict(name) == "violated":
+                    return self._learn(self.retriers[index].exact(findings.first(name)))
+            if findings.shortfall:
+                self.limits.append(f"With {', '.join(assignments)} in {scope.name}, {findings.shortfall}.")
+                return None
+            verdicts.append({name: findings.verdict(name) for name in self.model.properties})
+        after = {name: worst_verdict(found[name] for found in verdicts) for name in self.model.properties}
+        if all(after[name] == "holds" for name in self.wanted):
+            failed = [
+                name for name, verdict in self.before.items() if verdict == "violated" and name not in self.wanted
+            ]
+            self.repairs[changes] = Repair(
+                rule_changes(self.model, self.contract, self.model, contract),
+                tuple(name for name in failed if after[name] == "holds"),
+                tuple(name for name in failed if after[name] == "violated"),
+                command("check", [contract], self.scopes, self.asked, self.options),
+            )
+        return None
+
+
+def _breadth(lesson: Lesson) -> int:
+    return len(lesson.rules)

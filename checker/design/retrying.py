@@ -1,0 +1,180 @@
+"""Tries a known counterexample under other rules, which costs far less than a search.
+
+Whatever it returns is a real counterexample, together with the rules that were read on the way. Every contract that
+agrees on those rules has the same counterexample.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from quiesce.checker.explore.findings import pending
+from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.replay import Counterexample
+from quiesce.checker.explore.space import Action
+from quiesce.checker.language import Fair
+from quiesce.checker.problem import Problem, State
+from quiesce.checker.stepper import Transition
+
+DETOUR = 12
+"""The states that may be visited to make a story's next step possible again."""
+RUN = 80
+"""The fair steps that may be taken after a story's end, in search of a loop."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    scope: int
+    example: Counterexample
+    rules: Mapping[str, int]
+    """Each rule that it read, with its code."""
+
+
+class _Probe:
+    """Stands in for a rule's code in the generated steps, and notes that it was read."""
+
+    def __init__(self, name: str, codes: dict[str, int], read: set[str]) -> None:
+        self._name, self._codes, self._read = name, codes, read
+
+    def __index__(self) -> int:
+        self._read.add(self._name)
+        return self._codes[self._name]
+
+    def __bool__(self) -> bool:
+        return self.__index__() != 0
+
+    def __eq__(self, other: object) -> bool:
+        return self.__index__() == other
+
+    def __hash__(self) -> int:
+        return self.__index__()
+
+
+@dataclass(frozen=True, eq=False)
+class _Probed(Problem):
+    probes: Mapping[str, Any]
+
+    @cached_property
+    def settings(self) -> dict[str, int]:
+        return {**Problem(self.model, self.contract, self.scope).settings, **self.probes}
+
+
+class Retrier:
+    """For one scope. `use` sets the rules for the calls that follow."""
+
+    def __init__(self, problem: Problem, scope: int) -> None:
+        model = problem.model
+        self._scope, self._initial, self._codes, self._read = (
+            scope,
+            problem.layout.initial,
+            dict[str, int](),
+            set[str](),
+        )
+        probes = {name: _Probe(name, self._codes, self._read) for name in model.rules}
+        self._moves = Moves(_Probed(model, problem.contract, problem.scope, probes), {})
+        self._steps = self._moves.stepper.steps
+        self._fair = [run for run, fair in zip(self._steps, self._moves.fairness, strict=True) if fair is not Fair.NO]
+        self._bits = {name: 1 << position for position, name in enumerate(model.properties)}
+        self._unmet = {
+            goal.function: self._moves.stepper.function((goal.variable,), pending(goal)) for goal in model.goals
+        }
+        self._offers: dict[State, list[tuple[dict[str, int], list[Transition]]]] = {}
+
+    def use(self, codes: Mapping[str, int]) -> None:
+        self._codes.update(codes)
+
+    def exact(self, example: Counterexample) -> Lesson | None:
+        """The very same steps."""
+        self._read.clear()
+        states, move = [self._initial], None
+        for action in example.prefix + example.loop:
+            if (move := self._take(states[-1], action)) is None or move.target is None:
+                return None
+            states.append(move.target)
+        if example.goal is None:
+            fails = move is not None and bool(move.broken & self._bits[example.property])
+        else:
+            fails = self._wedged(example, states[len(example.prefix) :], example.loop)
+        return Lesson(self._scope, example, {name: self._codes[name] for name in self._read}) if fails else None
+
+    def adapted(self, example: Counterexample) -> Lesson | None:
+        """The same steps as far as they are possible, and then whatever fairness demands."""
+        actions: list[Action] = []
+        seen: dict[State, int] = {}
+        states = [self._initial]
+        for move in self._follow(example):
+            assert move.target is not None
+            actions.append(Action(move.step, move.arguments))
+            states.append(move.target)
+            if example.goal is None:
+                if move.broken & self._bits[example.property]:
+                    return self.exact(Counterexample(example.property, tuple(actions)))
+                continue
+            for start in dict.fromkeys((len(actions), seen.setdefault(move.target, len(actions)))):
+                if len(actions) >= len(example.prefix) // 2 and self._wedged(example, states[start:], actions[start:]):
+                    prefix, loop = tuple(actions[:start]), tuple(actions[start:])
+                    return self.exact(Counterexample(example.property, prefix, loop, example.goal, example.slot))
+        return None
+
+    def _take(self, state: State, action: Action) -> Transition | None:
+        found: list[Transition] = []
+        self._steps[action.step](state, found.append)
+        return next((move for move in found if move.arguments == action.arguments), None)
+
+    def _offered(self, state: State) -> list[Transition]:
+        """The transitions that fairness can demand. They are kept, with the rules on which they depend."""
+        for rules, moves in self._offers.setdefault(state, []):
+            if rules.items() <= self._codes.items():
+                self._read.update(rules)
+                return moves
+        earlier, found = set(self._read), list[Transition]()
+        self._read.clear()
+        for run in self._fair:
+            run(state, found.append)
+        found = [move for move in found if not move.faults]
+        self._offers[state] = [({name: self._codes[name] for name in self._read}, found), *self._offers[state][:15]]
+        self._read.update(earlier)
+        return found
+
+    def _wedged(self, example: Counterexample, states: Sequence[State], loop: Sequence[Action]) -> bool:
+        assert example.goal is not None
+        goal, layout = example.goal, self._moves.problem.layout
+        if states[0] != states[-1] or example.slot not in layout.slots(states[0], goal.sort):
+            return False
+        if not all(self._unmet[goal.function](state, example.slot) for state in states):
+            return False
+        offers = [
+            {g for move in self._offered(state) if (g := self._moves.fairness_class(move))} for state in set(states)
+        ]
+        return not self._moves.neglected(offers, loop)
+
+    def _follow(self, example: Counterexample) -> Iterator[Transition]:
+        state, story = self._initial, example.prefix + example.loop
+        for action in story:
+            for move in self._detour(state, action):
+                yield move
+                state = move.target or state
+        last: dict[Action | None, int] = {}
+        for turn in range(RUN):
+            if not (offered := [move for move in self._offered(state) if move.target is not None]):
+                return
+            move = min(offered, key=lambda m: (last.get(self._moves.fairness_class(m), -1), m[:2] not in story))
+            last[self._moves.fairness_class(move)] = turn
+            yield move
+            state = move.target or state
+
+    def _detour(self, start: State, action: Action) -> list[Transition]:
+        """A few fair steps and then the action, or nothing if it stays impossible."""
+        walks: dict[State, list[Transition]] = {start: []}
+        queue = deque(walks)
+        while queue:
+            state = queue.popleft()
+            if (move := self._take(state, action)) and move.target is not None:
+                return [*walks[state], move]
+            for move in self._offered(state) if len(walks) < DETOUR else ():
+                if move.target is not None and move.target not in walks:
+                    walks[move.target] = [*walks[state], move]
+                    queue.append(move.target)
+        return []

@@ -1,0 +1,65 @@
+"""Explores one problem, as a user's options say."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from quiesce.checker.explore import engines
+from quiesce.checker.explore.findings import Findings
+from quiesce.checker.explore.space import Request
+from quiesce.checker.explore.wording import Narrator
+from quiesce.checker.problem import Contract, Problem, Scope, spell
+from quiesce.checker.results.check import Bounds
+
+
+@dataclass(frozen=True)
+class Options:
+    engine: str = "auto"
+    max_states: int = Request.max_states
+    max_memory: int = Request.max_memory
+    symmetry: bool = True
+    """Used only where every chosen property is a safety property."""
+    pictures: bool = False
+    """Add the graph around each failure, and the state machines."""
+    progress: Callable[[str], None] = lambda message: None
+    model: str = ""
+    """The folder of an edited model, for the command that reproduces a result."""
+
+
+def examine(
+    problem: Problem, narration: type[Narrator] = Narrator, options: Options | None = None, graph: bool = True
+) -> Findings[Any]:
+    """Without `graph`, only safety verdicts and their counterexamples can be asked for."""
+    options = options or Options()
+    progress = partial(_count, options.progress, f"{problem.contract.name} in {problem.scope.name}")
+    symmetry = options.symmetry and not graph
+    request = Request(options.max_states, options.max_memory, graph, symmetry, narration.marks, progress)
+    return Findings(engines.explore(problem, request, options.engine), request)
+
+
+def _count(report: Callable[[str], None], name: str, states: int, transitions: int) -> None:
+    report(f"{name}: {states:,} states, {transitions:,} transitions")
+
+
+def bounds(scope: Scope) -> Bounds:
+    faults = tuple((budget.kinds, budget.count) for budget in scope.budgets if budget.count)
+    options = tuple((name, spell(value)) for name, value in scope.options.items())
+    return Bounds(tuple(scope.sizes.items()), faults, options, scope.fair)
+
+
+def command(
+    verb: str, contracts: Sequence[Contract], scopes: Sequence[Scope], properties: Sequence[str], options: Options
+) -> str:
+    """The command line that gives this result. Several scopes are the default ones."""
+    words = ["quiesce", verb, *(contract.name for contract in contracts)]
+    for flag, values in (
+        ("--scope", [scopes[0].name] if len(scopes) == 1 else []),
+        ("--set", contracts[-1].changes),
+        ("--fault", scopes[0].added),
+        ("--property", properties),
+        ("--model", [options.model] if options.model else []),
+    ):
+        words += [word for value in values for word in (flag, value)]
+    return shlex.join(words)

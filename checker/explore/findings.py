@@ -1,0 +1,150 @@
+"""What an explored space says about each property: its verdict, where it fails, and a counterexample from there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic
+
+from quiesce.checker import ir, plain
+from quiesce.checker.explore import loops
+from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.replay import Counterexample
+from quiesce.checker.explore.scenarios import Scenarios
+from quiesce.checker.explore.space import Action, N, Request, Space, Tags
+from quiesce.checker.folding import and_, not_
+from quiesce.checker.problem import State
+from quiesce.checker.results.check import Verdict
+
+STOPS = {
+    "max-states": "the search passed --max-states",
+    "max-memory": "the search reached --max-memory",
+    "interrupted": "the search was interrupted",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Site(Generic[N]):
+    """Nodes at which a property fails in one manner: trapped for one entity, or about to take one breaking step."""
+
+    property: str
+    nodes: N
+    goal: ir.Goal | None = None
+    slot: int = 0
+    step: int = 0
+    tags: Tags = ()
+    """Those of the breaking transition."""
+    whole: N | None = None
+    """If these are only some of the trapped nodes, all of them. A loop may pass through the others."""
+
+
+def pending(goal: ir.Goal) -> ir.Expr:
+    return and_(goal.when, not_(goal.holds))
+
+
+class Findings(Generic[N]):
+    def __init__(self, space: Space[N], request: Request) -> None:
+        self.space, self.problem, self.model = space, space.problem, space.problem.model
+        self.has_graph = request.graph or space.engine == "reference"
+        self.moves = Moves(space.problem, request.marks)
+        self._marks = set(request.marks.values())
+        self._sites: dict[str, list[Site[N]]] = {}
+
+    @cached_property
+    def scenarios(self) -> Scenarios[N]:
+        return Scenarios(self.space, self._marks)
+
+    @cached_property
+    def shortfall(self) -> str:
+        """Why nothing can be said to hold, if that is so."""
+        if self.space.stopped:
+            return STOPS[self.space.stopped]
+        if self.space.overflow is None:
+            return ""
+        state = self.space.state(self.space.overflow)
+        move = next(move for move in self.moves.leaving(state) if move.target is None)
+        step = self.model.steps[move.step]
+        sort = plain.run(self.problem, state, step, move.arguments).overflow
+        return f"{step.name} needs one more {sort} than the scope has"
+
+    def sites(self, property: str) -> list[Site[N]]:
+        if property not in self._sites:
+            self._sites[property] = [site for site in self._find(property) if len(site.nodes)]
+        return self._sites[property]
+
+    def _find(self, property: str) -> Iterator[Site[N]]:
+        if not self.model.is_liveness(property):
+            for (step, tags), nodes in sorted(self.space.breaking(property).items(), key=lambda item: item[0]):
+                yield Site(property, nodes, step=step, tags=tags)
+        for goal in self.model.goals:
+            for slot in range(1, self.problem.scope.sizes[goal.sort] + 1) if goal.property == property else ():
+                chosen = ir.Same(goal.variable, ir.Const(slot, goal.variable.type))
+                unmet = self.space.where(ir.Exists(goal.variable, goal.sort, and_(chosen, pending(goal))))
+                yield Site(property, self.space.trapped(unmet) if unmet else unmet, goal, slot)
+
+    def verdict(self, property: str) -> Verdict:
+        if self.sites(property):
+            return "violated"
+        if self.shortfall:
+            return "inconclusive"
+        goals = [goal for goal in self.model.goals if goal.property == property]
+        triggered = self.space.triggered >> list(self.model.properties).index(property) & 1
+        if triggered or any(self.space.where(ir.Exists(g.variable, g.sort, g.when)) for g in goals):
+            return "holds"
+        return "vacuous"
+
+    def cost(self, site: Site[N], node: int) -> tuple[int, int]:
+        """Orders counterexamples: the fewest faults, then the shortest."""
+        last = sum(tag not in self._marks for tag in site.tags)
+        return sum(self.space.state(node)[self.problem.layout.spent :]) + last, node
+
+    def first(self, property: str) -> Counterexample:
+        """The shortest counterexample among those with the fewest faults."""
+        options = [(site, self.space.cheapest(site.nodes)) for site in self.sites(property)]
+        return self.counterexample(*min(options, key=lambda option: self.cost(*option)))
+
+    def counterexample(self, site: Site[N], node: int, prefix: list[Action] | None = None) -> Counterexample:
+        prefix = self.space.path(node) if prefix is None else prefix
+        if site.goal is not None:
+            return Counterexample(site.property, tuple(prefix), self.loop(site, node), site.goal, site.slot)
+        state = self.problem.layout.initial
+        for action in prefix:  # Under symmetry, the path may end in a renaming of the node's state.
+            state = next(m.target for m in self.moves.leaving(state) if m[:2] == action and m.target is not None)
+        bit = 1 << list(self.model.properties).index(site.property)
+        breaking = [move for move in self.moves.leaving(state) if move.step == site.step and move.broken & bit]
+        last = min(breaking, key=lambda move: (self.moves.tags(move) != site.tags, len(move.faults)))
+        return Counterexample(site.property, (*prefix, Action(last.step, last.arguments)))
+
+    def loop(self, site: Site[N], node: int) -> tuple[Action, ...]:
+        component = loops.component(self.space, site.nodes if site.whole is None else site.whole, node)
+        inside = {self.space.state(member) for member in component}
+        return tuple(loops.fair_loop(self.moves, self.space.state(node), inside))
+
+    def failing(self, sites: Sequence[Site[N]], reached: list[Tags], among: Scenarios[N] | None = None) -> set[Tags]:
+        """The scenarios in which a behaviour fails at these sites, having come there in one of `reached`."""
+        known = among or self.scenarios
+        return {known.extended(s, site.tags) for site in sites for s in reached if len(known.reached(s) & site.nodes)}
+
+    def _arrivals(self, sites: Sequence[Site[N]], scenario: Tags) -> Iterator[tuple[Site[N], Tags]]:
+        """Each site at which a scenario fails, with the scenario up to the breaking transition."""
+        for site in sites:
+            candidates = {scenario}
+            for _ in site.tags:
+                candidates |= {smaller for candidate in candidates for smaller in self.scenarios.smaller(candidate)}
+            yield from ((site, before) for before in sorted(candidates) if scenario in self.failing([site], [before]))
+
+    def fails_in(self, property: str, scenario: Tags) -> bool:
+        return any(self._arrivals(self.sites(property), scenario))
+
+    def counterexample_in(self, sites: Sequence[Site[N]], scenario: Tags) -> Counterexample:
+        """A short counterexample with exactly these faults and marks. The scenario must fail at one of the sites."""
+        site, earlier = next(self._arrivals(sites, scenario))
+        state: State = self.problem.layout.initial
+        prefix, node = [], 0
+        for node, tags in self.scenarios.walk(earlier, site.nodes):
+            target = self.space.state(node)
+            move = next(m for m in self.moves.leaving(state) if m.target == target and self.moves.tags(m) == tags)
+            prefix.append(Action(move.step, move.arguments))
+            state = target
+        return self.counterexample(site, node, prefix)

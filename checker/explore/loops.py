@@ -1,0 +1,61 @@
+"""Builds a short fair loop through a trapped node."""
+
+from collections import deque
+from collections.abc import Callable, Container
+
+import networkx as nx
+
+from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.space import Action, N, Space
+from quiesce.checker.language import Fair
+from quiesce.checker.problem import State
+from quiesce.checker.stepper import Transition
+
+
+def component(space: Space[N], trapped: N, node: int) -> set[int]:
+    """The trapped nodes that lie on a cycle with this one."""
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_node(node)
+    waiting = [node]
+    while waiting:
+        source = waiting.pop()
+        for target, _ in space.edges(source):
+            if target in graph or target in trapped:
+                waiting += [] if target in graph else [target]
+                graph.add_edge(source, target)
+    return {node, *nx.ancestors(graph, node)}
+
+
+def fair_loop(moves: Moves, start: State, inside: Container[State]) -> list[Action]:
+    """A cycle that neglects no fairness class, in a fair strong component. It is empty if standing still is fair."""
+    walk: list[Transition] = []
+    while True:
+        end = walk[-1].target or b"" if walk else start
+        loop = walk + (_search(moves, end, inside, lambda move: move.target == start) if end != start else [])
+        offers = [moves.enabled(state) for state in {start, *(move.target for move in loop if move.target)}]
+        if not (owed := moves.neglected(offers, loop)):
+            return [Action(move.step, move.arguments) for move in loop]
+
+        def settles(move: Transition, owed: set[Action] = owed) -> bool:
+            dropped = owed - moves.enabled(move.target or b"")
+            return moves.fairness_class(move) in owed or any(moves.fairness[g.step] is Fair.WEAK for g in dropped)
+
+        walk += _search(moves, end, inside, settles)
+
+
+def _search(
+    moves: Moves, start: State, inside: Container[State], wanted: Callable[[Transition], bool]
+) -> list[Transition]:
+    """The shortest walk that ends with a wanted transition."""
+    walks: dict[State, list[Transition]] = {start: []}
+    queue = deque([start])
+    while queue:
+        state = queue.popleft()
+        for move in moves.leaving(state):
+            if move.target is not None and move.target in inside:
+                if wanted(move):
+                    return [*walks[state], move]
+                if move.target not in walks:
+                    walks[move.target] = [*walks[state], move]
+                    queue.append(move.target)
+    raise AssertionError("the engine called a component fair, and it is not")

@@ -1,0 +1,44 @@
+"""A problem's transitions, as the searches that look at a few states need them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from quiesce.checker import ir
+from quiesce.checker.explore.space import Action, Tags
+from quiesce.checker.language import Fair
+from quiesce.checker.problem import Problem, State
+from quiesce.checker.stepper import Stepper, Transition
+
+
+class Moves:
+    def __init__(self, problem: Problem, marks: Mapping[str, str]) -> None:
+        self.problem, self.stepper = problem, Stepper(problem)
+        steps = problem.model.steps
+        self.fairness = [problem.fairness(step) for step in steps]
+        self._marks = [(marks[step.name],) if step.name in marks else () for step in steps]
+        self._references = [[isinstance(p.type, ir.RefType) for p in step.parameters] for step in steps]
+        self._classes: dict[tuple[int, tuple[int, ...]], Action | None] = {}
+        self._known: dict[State, list[Transition]] = {}
+
+    def leaving(self, state: State) -> list[Transition]:
+        if state not in self._known:
+            self._known[state] = self.stepper.successors(state)
+        return self._known[state]
+
+    def tags(self, move: Transition) -> Tags:
+        return tuple(sorted(move.faults + self._marks[move.step])) if move.faults else self._marks[move.step]
+
+    def fairness_class(self, move: Transition | Action) -> Action | None:
+        """The step with its entities, or None if nothing obliges it to happen."""
+        key = (move.step, move.arguments)
+        if key not in self._classes:
+            entities = tuple(a for a, kept in zip(move.arguments, self._references[move.step], strict=True) if kept)
+            self._classes[key] = None if self.fairness[move.step] is Fair.NO else Action(move.step, entities)
+        return self._classes[key]
+
+    def enabled(self, state: State) -> set[Action]:
+        return {group for move in self.leaving(state) if not move.faults and (group := self.fairness_class(move))}
+
+    def neglected(self, offers: Sequence[set[Action]], loop: Iterable[Transition | Action]) -> set[Action]:
+        """The classes to which a loop is unfair, given those that are enabled in each of its states."""
+        strong = {group for some in offers for group in some if self.fairness[group.step] is Fair.STRONG}
+        return (set.intersection(*offers) | strong) - {self.fairness_class(move) for move in loop}

@@ -1,0 +1,63 @@
+"""Turns a list of actions into a story, by running them on the model's plain functions."""
+
+import inspect
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from quiesce.checker import ir, plain
+from quiesce.checker.explore.replay import Moment, moments
+from quiesce.checker.explore.space import Action
+from quiesce.checker.explore.wording import Narrator, quote
+from quiesce.checker.problem import Problem, State
+from quiesce.checker.results.story import Beat, Reason, Story
+
+
+class Teller:
+    def __init__(self, problem: Problem, narration: type[Narrator] = Narrator) -> None:
+        self.problem, self.narration = problem, narration
+        self._folder = Path(inspect.getfile(problem.model.steps[0].function)).parent
+
+    def tell(
+        self, actions: Iterable[Action], loop: int | None = None, start: State | None = None, budgeted: bool = True
+    ) -> Story:
+        """One beat for each action, with the story's scenario and recipe. The caller says what it all means."""
+        return self.retell(moments(self.problem, actions, start, budgeted), loop)
+
+    def retell(self, played: Sequence[Moment], loop: int | None = None) -> Story:
+        narrator = self.narration(self.problem)
+        beats = tuple(self._beat(narrator, moment) for moment in played)
+        ends = ((beat.lane, *(end for a in beat.arrows for end in (a.sender, a.receiver))) for beat in beats)
+        lanes = dict.fromkeys(lane for beat, some in zip(beats, ends, strict=True) for lane in (*some, *beat.crashed))
+        marks = [narrator.marks[moment.step.name] for moment in played if moment.step.name in narrator.marks]
+        scenario = narrator.scenario((*marks, *(fault for beat in beats for fault in beat.faults)))
+        recipe = tuple(narrator.recipe(played, scenario))
+        return Story(tuple(narrator.order(list(lanes))), beats, loop, scenario=scenario, recipe=recipe)
+
+    def reason(self, reason: plain.Reason) -> Reason:
+        return quote(reason.text, reason.location, self._folder)
+
+    def source(self, step: ir.Step) -> Reason:
+        return quote(step.name, step.location, self._folder, above=0, below=1)
+
+    def _beat(self, narrator: Narrator, moment: Moment) -> Beat:
+        outcome = moment.outcome
+        with moment.before.entered():
+            lane, text, arrows = narrator.lane(moment), narrator.text(moment), tuple(narrator.arrows(moment))
+            changes, crashed = tuple(narrator.changes(moment)), tuple(narrator.crashed(moment))
+            minor = narrator.minor(moment) and not outcome.faults and not outcome.broken
+        with moment.after.entered():
+            facts = tuple(narrator.facts(moment))
+        return Beat(
+            step=moment.step.name,
+            lane=lane,
+            text=text,
+            arrows=arrows,
+            changes=changes,
+            faults=tuple(outcome.faults),
+            crashed=crashed,
+            reasons=tuple(self.reason(note) for note in dict.fromkeys(outcome.notes)),
+            facts=facts,
+            breaks=tuple(sorted(outcome.broken)),
+            minor=minor,
+            source=self.source(moment.step),
+        )

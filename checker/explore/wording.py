@@ -1,0 +1,122 @@
+"""The words of a story. A model's optional `narration` module subclasses `Narrator`, and names it NARRATOR."""
+
+import linecache
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from pathlib import Path
+from typing import Any, ClassVar
+
+from quiesce.checker import ir
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.explore.replay import Moment
+from quiesce.checker.explore.space import Tags
+from quiesce.checker.language import Entity
+from quiesce.checker.plain import Ref, World
+from quiesce.checker.problem import Problem
+from quiesce.checker.results.story import Arrow, Change, Fact, Reason, Scenario
+
+
+class Narrator:
+    """Tells one story, a moment at a time and in order, so it may remember what it has told.
+
+    These defaults use the model's own names, and suit any model.
+    """
+
+    marks: ClassVar[Mapping[str, str]] = {}
+    """Steps that set a scenario apart without being faults, each with its word."""
+    unmarked: ClassVar[str] = ""
+    """The word for a scenario without a mark."""
+    remedies: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """What a person could do about a wedge, each with the kinds of fault that it amounts to."""
+    machines: ClassVar[tuple[tuple[str, str], ...] | None] = None
+    """The sorts and fields whose state machines are worth a picture. None means every Enum field."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @classmethod
+    def scenario(cls, tags: Tags) -> Scenario:
+        marks = tuple(dict.fromkeys(tag for tag in tags if tag in cls.marks.values()))
+        faults = tuple(sorted((tag for tag in tags if tag not in marks), key=cls.fault_order))
+        marks = marks or ((cls.unmarked,) if cls.unmarked else ())
+        return Scenario("+".join(marks + faults) or "no-fault", faults, marks)
+
+    @classmethod
+    def fault_order(cls, fault: str) -> tuple[int, str]:
+        return 0, fault
+
+    def name(self, entity: Ref) -> str:
+        return entity.sort if self.problem.scope.sizes[entity.sort] == 1 else f"{entity.sort} {entity.slot}"
+
+    def spell(self, value: object) -> str:
+        if isinstance(value, Ref):
+            return self.name(value)
+        return str(value.value) if isinstance(value, Enum) else str(value).lower()
+
+    def lane(self, moment: Moment) -> str:
+        return moment.step.actor.name
+
+    def order(self, lanes: Sequence[str]) -> Sequence[str]:
+        """The lanes from left to right, given in order of appearance."""
+        return lanes
+
+    def text(self, moment: Moment) -> str:
+        names = [self.name(moment.before.refs[a]) for a in moment.arguments if isinstance(a, Entity)]
+        return (moment.step.doc or moment.step.name).rstrip(".") + (f" ({', '.join(names)})" if names else "")
+
+    def arrows(self, moment: Moment) -> Sequence[Arrow]:
+        return ()
+
+    def changes(self, moment: Moment) -> Sequence[Change]:
+        return [
+            Change(self.name(entity), field, self.spell(before), self.spell(after))
+            for entity, field, before, after in net_changes(moment)
+        ]
+
+    def crashed(self, moment: Moment) -> Sequence[str]:
+        return ()
+
+    def minor(self, moment: Moment) -> bool:
+        return False
+
+    def facts(self, moment: Moment) -> Sequence[Fact]:
+        """Asked last about each moment, with `moment.after` entered."""
+        return ()
+
+    def situation(self, property: str, entity: Entity, world: World) -> str:
+        """Where an entity is stuck, as a clause. Wedges that differ in this are distinct, so it names no slot."""
+        fields = self.problem.model.sorts[type(entity).__name__].fields.values()
+        values = [f"{f.name} is {self.spell(vars(entity)[f.name])}" for f in fields if isinstance(f.type, ir.EnumType)]
+        return f"a {type(entity).__name__} is stuck" + (f" while its {' and '.join(values)}" if values else "")
+
+    def breach(self, property: str, moment: Moment) -> str:
+        """How a step breaks a safety property, as a clause. It too sets failures apart, and names no slot."""
+        return f"the step {moment.step.name} breaks {property}"
+
+    def recipe(self, played: Sequence[Moment], scenario: Scenario) -> Sequence[str]:
+        return ()
+
+
+def narration_of(catalog: Catalog) -> type[Narrator]:
+    if not (catalog.folder / "narration.py").is_file():
+        return Narrator
+    narrator: type[Narrator] = catalog.module("narration").NARRATOR
+    return narrator
+
+
+def net_changes(moment: Moment) -> list[tuple[Ref, str, Any, Any]]:
+    """Each field that ends the step with another value than it began with."""
+    ends: dict[tuple[Ref, str], tuple[Any, Any]] = {}
+    for entity, field, before, after in moment.outcome.changes:
+        ends[entity, field] = (ends.get((entity, field), (before,))[0], after)
+    return [(*place, before, after) for place, (before, after) in ends.items() if before != after]
+
+
+def quote(text: str, location: ir.Location, folder: Path, above: int = 2, below: int = 1) -> Reason:
+    """A reason with the model's source around it."""
+    beside = folder / Path(location.file).name
+    path = next((str(p) for p in (folder.parent / location.file, beside) if p.is_file()), location.file)
+    lines = [linecache.getline(path, line) for line in range(location.line - above, location.line + below + 1)]
+    indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
+    code = "".join(line[indent:] if line.strip() else line for line in lines).strip("\n")
+    return Reason(text, location.file, location.line, code)

@@ -1,0 +1,99 @@
+"""What a change of contract does, and which changes would help."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from quiesce.checker.results.check import Spelling, Verdict
+from quiesce.checker.results.story import Scenario, Story
+
+Status = Literal["broken", "fixed", "still-broken", "unknown"]
+
+
+@dataclass(frozen=True)
+class RuleChange:
+    name: str
+    before: Spelling | None
+    after: Spelling | None
+    """With `before`, None where that version of the model has no such rule."""
+    component: str
+    basis: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One distinct failure, in those of its scenarios that the change treats alike."""
+
+    id: str
+    """Such as `broken/1`."""
+    status: Status
+    """`unknown` means that the other contract's search was cut short."""
+    property: str
+    scope: str
+    scenarios: tuple[Scenario, ...]
+    """The smallest ones, the story's own first."""
+    story: Story
+    """Under BASE if it is fixed, and otherwise under the contract that shows it."""
+    accepted: bool = False
+    """HEAD accepts it in all these scenarios."""
+    same_as: str = ""
+    """An earlier difference, of another property, that is the same wedge with the same status."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A property's worst verdict on each side. None means that this version of the model does not have it."""
+
+    name: str
+    base: Verdict | None
+    head: Verdict | None
+
+
+@dataclass(frozen=True)
+class DiffResult:
+    base: str
+    head: str
+    scopes: tuple[str, ...]
+    rules: tuple[RuleChange, ...]
+    properties: tuple[Compared, ...]
+    differences: tuple[Difference, ...]
+    fixed: tuple[str, ...]
+    """The properties that BASE violates and HEAD does not."""
+    broken: tuple[str, ...]
+    """Those that fail under HEAD in some scenario in which they did not fail before, and that HEAD does not accept."""
+    still_broken: tuple[str, ...]
+    """Those that fail under both in some scenario."""
+    limits: tuple[str, ...]
+    """A sentence for each thing that the comparison did not cover."""
+    command: str
+    outcome: Literal["good", "violated", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Repair:
+    changes: tuple[RuleChange, ...]
+    also_fixes: tuple[str, ...]
+    still_violated: tuple[str, ...]
+    command: str
+    """The check that confirms it."""
+
+
+@dataclass(frozen=True)
+class RepairResult:
+    contract: str
+    scopes: tuple[str, ...]
+    properties: tuple[str, ...]
+    """Those that must hold."""
+    needed: bool
+    """False if they already do."""
+    max_changes: int
+    repairs: tuple[Repair, ...]
+    candidates: int
+    """How many sets of changes there are."""
+    tried: int
+    """How many of them no counterexample ruled out from the start."""
+    explored: int
+    """How many of those needed a search."""
+    limits: tuple[str, ...]
+    """A sentence for each reason why the list may not be whole."""
+    outcome: Literal["good", "violated", "inconclusive"]

@@ -1,0 +1,45 @@
+"""`quiesce repair`."""
+
+from typing import Annotated
+
+import typer
+
+from quiesce.cli import options as shared
+from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, search_options
+
+
+def repair(
+    contract: shared.ContractArgument = None,
+    scope: shared.ScopeOption = None,
+    assignments: shared.SetOption = None,
+    faults: shared.FaultOption = None,
+    properties: Annotated[
+        list[str] | None,
+        typer.Option("--property", metavar="P", help="Make this hold. Repeatable. Default: all that are violated."),
+    ] = None,
+    max_changes: Annotated[
+        int, typer.Option("--max-changes", metavar="N", min=1, max=6, help="The most rules that a repair may change.")
+    ] = 3,
+    engine: EngineOption = "auto",
+    max_states: MaxStatesOption = None,
+    max_memory: MaxMemoryOption = None,
+    model: shared.ModelOption = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Which sets of rule changes make it hold, with no change to spare? Exits 1 if there is none."""
+    from quiesce.checker.design import repairing
+    from quiesce.cli.progress import progress
+    from quiesce.reports import design_json, repair_text, text
+
+    catalog = shared.open_catalog(model)
+    chosen = shared.chosen_contract(catalog, contract, assignments)
+    scopes = shared.chosen_scopes(catalog, scope, faults)
+    asked = shared.chosen_properties(catalog, properties) if properties else None
+    with progress() as report:
+        options = search_options(engine, max_states, max_memory, model, report)
+        result = repairing.repair(catalog, chosen, scopes, asked, options, max_changes)
+    if as_json:
+        print(design_json.repair_json(result))
+    else:
+        text.show(repair_text.repair_lines(result))
+    raise typer.Exit(EXITS[result.outcome])

@@ -1,0 +1,105 @@
+"""The result of `check`, for a terminal: the verdicts first, then each distinct failure once."""
+
+from collections.abc import Iterator, Sequence
+
+from quiesce.checker.results.check import CheckResult, Failure, PropertyResult, ScopeResult
+from quiesce.reports.story_text import brief_lines, story_lines
+from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, some, table
+
+STYLES = {"holds": "good", "violated": "bad", "vacuous": "dim", "inconclusive": "unsure"}
+STORIES = 3
+"""How many failures are told in full, unless some are asked for."""
+LISTED = 12
+"""How many more get a few lines each. The rest get one."""
+
+
+def check_lines(result: CheckResult, show: Sequence[str] = (), verbose: bool = False) -> Iterator[Line]:
+    yield paragraph(f"Contract {' '.join((result.contract, *result.changes))}", style="bold")
+    for scope in result.scopes:
+        yield from _scope(scope, verbose)
+    yield Line()
+    rows = [(p.name, p.verdict, _remark(p, len(result.scopes) > 1)) for p in result.properties]
+    for found, row in zip(result.properties, table(rows), strict=True):
+        yield Line(row, "unsure" if found.accepted else STYLES[found.verdict])
+    yield from _failures(result, show, verbose)
+    if assumed := dict.fromkeys(a for p in result.properties if p.verdict == "holds" for a in p.assumptions):
+        yield from (Line(), Line("What holds rests on these assumptions:", "bold"))
+        yield from (paragraph(a.text, 2, label=f"{a.name}  ") for a in sorted(assumed, key=lambda a: a.name))
+    yield Line()
+    for entry in result.unneeded:
+        yield paragraph(f"The accepted entry {entry} matches no failure here. If no other scope needs it, remove it.")
+    yield paragraph(_conclusion(result), style=OUTCOME_STYLES[result.outcome])
+
+
+def _scope(scope: ScopeResult, verbose: bool) -> Iterator[Line]:
+    size = (
+        f"{count(scope.states, 'state')}{' up to symmetry' * scope.symmetry}, {count(scope.transitions, 'transition')}"
+    )
+    yield paragraph(f"{size}{f'; incomplete: {scope.stopped}' if scope.stopped else ''}", label=f"Scope {scope.name}: ")
+    if verbose:
+        sizes = ", ".join(f"{size} {sort}" for sort, size in scope.bounds.sizes)
+        faults = "; ".join(f"{number} of {', '.join(kinds)}" for kinds, number in scope.bounds.faults)
+        yield paragraph(f"{scope.engine}, {scope.seconds:.1f} s", 2, label="Engine: ")
+        yield paragraph(f"{sizes}; faults: {faults or 'none'}", 2, label="Bounds: ")
+        yield paragraph(", ".join(scope.never_taken) or "none", 2, label="Steps never taken: ")
+
+
+def _remark(found: PropertyResult, several: bool) -> str:
+    if found.verdict == "vacuous":
+        return "nothing triggers it"
+    where = f"in {found.scope}" if several and found.verdict != "holds" else ""
+    ways = f"in {len(found.failures)} ways" if len(found.failures) > 1 else ""
+    ways = f"{ways}, the first {where}" if ways and where else ways or where
+    return ", ".join(part for part in (ways, "accepted" * found.accepted) if part)
+
+
+def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterator[Line]:
+    every = [failure for found in result.properties for failure in found.failures]
+    if show:
+        full = [f for f in every if {"all", f.id, f.property}.intersection(show) and not ("all" in show and f.same_as)]
+        for wanted in set(show) - {"all", *(f.id for f in every), *(f.property for f in every)}:
+            yield from (Line(), Line(f"There is no failure {wanted} here.", "unsure"))
+        rest = []
+    else:
+        full = [f for p in result.properties for f in p.failures[:1] if not f.same_as and not f.accepted][:STORIES]
+        rest = sorted((f for f in every if not f.same_as and f not in full), key=_rank)
+    for failure in full:
+        yield from (Line(), *_heading(failure, every), Line(), *story_lines(failure.story, verbose))
+    for failure in rest[:LISTED]:
+        yield from (Line(), *_heading(failure, every), *brief_lines(failure.story))
+    if rest[LISTED:]:
+        yield from (Line(), Line(f"{count(len(rest) - LISTED, 'more failure')}:", "bold"))
+        rows = [
+            (f.id, f.scenarios[0].name, f"way out: {f.story.way_out.kind}" if f.story.way_out else "")
+            for f in rest[LISTED:]
+        ]
+        yield from map(Line, table(rows))
+    if rest:
+        yield from (Line(), Line(f"Tell any of them in full: {result.command} --show {rest[0].id}", "dim"))
+
+
+def _rank(failure: Failure) -> tuple[bool, int]:
+    return failure.accepted, len(failure.scenarios[0].faults)
+
+
+def _heading(failure: Failure, every: Sequence[Failure]) -> Iterator[Line]:
+    title = f"{failure.id}{' (accepted)' * failure.accepted}: "
+    yield Line(title + failure.story.summary, "bold", 2)
+    names = [scenario.name for scenario in failure.scenarios]
+    yield paragraph(f"{some(names, 3)} (scope {failure.scope})", 2, label="When:    ")
+    if also := [other.property for other in every if other.same_as == failure.id]:
+        yield paragraph(", ".join(also), 2, label="Also:    ")
+
+
+def _conclusion(result: CheckResult) -> str:
+    def named(verdict: str, accepted: bool = False) -> list[str]:
+        return [p.name for p in result.properties if p.verdict == verdict and p.accepted == accepted]
+
+    if result.outcome == "violated":
+        return f"Violated: {', '.join(named('violated'))}."
+    if result.outcome == "inconclusive":
+        reasons = dict.fromkeys(f"in {scope.name}, {scope.stopped}" for scope in result.scopes if scope.stopped)
+        return f"Inconclusive: {'; '.join(reasons) or 'nothing triggers ' + ', '.join(named('vacuous'))}."
+    if accepted := named("violated", True):
+        return f"Nothing fails within these bounds, beyond what the contract accepts: {', '.join(accepted)}."
+    return "No property fails within these bounds."

@@ -1,0 +1,69 @@
+"""A story as lines of text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from quiesce.checker.results.story import Arrow, Beat, Reason, Story
+from quiesce.reports.text import Line, paragraph
+
+LOST = {"request": "the request is lost", "reply": "the reply is lost", "late": "timed out, still in flight"}
+
+
+def story_lines(story: Story, verbose: bool = False, indent: int = 2) -> Iterator[Line]:
+    """Its steps, its loop, the guards, the way out and the recipe. The caller shows the summary."""
+    loop = len(story.beats) if story.loop is None else story.loop
+    width = max((len(beat.lane) for beat in story.beats), default=0)
+    before = [beat for beat in story.beats[:loop] if verbose or not beat.minor]
+    yield from beat_lines(before, indent, width)
+    if story.loop is not None:
+        repeated = [beat for beat in story.beats[loop:] if verbose or not beat.minor] or story.beats[loop:]
+        yield paragraph("Then, for ever:" if repeated else "Then nothing more happens.", indent, "bold")
+        yield from beat_lines(repeated, indent, width, len(before) + 1)
+    if story.guards or story.way_out or story.recipe:
+        yield Line()
+    yield from brief_lines(story, indent, len(story.guards))
+    if story.way_out:
+        if verbose:
+            yield from beat_lines(story.way_out.beats, indent + 9, width)
+    for at, sentence in enumerate(story.recipe):
+        yield paragraph(sentence, indent, label=("" if at else "Rig:").ljust(9))
+
+
+def brief_lines(story: Story, indent: int = 2, guards: int = 1) -> Iterator[Line]:
+    """Only the deciding guards, and the way out."""
+    for at, guard in enumerate(story.guards[:guards]):
+        label = "Because:" if story.loop is None else "Kept by:"
+        yield paragraph(cited(guard), indent, label=("" if at else label).ljust(9))
+    if story.way_out:
+        yield paragraph(story.way_out.text, indent, label="Way out: ")
+
+
+def beat_lines(beats: Sequence[Beat], indent: int, width: int, first: int = 1) -> Iterator[Line]:
+    for number, beat in enumerate(beats, first):
+        head = f"{number:>3}  {beat.lane:<{width}}  "
+        said = [*map(arrow_text, beat.arrows)] or [beat.text]
+        said = [beat.text, *said] if beat.arrows and (beat.crashed or beat.breaks) else said
+        fault = f"  [fault: {', '.join(beat.faults)}]" if beat.faults else ""
+        style = "bad" if beat.faults or beat.breaks else ""
+        for at, sentence in enumerate(said):
+            yield paragraph(sentence + fault * (not at), indent, style, " " * len(head) if at else head)
+        details = [reason.text for reason in beat.reasons] + _changes(beat)
+        if details:
+            yield paragraph("; ".join(details), indent + len(head) + 2, "dim")
+
+
+def arrow_text(arrow: Arrow) -> str:
+    answer = " ".join(str(part) for part in (arrow.status, arrow.code) if part)
+    ending = ", but ".join(part for part in (answer, LOST.get(arrow.lost)) if part)
+    return f"{arrow.request or arrow.route} to {arrow.receiver}" + (f" -> {ending}" if ending else "")
+
+
+def cited(reason: Reason) -> str:
+    return f"{reason.text} ({reason.file}:{reason.line})" if reason.file else reason.text
+
+
+def _changes(beat: Beat) -> list[str]:
+    return [
+        f"{entity} " + ", ".join(f"{c.field} {c.before + ' -> ' if c.before else ''}{c.after}".strip() for c in changes)
+        for entity, changes in groupby(beat.changes, key=lambda change: change.entity)
+    ]
