@@ -1,0 +1,223 @@
+"""What a model says about a log. Its `logs` module has `read(run: Trace) -> Reading`, built from these types.
+
+Clues and regimes hold no ids and compare by value. That is what lets the thousandth Turn of a log reuse the search
+that was made for the first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from quiesce.checker import ir
+from quiesce.checker.conform.view import View
+from quiesce.checker.language import Entity, Value
+from quiesce.checker.results.conform import Storm
+from quiesce.checker.stepper import Emission
+from quiesce.traces.events import Source
+
+MAX_ASSUMED = 3
+"""More unseen faults than this in one Turn would explain anything."""
+
+Cast = Mapping[str, Entity | None]
+"""The entity in each role of an observation. An id whose role is left out is not compared."""
+
+
+class Price(NamedTuple):
+    """What an explanation takes on trust, the weightiest first."""
+
+    faults: int = 0
+    ghosts: int = 0
+    """Entities that no log can show."""
+    extras: int = 0
+    """Ordinary work that this log does not show. It only breaks ties."""
+
+
+FREE = Price()
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """What transitions have in common when they differ only in their entities."""
+
+    step: ir.Step
+    choices: Mapping[str, Value]
+    """The parameters that are not entities."""
+    faults: tuple[str, ...]
+    emissions: tuple[Emission, ...]
+    """Those of one such transition: its slots mean nothing."""
+
+
+@dataclass(frozen=True)
+class Clue:
+    """What a line of a log says."""
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def shows(self, fault: str) -> bool:
+        """Whether the line is itself evidence of this fault, which then is not assumed."""
+        return False
+
+    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
+        """Whether a diagnosis should list this step. `emissions` has the fields that are constant in its source."""
+        return False
+
+
+@dataclass(frozen=True)
+class Emitted(Clue):
+    """An emission happened. Each emission is one line of its channel, so it matches one such clue at most."""
+
+    def fits(self, emission: Emission) -> bool:
+        """By all but its entities."""
+        raise NotImplementedError
+
+    def cast(self, emission: Emission, after: View) -> Cast | None:
+        return {}
+
+
+@dataclass(frozen=True)
+class Taken(Clue):
+    """A step happened, even if the regime would not permit it. One step may match several, of different classes."""
+
+    def fits(self, kind: Kind) -> bool:
+        raise NotImplementedError
+
+    def cast(
+        self, entities: Sequence[Entity | None], emissions: Sequence[Emission], before: View, after: View
+    ) -> Cast | None:
+        """`entities` are the step's reference parameters, as they are after it."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Holds(Clue):
+    """Something is true of the state."""
+
+    def casts(self, view: View) -> Iterable[Cast]:
+        """Each way in which it is true."""
+        raise NotImplementedError
+
+    def found(self, view: View) -> str:
+        """What a sample of this state would have shown."""
+        return ""
+
+
+@dataclass(frozen=True)
+class Settles(Holds):
+    """The log is done with something: where unlogged steps can make this true for free, they are taken now."""
+
+
+@dataclass(frozen=True)
+class Regime:
+    """What may happen unlogged, on the way to one observation."""
+
+    frozen: bool = False
+    """Nothing may: the observation belongs to the same snapshot as the one before."""
+    lazy: bool = True
+    """Steps of other groups than the observation's can wait. Not so before something that would cut them short."""
+
+    def hides(self, emission: Emission) -> bool:
+        """Whether the log would have no line for it."""
+        return False
+
+    def permits(self, kind: Kind) -> bool:
+        """Whether such a step may happen with no `Taken` clue for it."""
+        return True
+
+    def assumes(self, fault: str) -> int | None:
+        """How many assumed faults this one counts as; None if the log would have shown it."""
+        return 1
+
+    def surcharge(self, kind: Kind) -> Price:
+        return FREE
+
+    def may_wait(self, kind: Kind) -> bool:
+        """Whether this fair step can be left untaken at a sample for which the rig waited."""
+        return False
+
+    def blind(self) -> Regime:
+        """The regime in which to find the thread again after a deviation: as if nothing had been recorded."""
+        return self
+
+
+class Name(NamedTuple):
+    """An id in a log. Within a `space`, equal ids are one entity and different ids are not."""
+
+    role: str
+    space: str
+    id: str
+
+
+class Observation(NamedTuple):
+    clue: Clue
+    regime: Regime
+    names: tuple[Name, ...] = ()
+    sources: tuple[Source, ...] = ()
+    """The lines that show it. One with none is implied by the next that has some."""
+    at: float | None = None
+    since: int | None = None
+    """It may have happened as soon as this many observations were complete. None: after the one before it."""
+    skip: Price | None = None
+    """The price of its not having happened at all; None if it must have."""
+    waited: bool = False
+
+
+class Policy:
+    """How the entities of a log are grouped and recycled, and what its end must look like. Compared by value."""
+
+    def group(self, entity: Entity) -> Entity | None:
+        """The entity that stands for all whose unlogged steps bear on this one's; None for what everybody shares."""
+        return None
+
+    def finished(self, view: View) -> Iterable[Entity]:
+        """What can no longer matter, so that its slot can be used again."""
+        return ()
+
+    def judges(self, property: str, entity: Entity) -> bool:
+        """Whether this kind of log decides a liveness property for this entity."""
+        return True
+
+    def unfinished(self, view: View) -> bool:
+        """Whether work is pending that no liveness property speaks of."""
+        return False
+
+    def fenced(self, view: View) -> bool:
+        """Whether the state is held up by design, so that a rescue is the intended way on."""
+        return False
+
+    def rescues(self, kind: Kind) -> bool:
+        return False
+
+    def describe(self, emission: Emission) -> str:
+        return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in emission.items())
+
+    def unseen(self, kind: Kind) -> str:
+        """The name, in a list of assumptions, of what a step with a surcharge brings in."""
+        return kind.step.name
+
+
+@dataclass(frozen=True)
+class Part:
+    """A share of a run that is judged on its own, from the model's initial state."""
+
+    name: str
+    observations: Sequence[Observation]
+    """In the order in which they were complete."""
+    sizes: Mapping[str, int]
+    policy: Policy
+    options: Mapping[str, Value] = field(default_factory=dict)
+    limit: Price = Price(MAX_ASSUMED)
+    doubt: str = ""
+    """Why the part cannot be better than inconclusive, if it cannot."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    parts: Sequence[Part]
+    rules: Mapping[str, Value] = field(default_factory=dict)
+    """What the log itself says of the configuration. It overrides any contract."""
+    storms: tuple[Storm, ...] = ()
+    unknown_routes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,127 @@
+"""Says why no explanation gets past a line: what could have come there, and what stops each step that might fit."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from quiesce.checker import ir, plain
+from quiesce.checker.conform.clues import Emitted, Holds, Observation
+from quiesce.checker.conform.frontier import Config
+from quiesce.checker.conform.machine import Machine
+from quiesce.checker.conform.matching import Sweep, bind
+from quiesce.checker.conform.script import Stop
+from quiesce.checker.conform.search import NOTHING, Miss, Search
+from quiesce.checker.conform.timeline import line_at
+from quiesce.checker.conform.view import View
+from quiesce.checker.explore.telling import Teller
+from quiesce.checker.problem import values_of
+from quiesce.checker.results.conform import Candidate, Deviation
+from quiesce.checker.results.story import Reason
+
+MAX_SHOWN = 8
+MAX_STATES = 12
+"""How many of the states before a line the plain functions are run on."""
+
+
+def deviations(search: Search, teller: Teller, contract: int) -> list[Deviation]:
+    """One for each kind of line that was not allowed."""
+    alike: dict[object, list[Miss]] = {}
+    for miss in search.misses:
+        alike.setdefault(search.part.observations[miss.position].clue, []).append(miss)
+    return [_diagnose(search, misses[0], len(misses), teller, contract) for misses in list(alike.values())[:MAX_SHOWN]]
+
+
+def _diagnose(search: Search, miss: Miss, repeats: int, teller: Teller, contract: int) -> Deviation:
+    matcher, stop, observation = search.matcher, search.stops[miss.position], search.part.observations[miss.position]
+    matcher.budget = max(matcher.budget, 50_000)
+    sweep = Sweep(matcher, stop, NOTHING)
+    sweep.run(matcher.frontiers.cheapest(miss.frontier).held)
+    configs = [held.config for held in sweep.visited if held.contracts & contract] or [sweep.visited[0].config]
+    return Deviation(
+        line=line_at(search.part.observations, miss.position),
+        observed=observation.clue.describe(),
+        allowed=tuple(dict.fromkeys(_allowed(matcher.machine, stop, observation, configs, contract)))[:MAX_SHOWN],
+        candidates=tuple(_candidates(matcher.machine, teller, observation, configs)),
+        assumed=miss.assumed,
+        repeats=repeats,
+        workspace=search.part.name,
+    )
+
+
+def _allowed(
+    machine: Machine, stop: Stop, observation: Observation, configs: Sequence[Config], contract: int
+) -> Iterator[str]:
+    clue = observation.clue
+    for config in configs[:2000]:
+        if isinstance(clue, Holds):
+            view = View(machine.lens, config.state)
+            casts = list(clue.casts(view))
+            if casts and all(bind(config.names, stop.due, cast) is None for cast in casts):
+                yield "the same, but with the ids that the log gave before"
+            elif casts:
+                yield "the same, but only after more steps, which the rig waited for"
+            elif found := clue.found(view):
+                yield found
+            continue
+        for move in machine.moves(config.state):
+            if move.contracts & contract and not move.kind.faults and stop.regime.permits(move.kind):
+                for emission in move.emissions:
+                    if isinstance(clue, Emitted) and clue.fits(emission):
+                        yield f"{machine.policy.describe(emission)}, but for other ids"
+                    elif not stop.regime.hides(emission):
+                        yield machine.policy.describe(emission)
+
+
+def _candidates(
+    machine: Machine, teller: Teller, observation: Observation, configs: Sequence[Config]
+) -> list[Candidate]:
+    states = list(dict.fromkeys(config.state for config in configs))
+    states = states[:: -(-len(states) // MAX_STATES)] + states[-1:]
+    ranked: list[tuple[float, Candidate]] = []
+    for step in machine.model.steps:
+        if observation.clue.concerns(step, _emissions(step)):
+            tries = (
+                _attempt(machine, teller, step, state, arguments)
+                for state in dict.fromkeys(states)
+                for arguments in plain.choices(teller.problem, state, step)
+            )
+            if best := max(filter(None, tries), key=lambda attempt: attempt[0], default=None):
+                ranked.append(best)
+    return [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
+
+
+def _attempt(
+    machine: Machine, teller: Teller, step: ir.Step, state: bytes, arguments: tuple[int, ...]
+) -> tuple[float, Candidate] | None:
+    """How near a step comes: above 1 if it can happen, and otherwise by the share of its guards that it passes."""
+    outcome = plain.run(teller.problem, state, step, arguments, budgeted=False)
+    if outcome.refused:
+        guards = _guards(step)
+        passed = guards.index(outcome.refused.location) if outcome.refused.location in guards else 0
+        return passed / (passed + 1), Candidate(step.name, step.doc, teller.reason(outcome.refused))
+    if outcome.faults or outcome.target is None:
+        return None
+    instead = ", then ".join(map(machine.policy.describe, outcome.emissions)) or "it shows nothing"
+    if outcome.notes:
+        return 2, Candidate(step.name, step.doc, teller.reason(outcome.notes[0]), instead)
+    own = teller.source(step)
+    return 1, Candidate(
+        step.name, step.doc, Reason("it can happen, but not with this result", own.file, own.line, own.code), instead
+    )
+
+
+@cache
+def _guards(step: ir.Step) -> list[ir.Location]:
+    return [node.location for node in ir.statements(step.body) if isinstance(node, ir.Require)]
+
+
+def _emissions(step: ir.Step) -> list[dict[str, Any]]:
+    emits = (node for node in ir.statements(step.body) if isinstance(node, ir.Emit))
+    return [
+        {
+            name: values_of(value.type)[value.value]
+            for name, value in emit.fields
+            if isinstance(value, ir.Const) and not isinstance(value.type, ir.RefType)
+        }
+        for emit in emits
+    ]

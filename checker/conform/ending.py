@@ -1,0 +1,135 @@
+"""What the explanations of a whole part come to. A wedge is a goal that no reliable step leads to."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from quiesce.checker.conform.clues import Kind
+from quiesce.checker.conform.frontier import Config, Frontier
+from quiesce.checker.conform.machine import Machine, is_reliable
+from quiesce.checker.conform.matching import OutOfBudget
+from quiesce.checker.conform.view import View
+from quiesce.checker.problem import State
+from quiesce.checker.results.conform import Verdict
+
+BUDGET = 150_000
+"""States that may be visited after the end of one part."""
+
+
+class Aim(NamedTuple):
+    """A goal, by its position in the model, for the entity in a slot."""
+
+    goal: int
+    slot: int
+
+
+class Ending(NamedTuple):
+    """How one explanation ends, under some contracts."""
+
+    verdict: Verdict
+    breaks: tuple[str, ...]
+    config: Config
+    contracts: int
+    wedged: tuple[Aim, ...]
+    fenced: tuple[Aim, ...]
+    """Those that only a rescue reaches."""
+    pending: tuple[Aim, ...]
+
+
+class Agreement(NamedTuple):
+    verdict: Verdict
+    breaks: tuple[str, ...]
+    example: Ending
+    doubt: str = ""
+
+
+class _Reach:
+    """Under which contracts an aim can be met from a state, by the steps that `usable` accepts."""
+
+    def __init__(self, machine: Machine, usable: Callable[[Kind], bool]) -> None:
+        self.machine, self.usable, self.budget = machine, usable, BUDGET
+        self._usable: dict[Kind, bool] = {}
+        self._can: dict[tuple[Aim, State], int] = {}
+        self._cannot: dict[tuple[Aim, State], int] = {}
+
+    def __call__(self, start: State, aim: Aim, contracts: int) -> int:
+        unmet, left = self.machine.pending[aim.goal], contracts
+        seen: dict[State, int] = {}
+        stack = [(start, contracts)]
+        while stack and left:
+            state, mask = stack.pop()
+            mask &= left & ~seen.get(state, 0) & ~self._cannot.get((aim, state), 0)
+            if mask:
+                left &= ~(mask & self._can.get((aim, state), 0) if unmet(state, aim.slot) else mask)
+            if not (mask := mask & left):
+                continue
+            seen[state] = seen.get(state, 0) | mask
+            self.budget -= 1
+            if self.budget < 0:
+                raise OutOfBudget
+            for move in self.machine.moves(state):
+                if (usable := self._usable.get(move.kind)) is None:
+                    usable = self._usable[move.kind] = self.usable(move.kind)
+                if usable and mask & move.contracts:
+                    stack.append((move.target, mask & move.contracts))
+        for state, mask in seen.items() if left else ():
+            self._cannot[aim, state] = self._cannot.get((aim, state), 0) | mask & left
+        self._can[aim, start] = self._can.get((aim, start), 0) | contracts & ~left
+        return contracts & ~left
+
+
+def _endings(machine: Machine, final: Frontier) -> Iterator[Ending]:
+    model, policy = machine.model, machine.policy
+    by_itself = _Reach(machine, is_reliable)
+    with_rescue = _Reach(machine, lambda kind: is_reliable(kind) or policy.rescues(kind))
+    for config, _, contracts in final.held:
+        state, view = config.state, View(machine.lens, config.state)
+        aims = [
+            Aim(index, slot)
+            for index, goal in enumerate(model.goals)
+            for slot in machine.lens.layout.slots(state, goal.sort)
+            if machine.pending[index](state, slot) and policy.judges(goal.property, view.entity(goal.sort, slot))
+        ]
+        free = {aim: by_itself(state, aim, contracts) for aim in aims}
+        fenced = policy.fenced(view)
+        rescued = {aim: with_rescue(state, aim, contracts & ~free[aim]) if fenced else 0 for aim in aims}
+        classes = [contracts]
+        for mask in (*free.values(), *rescued.values()):
+            classes = [piece for whole in classes for piece in (whole & mask, whole & ~mask) if piece]
+        for piece in classes:
+            pending = tuple(aim for aim in aims if free[aim] & piece)
+            held_up = tuple(aim for aim in aims if rescued[aim] & piece)
+            wedged = tuple(aim for aim in aims if aim not in pending and aim not in held_up)
+            stuck = {model.goals[aim.goal].property for aim in wedged}
+            breaks = tuple(
+                name for bit, name in enumerate(model.properties) if name in stuck or config.broken >> bit & 1
+            )
+            if breaks:
+                verdict = Verdict.VIOLATION
+            elif pending or policy.unfinished(view):
+                verdict = Verdict.INCONCLUSIVE
+            else:
+                verdict = Verdict.BLOCKED if held_up else Verdict.OK
+            yield Ending(verdict, breaks, config, piece, wedged, held_up, pending)
+
+
+def agree(machine: Machine, final: Frontier, preferred: int) -> Agreement:
+    """The verdict that all the explanations share, with one of them: under a `preferred` contract, if there is one."""
+    example: Ending | None = None
+    breaks: tuple[str, ...] = ()
+    for ending in _endings(machine, final):
+        if example is None:
+            example, breaks = ending, ending.breaks
+        breaks = tuple(name for name in breaks if name in ending.breaks)
+        if Verdict.INCONCLUSIVE is ending.verdict:
+            return Agreement(Verdict.INCONCLUSIVE, (), ending)
+        if ending.verdict is not example.verdict or (ending.breaks and not breaks):
+            doubt = f"explanations that assume equally little disagree: {_spell(example)} or {_spell(ending)}"
+            return Agreement(Verdict.INCONCLUSIVE, (), example, doubt)
+        if ending.contracts & preferred and not example.contracts & preferred:
+            example = ending
+    assert example is not None
+    return Agreement(example.verdict, breaks, example)
+
+
+def _spell(ending: Ending) -> str:
+    return f"a violation of {', '.join(ending.breaks)}" if ending.breaks else ending.verdict.value

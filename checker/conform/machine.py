@@ -1,0 +1,206 @@
+"""The model's transitions under many contracts at once.
+
+A set of contracts is a mask with a bit for each. A step is run once for all the contracts that agree on the rules
+which it really reads in that state, so a thousand near-identical contracts cost little more than one.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from quiesce.checker import ir
+from quiesce.checker.conform.clues import Kind, Policy
+from quiesce.checker.conform.view import Lens, View, ref
+from quiesce.checker.language import Entity, Fair, Value
+from quiesce.checker.lifting.model import OBSERVER
+from quiesce.checker.problem import Contract, Problem, Scope, State, values_of
+from quiesce.checker.stepper import Emission, Stepper, Transition
+
+MAX_CACHED_STATES = 60_000
+
+
+class Move(NamedTuple):
+    kind: Kind
+    step: int
+    arguments: tuple[int, ...]
+    target: State
+    emissions: tuple[Emission, ...]
+    triggered: int
+    broken: int
+    contracts: int
+
+
+def members(contracts: int) -> Iterator[int]:
+    """The positions of a mask's bits."""
+    while contracts:
+        lowest = contracts & -contracts
+        yield lowest.bit_length() - 1
+        contracts ^= lowest
+
+
+class _Rule:
+    """Stands in generated code for a rule on which the contracts differ, and notes that it was read."""
+
+    __slots__ = ("agreeing", "codes", "machine")
+
+    def __init__(self, machine: "Machine", codes: list[int]) -> None:
+        self.machine, self.codes = machine, codes
+        self.agreeing = {code: sum(1 << n for n, other in enumerate(codes) if other == code) for code in set(codes)}
+
+    def __index__(self) -> int:
+        code = self.codes[self.machine.current]
+        self.machine.alike &= self.agreeing[code]
+        return code
+
+    def __bool__(self) -> bool:
+        return self.__index__() != 0
+
+    def __eq__(self, other: object) -> bool:
+        return other == self.__index__()
+
+    def __hash__(self) -> int:
+        return self.__index__()
+
+
+@dataclass(frozen=True, eq=False)
+class _Varying(Problem):
+    probes: Mapping[str, object] = field(default_factory=dict)
+
+    @cached_property
+    def settings(self) -> dict[str, int]:
+        return {**Problem(self.model, self.contract, self.scope).settings, **self.probes}  # type: ignore[dict-item]
+
+
+class Machine:
+    def __init__(self, model: ir.Model, contracts: Sequence[Contract], scope: Scope, policy: Policy) -> None:
+        self.model, self.contracts, self.scope, self.policy = model, contracts, scope, policy
+        self.everyone = self.alike = (1 << len(contracts)) - 1
+        self.current = 0
+        probes = {}
+        for name, spec in model.rules.items():
+            values = values_of(spec.type)
+            codes = [values.index(contract.rules[name]) for contract in contracts]
+            if len(set(codes)) > 1:
+                probes[name] = _Rule(self, codes)
+        self.stepper = Stepper(_Varying(model, contracts[0], scope, probes), budgeted=False, emissions=True)
+        self.lens = Lens(self.stepper.problem)
+        self.initial = self.stepper.layout.initial
+        paired = list(zip(model.steps, self.stepper.steps, strict=True))
+        self._steps = [function for step, function in paired if step.actor is not OBSERVER]
+        self._claims = [function for step, function in paired if step.actor is OBSERVER]
+        self._entities = [_positions(step, references=True) for step in model.steps]
+        self._choices = [_positions(step, references=False) for step in model.steps]
+        self._plain_fields = _plain_fields(model)
+        self._kinds: dict[object, Kind] = {}
+        self._moves: dict[State, list[Move]] = {}
+        self._checked: dict[State, tuple[int, int]] = {}
+
+    def problem(self, contract: int) -> Problem:
+        return Problem(self.model, self.contracts[contract], self.scope)
+
+    def moves(self, state: State) -> list[Move]:
+        """A transition that needs a slot which is not there is left out: a part's sizes cover what its log shows."""
+        if (moves := self._moves.get(state)) is None:
+            if len(self._moves) >= MAX_CACHED_STATES:
+                self._moves.clear()
+                self._checked.clear()
+            moves = self._moves[state] = self._alone(state) if self.everyone == 1 else self._together(state)
+        return moves
+
+    def _alone(self, state: State) -> list[Move]:
+        found: list[Transition] = []
+        add = found.append
+        for step in self._steps:
+            step(state, add)
+        return [self._move(transition, 1) for transition in found if transition.target is not None]
+
+    def _together(self, state: State) -> list[Move]:
+        merged: dict[object, Move] = {}
+        found: list[Transition] = []
+        for step in self._steps:
+            left = self.everyone
+            while left:
+                self.current, self.alike = (left & -left).bit_length() - 1, left
+                step(state, found.append)
+                made = [self._move(transition, 0) for transition in found if transition.target is not None]
+                for move in made:
+                    key = (move.kind, move.arguments, move.target, move.broken)
+                    before = merged[key].contracts if key in merged else 0
+                    merged[key] = Move(*move[:7], before | self.alike)
+                found.clear()
+                left &= ~self.alike
+        return list(merged.values())
+
+    def _move(self, transition: Transition, contracts: int) -> Move:
+        step, arguments, target, faults, triggered, broken, emissions = transition
+        key = [step, faults, *[arguments[position] for position, _ in self._choices[step]]]
+        for emission in emissions:
+            # Enum members are unique, and their own hash is slow.
+            key += [id(emission.get(name)) for name in self._plain_fields]
+        if (kind := self._kinds.get(frozen := tuple(key))) is None:
+            kind = self._kinds[frozen] = self._kind(transition)
+        assert target is not None
+        return Move(kind, step, arguments, target, emissions, triggered, broken, contracts)
+
+    def _kind(self, transition: Transition) -> Kind:
+        choices: dict[str, Value] = {}
+        for position, parameter in self._choices[transition.step]:
+            assert not isinstance(parameter.type, ir.RefType)
+            choices[parameter.name.removesuffix("_")] = values_of(parameter.type)[transition.arguments[position]]
+        return Kind(self.model.steps[transition.step], choices, transition.faults, transition.emissions)
+
+    def claims(self, state: State) -> tuple[int, int]:
+        """The claims about every state that this one triggers, and those that it breaks."""
+        if not self._claims:
+            return 0, 0
+        if (masks := self._checked.get(state)) is None:
+            found: list[Transition] = []
+            for claim in self._claims:
+                claim(state, found.append)
+            triggered = broken = 0
+            for transition in found:
+                triggered, broken = triggered | transition.triggered, broken | transition.broken
+            masks = self._checked[state] = triggered, broken
+        return masks
+
+    def entities(self, move: Move, view: View) -> list[Entity | None]:
+        """A move's reference parameters."""
+        parameters = self._entities[move.step]
+        return [view.entity(p.type.sort, move.arguments[at]) for at, p in parameters if isinstance(p.type, ir.RefType)]
+
+    def group(self, move: Move, view: View, known: dict[tuple[str, int], int]) -> int:
+        """The slot of the group that a move belongs to, or 0. `known` remembers the answers for one state."""
+        for position, parameter in self._entities[move.step]:
+            if slot := move.arguments[position]:
+                key = (parameter.type.sort, slot)  # type: ignore[union-attr]
+                if (group := known.get(key)) is None:
+                    group = known[key] = self.group_of(view, *key)
+                if group:
+                    return group
+        return 0
+
+    def group_of(self, view: View, sort: str, slot: int) -> int:
+        leader = self.policy.group(view.entity(sort, slot))
+        return 0 if leader is None else ref(leader).slot
+
+    @cached_property
+    def pending(self) -> list[Callable[[State, int], int]]:
+        """For each goal, whether it is unmet for the entity in a slot."""
+        unmet = [(goal, ir.And((goal.when, ir.Not(goal.holds)))) for goal in self.model.goals]
+        return [self.stepper.function([goal.variable], body) for goal, body in unmet]
+
+
+def is_reliable(kind: Kind) -> bool:
+    """Whether a step happens by itself: it is fair, and needs neither a fault nor a person."""
+    return kind.step.fair is not Fair.NO and not kind.step.actor.person and not kind.faults
+
+
+def _positions(step: ir.Step, *, references: bool) -> list[tuple[int, ir.Var]]:
+    return [(at, p) for at, p in enumerate(step.parameters) if isinstance(p.type, ir.RefType) is references]
+
+
+def _plain_fields(model: ir.Model) -> list[str]:
+    emits = (node for step in model.steps for node in ir.statements(step.body) if isinstance(node, ir.Emit))
+    fields = [(name, isinstance(value.type, ir.RefType)) for emit in emits for name, value in emit.fields]
+    return sorted({name for name, _ in fields} - {name for name, is_reference in fields if is_reference})

@@ -1,0 +1,124 @@
+"""One explanation of a part, laid out for a reader: the lines of the log, and the steps inferred between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+from quiesce.checker import ir
+from quiesce.checker.conform.clues import Holds, Observation
+from quiesce.checker.conform.frontier import FAULT, Config, Link
+from quiesce.checker.conform.search import Search
+from quiesce.checker.explore.replay import Moment, moments
+from quiesce.checker.explore.space import Action
+from quiesce.checker.explore.telling import Teller
+from quiesce.checker.results.conform import Entry, Line, Timeline, Verdict
+
+MAX_ENTRIES = 400
+"""A longer timeline keeps its end."""
+
+
+def line_at(observations: Sequence[Observation], position: int) -> Line:
+    """The line of an observation, or of the nearest that has one."""
+    nearest = chain(range(position, len(observations)), range(position - 1, -1, -1))
+    return next((Line(*observations[at].sources[0]) for at in nearest if observations[at].sources), Line("", 0, ""))
+
+
+@dataclass
+class _Row:
+    link: Link | None
+    positions: tuple[int, ...]
+    """The observations that show it."""
+    repeats: int = 1
+
+
+class Explanation:
+    def __init__(self, search: Search, teller: Teller, config: Config, contract: int) -> None:
+        self.search, self.teller, self.machine = search, teller, search.matcher.machine
+        self.origins = search.origins(config, contract)
+        self.observations = search.part.observations
+
+    @cached_property
+    def _distinct(self) -> list[Link]:
+        return [link for links in {id(links): links for _, links in self.origins}.values() for link in links]
+
+    def assumed(self) -> list[str]:
+        faults, unseen = [], []
+        for origin, links in self.origins:
+            if origin.idle:
+                faults.append(f"stall:{origin.idle.kind.step.name}")
+            for link in links:
+                if link.cost:
+                    faults += link.assumed
+                    unseen += [self.machine.policy.unseen(link.move.kind)] if link.cost % FAULT else []
+        return faults + list(filter(None, unseen))
+
+    def steps(self) -> set[str]:
+        return {link.move.kind.step.name for link in self._distinct}
+
+    def exercised(self) -> set[str]:
+        model, triggered, found = self.machine.model, 0, set()
+        for link in self._distinct:
+            triggered |= link.move.triggered | self.machine.claims(link.move.target)[0]
+        states = {link.move.target for link in self._distinct}
+        for goal in model.goals:
+            when = self.machine.stepper.function([goal.variable], ir.And((goal.when,)))
+            if any(when(state, slot) for state in states for slot in self.machine.lens.layout.slots(state, goal.sort)):
+                found.add(goal.property)
+        return found | {name for bit, name in enumerate(model.properties) if triggered >> bit & 1}
+
+    def broken_at(self, property: str) -> Line:
+        bit = 1 << list(self.machine.model.properties).index(property)
+        for position, (_, links) in enumerate(self.origins):
+            if any((link.move.broken | self.machine.claims(link.move.target)[1]) & bit for link in links):
+                return line_at(self.observations, position)
+        return line_at(self.observations, len(self.observations) - 1)
+
+    def _rows(self) -> Iterator[_Row]:
+        stops, missed = self.search.stops, {miss.position for miss in self.search.misses}
+        for position, (_, links) in enumerate(self.origins):
+            due = stops[position].due
+            for link in links:
+                if link.lanes in (0, due.bit):
+                    yield _Row(link, (position,) if link.lanes and position not in missed else ())
+                    continue
+                bits = [lane.bit for lane in (due, *stops[position].others) if lane.bit & link.lanes]
+                yield _Row(
+                    link,
+                    tuple(next(at for at in range(position, len(stops)) if stops[at].due.bit == bit) for bit in bits),
+                )
+            if position in missed or (isinstance(due.clue, Holds) and self.observations[position].sources):
+                yield _Row(None, (position,))
+
+    @cached_property
+    def _folded(self) -> list[_Row]:
+        rows: list[_Row] = []
+        for row in self._rows():
+            last = rows[-1].link if rows else None
+            if row.link and last and row.link.state == last.state and row.link.move == last.move:
+                rows[-1].repeats += 1
+            else:
+                rows.append(row)
+        return rows
+
+    @cached_property
+    def history(self) -> list[Moment]:
+        """The steps of the timeline, as the plain functions take them."""
+        links = (row.link for row in self._folded[-MAX_ENTRIES:] if row.link)
+        actions = ((Action(link.move.step, link.move.arguments), link.state) for link in links)
+        return [moments(self.teller.problem, [action], state, budgeted=False)[0] for action, state in actions]
+
+    def timeline(self, verdict: Verdict) -> Timeline:
+        story, missed = self.teller.retell(self.history), {miss.position for miss in self.search.misses}
+        beats, entries = iter(story.beats), []
+        for row in self._folded[-MAX_ENTRIES:]:
+            shown = [self.observations[position] for position in row.positions]
+            lines = tuple(Line(*source) for observation in shown for source in observation.sources)
+            at = shown[0].at if shown else None
+            if row.link:
+                beat = next(beats)
+                entries.append(Entry(beat.text, beat, lines, at, row.repeats, row.link.assumed))
+            else:
+                entries.append(Entry(shown[0].clue.describe(), None, lines, at, deviates=row.positions[0] in missed))
+        omitted, scenario = max(0, len(self._folded) - MAX_ENTRIES), story.scenario.name if story.scenario else ""
+        return Timeline(self.search.part.name, verdict, story.lanes, tuple(entries), omitted, scenario)

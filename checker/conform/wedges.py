@@ -1,0 +1,74 @@
+"""Tells what would happen after the end of a log that leaves a goal out of reach."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from quiesce.checker.conform.ending import Aim
+from quiesce.checker.conform.machine import Machine, Move, is_reliable
+from quiesce.checker.explore.guards import holding_back
+from quiesce.checker.explore.replay import Moment, moments
+from quiesce.checker.explore.space import Action
+from quiesce.checker.explore.telling import Teller
+from quiesce.checker.explore.ways_out import way_out
+from quiesce.checker.plain import Ref, World
+from quiesce.checker.problem import State
+from quiesce.checker.results.story import Story, WayOut
+
+MAX_STEPS = 400
+
+
+class Aftermath:
+    def __init__(
+        self, machine: Machine, teller: Teller, state: State, contract: int, history: Sequence[Moment]
+    ) -> None:
+        self.machine, self.teller, self.state, self.contract, self.history = machine, teller, state, contract, history
+
+    @cached_property
+    def lasso(self) -> tuple[list[Move], int]:
+        """Reliable steps, the longest neglected first, until they repeat; and where the loop begins."""
+        state, taken, walk = self.state, list[Action](), list[Move]()
+        seen: dict[tuple[State, tuple[Action, ...]], int] = {}
+        while (state, tuple(taken)) not in seen and len(walk) < MAX_STEPS:
+            seen[state, tuple(taken)] = len(walk)
+            moves = [m for m in self.machine.moves(state) if m.contracts & self.contract and is_reliable(m.kind)]
+            if not moves:
+                return walk, len(walk)
+            order = {action: at for at, action in enumerate(taken)}
+            move = min(moves, key=lambda m: order.get(Action(m.step, m.arguments), -1))
+            action = Action(move.step, move.arguments)
+            taken = [*(other for other in taken if other != action), action]
+            walk.append(move)
+            state = move.target
+        start = seen.get((state, tuple(taken)), len(walk))
+        # The order of neglect can take a lap to settle, and that lap is the same loop.
+        while start and start < len(walk) and walk[start - 1] == walk[-1]:
+            start, walk = start - 1, walk[:-1]
+        return walk, start
+
+    def way_out(self, aim: Aim) -> WayOut:
+        return way_out(self.teller, self.state, self.machine.model.goals[aim.goal], aim.slot, self.history)
+
+    def story(self, aim: Aim) -> Story:
+        teller, goal, (walk, start) = self.teller, self.machine.model.goals[aim.goal], self.lasso
+        played = moments(teller.problem, [Action(m.step, m.arguments) for m in walk], self.state, budgeted=False)
+        whole = teller.retell([*self.history, *played])
+        beats, rest = whole.beats[len(self.history) :], played[start - 1].target if start else self.state
+        world = World(teller.problem, rest)
+        with world.entered():
+            entity = world.entities[Ref(goal.sort, aim.slot)]
+            summary = teller.narration(teller.problem).situation(goal.property, entity, world)
+        arrows = (arrow for beat in beats[start:] for arrow in beat.arrows if arrow.refused)
+        if refused := dict.fromkeys(" ".join(f"{a.route} answers {a.status or ''} {a.code}".split()) for a in arrows):
+            summary += f": for ever, {', then '.join(refused)}"
+        elif start == len(walk):
+            summary += ", and nothing more happens"
+        guards = tuple(dict.fromkeys(reason for beat in beats[start:] for reason in beat.reasons))
+        return replace(
+            whole,
+            beats=beats,
+            loop=start,
+            summary=f"{summary[:1].upper()}{summary[1:]}.",
+            guards=guards or tuple(map(teller.reason, holding_back(teller.problem, rest, goal))),
+            way_out=self.way_out(aim),
+        )

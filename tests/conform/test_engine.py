@@ -1,0 +1,122 @@
+"""The engine, on a model that has nothing to do with the protocol."""
+
+import dataclasses
+import json
+import pickle
+
+import pytest
+from conform.toy_logs import TOY, judged
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from quiesce.checker.conform import search
+from quiesce.checker.conform.clues import Policy
+from quiesce.checker.conform.contracts import Family
+from quiesce.checker.conform.machine import Machine
+from quiesce.checker.problem import Problem
+from quiesce.checker.stepper import Stepper
+
+
+@pytest.mark.parametrize(
+    ("log", "contract", "verdict", "assumed"),
+    [
+        ("take a, give a, free", "plain", "ok", ()),
+        ("", "plain", "inconclusive", ()),
+        ("take a, refused b", "plain", "inconclusive", ()),
+        ("take a, refused b, crash", "plain", "violation", ()),
+        ("take a, refused b, crash", "reaping", "inconclusive", ()),
+        ("take a, take b, give b", "plain", "deviation", ()),
+        ("take a, take b, give b", "reaping", "ok", ("crash",)),
+        ("take a, give b", "plain", "deviation", ()),
+        ("refused b, take a, give a, take b, give b", "plain", "deviation", ()),
+        ("refused b, ~take a, give a, take b, give b", "plain", "ok", ()),
+        ("take a, crash, held", "reaping", "ok", ()),
+        ("take a, crash, !held", "reaping", "ok", ("stall:reaps",)),
+        ("take a, take b, take c, take d", "reaping", "ok", ("crash",) * 3),
+        ("take a, take b, take c, take d, take e", "reaping", "deviation", ("crash",) * 3),
+    ],
+)
+def test_verdicts(log, contract, verdict, assumed):
+    result = judged(log, contract)
+    assert (result.verdict, result.assumed) == (verdict, assumed)
+
+
+def test_a_safety_breach_is_placed_at_its_line():
+    result = judged("take a, take b, give b", "plain", "checks_holder=false")
+    assert {breach.property: breach.line.line for breach in result.breaches} == {"exclusive": 2, "one-writer": 2}
+
+
+def test_a_wedge_shows_its_loop_and_its_way_out():
+    wedge = judged("take a, refused b, crash").breaches[0].wedge
+    assert [beat.step for beat in wedge.beats[wedge.loop :]] == ["takes"]
+    assert wedge.guards[0].text == "the lock is held"
+    assert wedge.way_out.kind == "person"
+
+
+def test_a_deviation_has_its_line_its_guard_and_its_rule():
+    result = judged("take a, take b, give b")
+    deviation = result.deviations[0]
+    assert deviation.line.line == 2
+    assert deviation.candidates[0].guard.text == "the lock is held"
+    assert result.explained_by == ("checks_holder=false",)
+
+
+def test_one_deviation_does_not_hide_the_next():
+    result = judged("take a, give a, held, take b, give b, refused c")
+    assert [deviation.line.line for deviation in result.deviations] == [3, 6]
+    assert result.deviations[0].allowed == ("free",)
+
+
+def test_without_a_contract_faults_are_counted_across_them():
+    assert judged("take a, crash, free", None).contracts == ("reaping",)
+    assert judged("take a, give a", None).contracts == ("plain", "reaping")
+    assert judged("take a, take b", None).contracts == (
+        "plain with checks_holder=false",
+        "reaping with checks_holder=false",
+    )
+
+
+def test_explanations_that_disagree_are_inconclusive():
+    assert judged("take a, refused b, crash", None).verdict == "inconclusive"
+
+
+def test_slots_are_used_again_and_a_late_fault_is_found():
+    turns = [f"take c{n}, give c{n}" for n in range(500)]
+    result = judged(", ".join([*turns[:400], "take x", *turns[400:]]), "reaping")
+    assert (result.verdict, result.assumed) == ("ok", ("crash",))
+
+
+def test_polls_are_folded():
+    entries = judged("take a, " + "refused b, " * 50 + "give a").timelines[0].entries
+    assert max(entry.repeats for entry in entries) == 50 and len(entries) == 5
+
+
+def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch):
+    monkeypatch.setattr(search, "BUDGET", 2)
+    result = judged("take p, refused q, refused r, refused s, give p, held, held", "reaping", "checks_holder=false")
+    assert result.verdict != "ok"
+    assert judged("take p, take q, take r, held", "plain", "checks_holder=false").summary.startswith(
+        "The search ran out"
+    )
+
+
+def test_a_result_can_be_sent_and_stored():
+    result = judged("take a, refused b, crash")
+    assert pickle.loads(pickle.dumps(result)) == result
+    assert json.loads(json.dumps(dataclasses.asdict(result)))["verdict"] == "violation"
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, 50), max_size=12))
+def test_many_contracts_at_once_move_as_each_does_alone(choices):
+    scope, family = TOY.scope("small"), Family(TOY.model, TOY.contracts(), {})
+    contracts = [*family.contracts, *family.neighbours.contracts]
+    machine = Machine(TOY.model, contracts, scope, Policy())
+    state = machine.initial
+    for choice in choices:
+        moves = machine.moves(state)
+        for position, contract in enumerate(contracts):
+            alone = Stepper(Problem(TOY.model, contract, scope), budgeted=False).successors(state)
+            real = {(t.step, t.arguments, t.target) for t in alone if TOY.model.steps[t.step].name != "one_writer"}
+            assert {(m.step, m.arguments, m.target) for m in moves if m.contracts >> position & 1} == real
+        state = moves[choice % len(moves)].target if moves else state
