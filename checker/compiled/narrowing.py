@@ -3,8 +3,9 @@
 The analysis ignores the order of steps, so its sets can be too large but never too small.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from quiesce.checker import folding, ir
 from quiesce.checker.ir import FALSE, TRUE, Const, Expr
@@ -42,11 +43,19 @@ class Narrowed:
     def payers(self, fault: str) -> list[int]:
         return [budget for budget in self.problem.payers(fault) if budget in self.budgets]
 
+    @cached_property
+    def _known(self) -> dict[Field, Values]:
+        known = {field: sum(1 << value for value in values) for field, values in self.values.items()}
+        return known | {(sort, Layout.USED): (2 << size) - 2 for sort, size in self.sizes.items()}
+
     def expression(self, expr: Expr) -> Expr:
         """Any closed expression over the state, narrowed alike."""
-        known = {field: sum(1 << value for value in values) for field, values in self.values.items()}
-        known |= {(sort, Layout.USED): (2 << size) - 2 for sort, size in self.sizes.items()}
-        return _Analysis(self.problem, known).expression(expr, {})[0]
+        return _Analysis(self.problem, self._known).expression(expr, {})[0]
+
+    def instance(self, step: ir.Step, arguments: Sequence[int]) -> ir.Block:
+        """A step's body for one choice of arguments."""
+        bound = {parameter.name: 1 << value for parameter, value in zip(step.parameters, arguments, strict=True)}
+        return _without_unused_locals(_Analysis(self.problem, self._known).block(step.body, bound)[0], set())
 
 
 def narrow(problem: Problem) -> Narrowed:

@@ -58,7 +58,10 @@ def assert_sets_agree(ours, theirs):
         for field in sort.fields.values():
             assert ours.changes(sort.name, field.name) == theirs.changes(sort.name, field.name)
             for slot in range(1, ours.problem.scope.sizes[sort.name] + 1):
-                keys.append(ir.Read(ir.Const(slot, ir.RefType(sort.name)), sort.name, field.name, field.type))
+                entity, any_one = ir.Const(slot, ir.RefType(sort.name)), ir.Var("e", ir.RefType(sort.name))
+                exists = ir.Exists(any_one, sort.name, ir.Same(any_one, entity))
+                read = ir.Read(entity, sort.name, field.name, field.type)
+                keys.append(ir.Choose(exists, read, ir.Const(0, field.type), field.type))
     groups = [sorted(map(sorted, space.partition(space.nodes(some), keys[::2]))) for space in (ours, theirs)]
     assert groups[0] == groups[1]
 
