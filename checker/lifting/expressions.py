@@ -69,11 +69,14 @@ class Frame:
         return Frame(self.context, source, self.access, arguments, self.present, callers)
 
     def may_be_none(self, value: ir.Expr) -> bool:
-        return isinstance(value.type, ir.RefType) and value.type.optional and value not in self.present
+        optional = isinstance(value.type, ir.RefType) and value.type.optional
+        return optional and value not in self.present and ir.FALSE not in self.present
 
 
 def _implied_present(condition: ir.Expr, outcome: bool) -> Iterator[ir.Expr]:
     match condition:
+        case ir.Const() if bool(condition.value) is not outcome:
+            yield ir.FALSE  # Marks code that cannot run, whose None tests may have been folded away.
         case ir.Not():
             yield from _implied_present(condition.operand, not outcome)
         case ir.And() | ir.Or() if outcome is isinstance(condition, ir.And):

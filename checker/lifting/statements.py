@@ -90,6 +90,9 @@ def _return(node: ast.Return, frame: Frame, call: Call) -> ir.Block:
 def _if(node: ast.If, rest: list[ast.stmt], frame: Frame, call: Call) -> Lifted:
     before, test, frame = _value(node.test, frame)
     test = coerce(test, ir.BOOL, node.test, frame)
+    if isinstance(test, ir.Const):
+        taken, frame = _block((node.body if test.value else node.orelse) + rest, frame, call)
+        return before + taken, frame
     sides, ends = [node.body, node.orelse], [_returns(node.body), _returns(node.orelse)]
     if Returns.ALWAYS in ends:
         sides, rest = (

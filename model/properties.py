@@ -1,0 +1,227 @@
+"""What must be true. No property mentions a rule, and the claims about writes see every step that makes one."""
+
+from quiesce.checker.language import Assumption, Claim, Property, always, eventually
+
+from .state import (
+    Binding,
+    Execution,
+    Turn,
+    Workspace,
+    has_active_execution,
+    has_ended,
+    has_live_writer,
+    holds_lease,
+    is_blocked_by_design,
+    is_fenced,
+    is_unsettled,
+)
+from .values import (
+    CANCEL_PHASES,
+    ENDED,
+    INCOMPLETE,
+    TERMINAL,
+    UNCERTAIN,
+    Attachment,
+    BindingState,
+    Boot,
+    Capture,
+    Evidence,
+    ExecutionState,
+    Item,
+    Late,
+    Ordeal,
+    Record,
+    RuntimeState,
+    Stop,
+    TurnStatus,
+)
+
+OPERATOR, REBOOT = "operator_recovery", "release_on_trusted_reboot"
+A1 = Assumption("A1", "the operator has stopped every other process that can write to the Workspace", (OPERATOR,))
+A2 = Assumption("A2", "none of those processes can be restarted", (OPERATOR,))
+A3 = Assumption("A3", "the evidence file's method, actions and verifiedAt are true", (OPERATOR,))
+A4 = Assumption("A4", "nobody edits the SQL rows or the registrations by hand")
+A5 = Assumption("A5", "storage is local, and nothing recreates a writer after a reboot", (REBOOT,))
+A6 = Assumption(
+    "A6", "tools do not tamper with the state directory, or leave their unit", (OPERATOR, REBOOT, "execution_boundary")
+)
+
+NO_RELEASE = Property(
+    "no-release-without-quiescence",
+    "A lease is not cleared while its holder has an active execution; nor, after an incomplete capture or an "
+    "uncertain execution, while any of its writers is alive.",
+    (A1, A2, A4, A5, A6),
+    "No release without quiescence",
+)
+NO_REPLAY = Property(
+    "no-replay-of-uncertain-work",
+    "A call that may have run is never dispatched again.",
+    (A4,),
+    "No replay of uncertain work",
+)
+CANCEL_SETTLES = Property("cancel-settles", "A CANCELLING Turn reaches a terminal state.", (A4,), "Cancel settles")
+TURN_ENDS = Property(
+    "turn-ends", "Every accepted Turn ends, unless its capture is incomplete or its execution uncertain.", (A4,)
+)
+LEASE_RETURNS = Property("lease-returns", "A held lease is eventually free.", (A4,))
+WORKSPACE_USABLE = Property(
+    "workspace-usable",
+    "After a Turn ends or blocks, its Workspace eventually has no holder and no placement fence.",
+    (A4,),
+)
+SESSION_CONTINUES = Property("session-continues", "After a Turn ends, its Session can run another.", (A4,))
+TAKEOVER_COMPLETES = Property(
+    "takeover-completes",
+    "After one owner death at a parked point and no fault, a driven Turn does not end FAILED, unless a Shell "
+    "call was parked.",
+    (A4,),
+)
+NO_DISPATCH_ON_CANCEL = Property(
+    "no-dispatch-on-cancel",
+    "A cancellation takeover starts nothing, and writes `cancelled` only after every journaled execution has ended.",
+    (A4,),
+)
+REPLAY_AT_WATERMARK = Property(
+    "replay-at-admission-watermark", "A replayed cancel or continue is answered at its admission's watermark."
+)
+LEASE_IDENTITY = Property(
+    "lease-identity-preserved",
+    "No crash, restart or takeover changes the holder, and only the exact holder is ever cleared.",
+    (A4,),
+)
+RECOVERY_AUDITED = Property(
+    "recovery-is-audited",
+    "An operator's clear follows a stored attestation, which was made after the fence and never changes.",
+    (A3, A4),
+)
+ACCURATE_REASON = Property("accurate-block-reason", "The stored reason for a blocked Turn is the true one.")
+WORKSPACES_INDEPENDENT = Property("workspaces-independent", "A stuck Workspace never stops a Turn in another.", (A4,))
+NO_WRITER_OUTLIVES = Property(
+    "no-writer-outlives-lease", "No writer of an earlier holder is alive under a new one.", (A1, A2, A4, A5, A6)
+)
+
+
+@always(NO_RELEASE, on_write=(Workspace, "holder"))
+def cleared_only_when_quiet(w: Workspace, holder: Turn | None) -> Claim:
+    old = w.holder
+    if old is None or holder is old:
+        return Claim(False, True)
+    in_doubt = any(e.turn is old and (e.capture in INCOMPLETE or e.state in UNCERTAIN) for e in Execution)
+    writing = any(e.turn is old and has_live_writer(e) for e in Execution)
+    return Claim(True, not has_active_execution(old) and not (in_doubt and writing))
+
+
+@always(NO_REPLAY, on_write=(Execution, "state"))
+def dispatched_only_if_never_sent(e: Execution, state: ExecutionState) -> Claim:
+    """This does not need the call to have run: that it may have is enough."""
+    unsent = e.state in (ExecutionState.PREPARED, ExecutionState.DISPATCHING)
+    return Claim(state is ExecutionState.DISPATCHING, unsent)
+
+
+@always(NO_REPLAY, on_write=(Execution, "ran"))
+def runs_once(e: Execution, ran: bool) -> Claim:
+    return Claim(ran, not e.ran)
+
+
+@eventually(CANCEL_SETTLES)
+def cancelling_turn_ends(t: Turn) -> Claim:
+    return Claim(t.status is TurnStatus.CANCELLING, has_ended(t))
+
+
+@eventually(TURN_ENDS)
+def accepted_turn_ends(t: Turn) -> Claim:
+    return Claim(not has_ended(t), is_blocked_by_design(t))
+
+
+@eventually(LEASE_RETURNS)
+def holder_lets_go(t: Turn) -> Claim:
+    return Claim(holds_lease(t), False)
+
+
+def is_stuck(w: Workspace) -> bool:
+    return is_fenced(w) or (w.holder is not None and has_stopped(w.holder))
+
+
+def has_stopped(t: Turn) -> bool:
+    return has_ended(t) or t.blocked or is_blocked_by_design(t)
+
+
+@eventually(WORKSPACE_USABLE)
+def workspace_frees_up(t: Turn) -> Claim:
+    w = t.session.workspace
+    return Claim(has_stopped(t), w.holder is None and not is_fenced(w))
+
+
+@eventually(SESSION_CONTINUES)
+def session_takes_next_turn(t: Turn) -> Claim:
+    s = t.session
+    unreachable = s.turned_away or (s.attachment is Attachment.SOLE and s.cached is Boot.NONE)
+    return Claim(has_ended(t) and s.turn is t, not (is_unsettled(t) or t.blocked or s.latched or unreachable))
+
+
+@always(TAKEOVER_COMPLETES, on_write=(Turn, "status"))
+def driven_turn_does_not_fail(t: Turn, status: TurnStatus) -> Claim:
+    driven = t.status is TurnStatus.RUNNING and not t.wake and not (t.item is not None and t.item.shell)
+    return Claim(status in ENDED and t.ordeal is Ordeal.PARKED_DEATH and driven, status is not TurnStatus.FAILED)
+
+
+@always(NO_DISPATCH_ON_CANCEL, on_write=(Execution, "state"))
+def cancellation_starts_nothing(e: Execution, state: ExecutionState) -> Claim:
+    """A start that an earlier handler left in flight is not the takeover's."""
+    cancelling = e.turn.passive or e.turn.phase in CANCEL_PHASES
+    return Claim(state is ExecutionState.DISPATCHING and cancelling, e.turn.late is Late.START)
+
+
+@always(NO_DISPATCH_ON_CANCEL, on_write=(Turn, "record"))
+def cancelled_after_calls_end(t: Turn, record: Record) -> Claim:
+    over = all(e.state in TERMINAL for e in Execution if e.turn is t and e.item is not Item.NONE)
+    return Claim(record is Record.CANCELLED, over)
+
+
+@always(REPLAY_AT_WATERMARK, on_write=(Turn, "replayed_late"))
+def replay_keeps_its_watermark(t: Turn, late: bool) -> Claim:
+    return Claim(True, not late)
+
+
+@always(LEASE_IDENTITY, on_write=(Workspace, "holder"))
+def only_own_release_clears(w: Workspace, holder: Turn | None) -> Claim:
+    old = w.holder
+    if old is None or holder is old:
+        return Claim(False, True)
+    lost = old.binding is not None and old.binding.state is BindingState.LOST
+    return Claim(True, holder is None and (old.runtime is RuntimeState.RELEASING or lost))
+
+
+@always(RECOVERY_AUDITED, on_write=(Workspace, "holder"))
+def operator_clears_after_attesting(w: Workspace, holder: Turn | None) -> Claim:
+    old = w.holder
+    if old is None or holder is old or old.binding is None:
+        return Claim(False, True)
+    return Claim(old.binding.stop is Stop.OPERATOR, old.binding.attestation is Evidence.AFTER_FENCE)
+
+
+@always(RECOVERY_AUDITED, on_write=(Binding, "attestation"))
+def attestation_never_changes(b: Binding, attestation: Evidence) -> Claim:
+    return Claim(b.attestation is not Evidence.NONE, attestation is b.attestation)
+
+
+@always(ACCURATE_REASON, on_write=(Execution, "capture"))
+def reason_is_true(e: Execution, capture: Capture) -> Claim:
+    return Claim(capture in INCOMPLETE, e.publisher_lost if capture is Capture.STORAGE_FAILED else e.child_holds_pipe)
+
+
+@eventually(WORKSPACES_INDEPENDENT)
+def untouched_turn_succeeds(t: Turn) -> Claim:
+    """About a Turn that is alone on its Workspace, and that no fault has hit."""
+    w = t.session.workspace
+    alone = all(other is t for other in Turn if other.session.workspace is w)
+    untouched = alone and t.ordeal is Ordeal.NONE and not is_blocked_by_design(t)
+    beside_stuck = any(other is not w and is_stuck(other) for other in Workspace)
+    return Claim(untouched and beside_stuck, t.status in (TurnStatus.COMPLETED, TurnStatus.CANCELLED))
+
+
+@always(NO_WRITER_OUTLIVES, on_write=(Workspace, "holder"))
+def new_holder_finds_no_writer(w: Workspace, holder: Turn | None) -> Claim:
+    used = any(e.turn is not holder and e.turn.session.workspace is w for e in Execution)
+    writing = any(e.turn is not holder and e.turn.session.workspace is w and has_live_writer(e) for e in Execution)
+    return Claim(holder is not None and used, not writing)

@@ -1,0 +1,225 @@
+"""The state: six kinds of entity, and the questions that steps and properties ask about them."""
+
+from __future__ import annotations
+
+from quiesce.checker.language import Entity, ghost
+
+from .values import (
+    ENDED,
+    INCOMPLETE,
+    RUNNING,
+    SENT,
+    TERMINAL,
+    UNCERTAIN,
+    UNRECLAIMED,
+    Attachment,
+    Attempt,
+    Audit,
+    BindingState,
+    Boot,
+    Call,
+    Capture,
+    Checkpoint,
+    Command,
+    Count,
+    Evidence,
+    ExecutionState,
+    Item,
+    Late,
+    Loss,
+    Ordeal,
+    Phase,
+    Record,
+    Report,
+    RuntimeState,
+    Stop,
+    Tool,
+    TurnStatus,
+    Unit,
+)
+
+
+class Owner(Entity):
+    """A coordinator, Broker and Harness. A death wipes all that they knew, so the replacement reuses the entity."""
+
+    replacement: bool = False
+
+
+class Workspace(Entity):
+    holder: Turn | None = None
+    """The lease. It names a Runtime Session, never a process, and it never expires."""
+
+
+class Session(Entity):
+    workspace: Workspace
+    owner: Owner
+    main: bool
+    """False for a neighbour, which a scope may keep to one file tool."""
+    turn: Turn | None = None
+    """Its latest Turn."""
+    binding: Binding | None = None
+    boot: Boot = Boot.NONE
+    """The Session row's `harness_boot_id`."""
+
+    # The coordinator's memory.
+    cached: Boot = Boot.NONE
+
+    # The Harness's memory.
+    attachment: Attachment = Attachment.NONE
+    latched: bool = False
+    """An append has failed, so every later one fails until the Session is opened again."""
+
+    turned_away: bool = ghost(False)
+
+
+class Turn(Entity):
+    """A Turn, with the one Runtime Session that it can ever have."""
+
+    session: Session
+    wake: bool = False
+    """The Harness started it, and no coordinator drives it."""
+
+    # The Turn row.
+    status: TurnStatus = TurnStatus.ACCEPTED
+    cursor_past_end: bool = False
+
+    # The journal.
+    checkpoint: Checkpoint = Checkpoint.NONE
+    item: Execution | None = None
+    """The tool item in progress."""
+    record: Record = Record.NONE
+    rounds: Count = Count.ZERO
+
+    # The Runtime Session row, and the Brokers' memory of it.
+    runtime: RuntimeState = RuntimeState.NONE
+    binding: Binding | None = None
+    adopted_by: Owner | None = None
+    also_adopted_by: Owner | None = None
+    """The adopter before the latest, if it still lives."""
+    late: Late = Late.NONE
+    late_at: Owner | None = None
+
+    # The coordinator's memory.
+    attempt: Attempt = Attempt.BACKING_OFF
+    cancel_path: bool = False
+    """This attempt found the Turn CANCELLING when it claimed it."""
+    report: Report = Report.NONE
+
+    # The Harness's memory.
+    phase: Phase = Phase.IDLE
+    passive: bool = False
+    """The running load is a passive one."""
+    resumed: bool = False
+    """The running work was started by `continue`."""
+    tool: Tool = Tool.NONE
+    prepared: Execution | None = None
+    """Prepared at the Broker, and not yet journaled."""
+    acquired: bool = False
+    """The running handler has acquired."""
+    ending: Record = Record.NONE
+    """How the work will end, once it has been aborted or has failed."""
+    blocked: bool = False
+    admitted: bool = False
+    owed: bool = False
+    handing_back: bool = False
+
+    ordeal: Ordeal = ghost(Ordeal.NONE)
+    replayed_late: bool = ghost(False)
+
+
+class Execution(Entity):
+    """One tool call, with at most one descendant process."""
+
+    turn: Turn
+    shell: bool
+    state: ExecutionState = ExecutionState.PREPARED
+    generation: Count = Count.ZERO
+    claim: Owner | None = None
+    """The Broker whose dispatch claim is live."""
+    cancel_requested: bool = False
+    stalled_dispatcher: Owner | None = None
+    item: Item = Item.NONE
+
+    # The worker's side.
+    call: Call = Call.NONE
+    publisher_lost: bool = False
+    """The Harness can no longer store this call's output."""
+    capture: Capture = Capture.NONE
+    group_killed: bool = False
+    eof_seen: bool = False
+
+    ran: bool = ghost(False)
+    child_alive: bool = ghost(False)
+    child_in_group: bool = ghost(False)
+    child_holds_pipe: bool = ghost(False)
+    child_writes: bool = ghost(False)
+
+
+class Binding(Entity):
+    """One generation of a Session's worker, with its evidence and its audit row."""
+
+    session: Session
+    started_by: Owner | None = None
+    """Only the default provisioner cares: it knows no worker that it did not start."""
+    state: BindingState = BindingState.READY
+    worker_alive: bool = True
+    rebooted: bool = False
+    """The worker's registration is from an earlier boot of the host."""
+    loss: Loss = Loss.NONE
+    stop: Stop = Stop.NONE
+    unit: Unit = Unit.EMPTY
+
+    # Operator recovery.
+    audit: Audit = Audit.NONE
+    evidence: Evidence = Evidence.NONE
+    """The file."""
+    attestation: Evidence = Evidence.NONE
+    """The file, as the audit row has stored it."""
+    command: Command = Command.NONE
+    retired: bool = False
+    claimed: bool = False
+    """A `complete`, running or dead, has an operation claim that has not expired."""
+
+
+def has_ended(t: Turn) -> bool:
+    return t.status in ENDED
+
+
+def is_unsettled(t: Turn) -> bool:
+    """The journal has admitted its prompt, and has no terminal record for it."""
+    return t.checkpoint is not Checkpoint.NONE and t.record is Record.NONE
+
+
+def holds_lease(t: Turn) -> bool:
+    return t.session.workspace.holder is t
+
+
+def lease_names(b: Binding) -> bool:
+    holder = b.session.workspace.holder
+    return holder is not None and holder.binding is b
+
+
+def is_fenced(w: Workspace) -> bool:
+    """The placement fence: no new binding while another on the Workspace is unreclaimed."""
+    return any(b.state in UNRECLAIMED and b.session.workspace is w for b in Binding)
+
+
+def has_active_execution(t: Turn) -> bool:
+    return any(e.turn is t and e.state not in TERMINAL for e in Execution)
+
+
+def has_incomplete_capture(t: Turn) -> bool:
+    return any(e.turn is t and e.capture in INCOMPLETE for e in Execution)
+
+
+def is_uncertain(e: Execution) -> bool:
+    """It may have run, and nobody is left to store its result."""
+    return e.state in UNCERTAIN or (e.state in SENT and e.claim is None)
+
+
+def is_blocked_by_design(t: Turn) -> bool:
+    return any(e.turn is t and (e.capture in INCOMPLETE or is_uncertain(e)) for e in Execution)
+
+
+def has_live_writer(e: Execution) -> bool:
+    return e.call in RUNNING or e.child_writes
