@@ -118,6 +118,41 @@ def _creates(block: ir.Block) -> bool:
     return any(isinstance(node, ir.New) for node in ir.statements(block))
 
 
+def _chained(block: ir.Block) -> ir.Block:
+    """A fault with a detail is lifted as one `if` for each value. Say that they exclude each other."""
+    chained: list[ir.Statement] = []
+    subject, tested = None, set[int]()
+    for node in reversed(block):
+        match node:
+            case ir.If(ir.Same(left, Const(value)), (ir.Spend(),), ()):
+                if left == subject and value not in tested:
+                    node = ir.If(node.condition, node.then, (chained.pop(),))
+                else:
+                    subject, tested = left, set()
+                tested.add(value)
+            case _:
+                subject = None
+        chained.append(node)
+    return tuple(reversed(chained))
+
+
+def _assume(condition: Expr, true: bool, bound: Locals) -> None:
+    """Narrow the variables that a condition tests."""
+    match condition:
+        case ir.Not():
+            _assume(condition.operand, not true, bound)
+        case ir.And() | ir.Or() if true == isinstance(condition, ir.And):
+            for operand in condition.operands:
+                _assume(operand, true, bound)
+        case ir.Var(name):
+            bound[name] &= 1 << true
+        case ir.Same(ir.Var(name), Const(value)):
+            bound[name] &= 1 << value if true else ~(1 << value)
+        case ir.Among(ir.Var(name), values):
+            mask = sum(1 << value for value in values)
+            bound[name] &= mask if true else ~mask
+
+
 class _Analysis:
     def __init__(self, problem: Problem, known: dict[Field, Values]) -> None:
         self.problem, self.known = problem, known
@@ -193,7 +228,7 @@ class _Analysis:
         """The narrowed block, and whether its end can be reached."""
         before = dict(self.written)
         kept: list[ir.Statement] = []
-        for node in block:
+        for node in _chained(block):
             if not self.statement(node, bound, kept):
                 if _creates(tuple(kept)):  # Running out of slots counts, even in a step that is then refused.
                     return (*kept, REFUSE), False
@@ -217,7 +252,9 @@ class _Analysis:
                     body = self.block(node.body, bound | {node.variable.name: slots})[0]
                     kept += [ir.ForEach(node.variable, node.sort, body)] if body else []
             case ir.Require():
-                return self.require(self.expression(node.condition, bound)[0], kept)
+                condition = self.expression(node.condition, bound)[0]
+                _assume(condition, True, bound)
+                return self.require(condition, kept)
             case ir.New():
                 fields = [(name, *self.expression(value, bound)) for name, value in node.fields]
                 kept.append(ir.New(node.variable, node.sort, tuple((name, value) for name, value, _ in fields)))
@@ -247,6 +284,8 @@ class _Analysis:
             kept += taken
             return alive
         yes, no = dict(bound), dict(bound)
+        _assume(condition, True, yes)
+        _assume(condition, False, no)
         (then, then_alive), (otherwise, otherwise_alive) = self.block(node.then, yes), self.block(node.otherwise, no)
         if then == (REFUSE,) or otherwise == (REFUSE,):
             self.require(folding.not_(condition) if then == (REFUSE,) else condition, kept)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from quiesce.checker import ir
 from quiesce.checker.compiled.narrowing import Field, Narrowed
@@ -25,7 +26,9 @@ Term = int | str | Compound
 CHOICE, NEGATION = "({} -> {} : {})", "(!{})"
 
 
+@lru_cache(maxsize=1 << 14)
 def compound(form: str, *parts: Term) -> Compound:
+    """The cache makes like terms the same object, which lets the functions below merge them."""
     return Compound(form, parts, 1 + sum(map(size, parts)))
 
 
@@ -41,7 +44,7 @@ def negated(term: Term) -> Term:
 
 def _joined(operator: str, decisive: int, terms: Iterable[Term]) -> Term:
     kept = []
-    for term in terms:
+    for term in dict.fromkeys(terms):
         if term == decisive:
             return decisive
         kept += [] if isinstance(term, int) else [term]

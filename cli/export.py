@@ -1,0 +1,114 @@
+"""`quiesce export`."""
+
+from __future__ import annotations
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from quiesce.checker.errors import QuiesceError
+from quiesce.cli import options as shared
+
+if TYPE_CHECKING:
+    from quiesce.checker.catalog import Catalog
+    from quiesce.checker.problem import Problem
+
+WHOLE_GRAPH_STATES = 20_000
+"""Beyond this, a GraphML file runs to hundreds of megabytes."""
+
+
+class Format(Enum):
+    PROMELA = "promela"
+    GRAPHML = "graphml"
+    SMTLIB = "smtlib"
+
+
+def export(
+    format: Annotated[Format, typer.Argument(metavar="FORMAT", help="promela, graphml or smtlib.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write. For smtlib, a folder.")
+    ],
+    contract: shared.ContractArgument = None,
+    scope: Annotated[
+        str | None,
+        typer.Option(
+            "--scope", metavar="S", help="A shipped scope or a TOML file. Default: the smallest; for smtlib, any size."
+        ),
+    ] = None,
+    assignments: shared.SetOption = None,
+    faults: shared.FaultOption = None,
+    properties: shared.PropertyOption = None,
+    model: shared.ModelOption = None,
+) -> None:
+    """Write the model, its state graph or its proofs for another tool.
+
+    promela is for Spin. It asserts every safety property, or checks those that --property names.
+
+    graphml is every state of a small scope. With --property, it is the states around that property's counterexample.
+
+    smtlib is one file for each obligation of each proof.
+    """
+    from quiesce.checker.problem import Problem
+
+    catalog = shared.open_catalog(model)
+    chosen = shared.chosen_contract(catalog, contract, assignments)
+    asked = shared.chosen_properties(catalog, properties) if properties else []
+    if format is Format.SMTLIB:
+        from quiesce.checker.prove.smtlib import obligations
+
+        if faults:
+            raise QuiesceError("--fault does not apply to smtlib: a proof allows any number of faults")
+        files = list(obligations(catalog, chosen, asked or None, catalog.scope(scope) if scope else None))
+        for name, text in files:
+            shared.write_file(output / name, text)
+        _announce(output, f"{len(files)} obligations of {chosen.name}")
+        return
+    if any(name and Path(name).resolve() == output.resolve() for name in (contract, scope)):
+        raise QuiesceError(f"{output}: that is one of the inputs; give -o another file")
+    if not (scopes := shared.chosen_scopes(catalog, scope, faults)):
+        raise QuiesceError("this model has no routine scope; name one with --scope")
+    problem = Problem(catalog.model, chosen, scopes[0])
+    text, contents = _promela(problem, asked) if format is Format.PROMELA else _graphml(catalog, problem, asked)
+    shared.write_file(output, text)
+    _announce(output, f"{chosen.name} in {problem.scope.name}, {contents}")
+
+
+def _announce(output: Path, contents: str) -> None:
+    from quiesce.reports.text import printable
+
+    print(printable(f"Wrote {output}: {contents}."))
+
+
+def _promela(problem: Problem, asked: list[str]) -> tuple[str, str]:
+    from quiesce.checker.compiled.promela import to_promela
+
+    names = asked or [name for name in problem.model.properties if not problem.model.is_liveness(name)]
+    checked = ", ".join(asked) or "every safety property"
+    return to_promela(problem, names), f"with {checked}. Its first lines say how to run Spin"
+
+
+def _graphml(catalog: Catalog, problem: Problem, asked: list[str]) -> tuple[str, str]:
+    from quiesce.checker.explore import pictures
+    from quiesce.checker.explore.examining import Options, examine
+    from quiesce.checker.explore.wording import narration_of
+    from quiesce.cli.progress import progress
+
+    if len(asked) > 1:
+        raise QuiesceError("graphml draws one counterexample; give one --property")
+    with progress() as report:
+        options = Options(max_states=Options.max_states if asked else WHOLE_GRAPH_STATES, progress=report)
+        findings = examine(problem, narration_of(catalog), options)
+    place = f"{problem.contract.name} in {problem.scope.name}"
+    if asked:
+        if (verdict := findings.verdict(asked[0])) != "violated":
+            raise QuiesceError(f"{asked[0]} has no counterexample to draw for {place}: its verdict is {verdict}")
+        graph = pictures.graph_around(findings, findings.first(asked[0]))
+    elif findings.space.stopped == "interrupted":
+        raise KeyboardInterrupt
+    elif findings.space.stopped:
+        raise QuiesceError(f"{place} has over {WHOLE_GRAPH_STATES:,} states; give --property, or a smaller --scope")
+    else:
+        graph = pictures.whole_graph(findings)
+    return pictures.graphml(graph), f"{len(graph):,} states and {graph.number_of_edges():,} transitions"
