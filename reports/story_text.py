@@ -55,6 +55,8 @@ def beat_lines(beats: Sequence[Beat], indent: int, width: int, first: int = 1) -
 def arrow_text(arrow: Arrow) -> str:
     answer = " ".join(str(part) for part in (arrow.status, arrow.code) if part)
     ending = ", but ".join(part for part in (answer, LOST.get(arrow.lost)) if part)
+    if arrow.part == "answer":
+        return f"{arrow.route} answers {ending}" if answer else f"{arrow.route} has timed out, and goes on running"
     return f"{arrow.request or arrow.route} to {arrow.receiver}" + (f" -> {ending}" if ending else "")
 
 

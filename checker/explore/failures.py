@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Generic
+from functools import cache, partial
+from typing import Any, Generic
 
-from quiesce.checker import ir, plain
+from quiesce.checker import ir
 from quiesce.checker.explore.findings import Findings, Site
-from quiesce.checker.explore.guards import holding_back
 from quiesce.checker.explore.replay import Counterexample, Moment, confirm, moments
 from quiesce.checker.explore.space import N
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.ways_out import way_out
-from quiesce.checker.plain import Ref, World
-from quiesce.checker.results.story import Arrow, Story
-
-LIMIT = 2000
-"""The groups of trapped states that are looked at for one property, the cheapest first."""
+from quiesce.checker.explore.wedges import Wedge
+from quiesce.checker.folding import substitute
+from quiesce.checker.lifting import lift_predicate
+from quiesce.checker.results.story import Story
 
 
 @dataclass
@@ -31,23 +29,21 @@ class Distinct(Generic[N]):
 
 
 def distinct(findings: Findings[N], teller: Teller, property: str) -> list[Distinct[N]]:
-    """Wedges differ in where the entity is stuck or in what its loop is refused. Breaches differ in their step."""
+    """The cheapest first. Failures are the same if the model's narration has the same words for them."""
     space, found = findings.space, dict[Hashable, Distinct[N]]()
-    groups = [
-        (site, part, space.cheapest(part.nodes)) for site in findings.sites(property) for part in _split(findings, site)
-    ]
-    for site, part, node in sorted(groups, key=lambda group: findings.cost(group[0], group[2]))[:LIMIT]:
+    parts = (part for site in findings.sites(property) for part in _split(findings, teller, site))
+    groups = sorted(((part, space.cheapest(part.nodes)) for part in parts), key=lambda group: findings.cost(*group))
+    for site, node in groups:
         if site.goal is None:
             example = findings.counterexample(site, node)
             signature: Hashable = _breach(teller, property, moments(teller.problem, example.prefix)[-1])
         else:
             state, loop = space.state(node), findings.loop(site, node)
-            signature = _situation(teller, site.goal, site.slot, state), _refusals(moments(teller.problem, loop, state))
+            signature = Wedge(teller, site.goal, site.slot, state, moments(teller.problem, loop, state)).signature()
             example = Counterexample(property, (), loop, site.goal, site.slot)
         if signature not in found:
-            prefix = example.prefix or tuple(space.path(node))
-            found[signature] = Distinct(signature, replace(example, prefix=prefix))
-        found[signature].sites.append(part)
+            found[signature] = Distinct(signature, replace(example, prefix=example.prefix or tuple(space.path(node))))
+        found[signature].sites.append(site)
     return [replace(failure, sites=_merged(failure.sites)) for failure in found.values()]
 
 
@@ -62,16 +58,30 @@ def _union(sets: Sequence[N]) -> N:
     return sets[0] if len(sets) == 1 else _union(sets[: len(sets) // 2]) | _union(sets[len(sets) // 2 :])
 
 
-def _split(findings: Findings[N], site: Site[N]) -> list[Site[N]]:
+def _split(findings: Findings[N], teller: Teller, site: Site[N]) -> list[Site[N]]:
     if site.goal is None:
         return [site]
-    keys = _keys(findings.model, site.goal.sort, site.slot)
+    sort, size = site.goal.sort, findings.problem.scope.sizes[site.goal.sort]
+    keys = _traits(findings.model, teller.narration.traits, sort, size)
+    keys = keys or list(_fields(findings.model, ir.Const(site.slot, ir.RefType(sort)), sort, frozenset()))
     return [replace(site, nodes=nodes, whole=site.nodes) for nodes in findings.space.partition(site.nodes, keys)]
 
 
 @cache
-def _keys(model: ir.Model, sort: str, slot: int) -> list[ir.Expr]:
-    return list(_fields(model, ir.Const(slot, ir.RefType(sort)), sort, frozenset()))
+def _traits(model: ir.Model, traits: tuple[Callable[..., Any], ...], sort: str, size: int) -> list[ir.Expr]:
+    """Those of every entity of a sort, because one may be stuck on account of another."""
+    keys: list[ir.Expr] = []
+    for trait in (lift_predicate(model, function) for function in traits):
+        for slot in range(1, size + 1) if trait.parameters[0].type == ir.RefType(sort) else ():
+            variable, entity = trait.parameters[0], ir.Const(slot, ir.RefType(sort))
+            value = substitute(trait.body, partial(_bound, variable, entity))
+            exists = ir.Exists(variable, sort, ir.Same(variable, entity))
+            keys.append(ir.Choose(exists, value, ir.Const(0, value.type), value.type))
+    return keys
+
+
+def _bound(variable: ir.Var, entity: ir.Const, leaf: ir.Expr) -> ir.Expr:
+    return entity if leaf == variable else leaf
 
 
 def _fields(model: ir.Model, entity: ir.Expr, sort: str, seen: frozenset[str]) -> Iterator[ir.Expr]:
@@ -88,19 +98,9 @@ def _fields(model: ir.Model, entity: ir.Expr, sort: str, seen: frozenset[str]) -
                 yield ir.Choose(absent, ir.Const(0, key.type), key, key.type)
 
 
-def _situation(teller: Teller, goal: ir.Goal, slot: int, state: bytes) -> str:
-    world = World(teller.problem, state)
-    with world.entered():
-        return teller.narration(teller.problem).situation(goal.property, world.entities[Ref(goal.sort, slot)], world)
-
-
 def _breach(teller: Teller, property: str, moment: Moment) -> str:
     with moment.before.entered():
         return teller.narration(teller.problem).breach(property, moment)
-
-
-def _refusals(loop: Sequence[Moment]) -> frozenset[plain.Reason]:
-    return frozenset(note for moment in loop for note in moment.outcome.notes)
 
 
 def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> Story:
@@ -111,21 +111,11 @@ def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> 
         summary = _sentence(_breach(teller, example.property, played[-1]))
         return replace(story, summary=summary, guards=story.beats[-1].reasons)
     start = len(example.prefix)
-    story, state = teller.retell(played, start), played[start - 1].target
-    repeated = story.beats[start:]
-    refused = dict.fromkeys(_answer(a) for beat in repeated for a in beat.arrows if a.refused)
-    ending = f": for ever, {', then '.join(refused)}" if refused else ", and nothing more happens" * (not repeated)
-    guards = tuple(dict.fromkeys(reason for beat in repeated for reason in beat.reasons))
-    return replace(
-        story,
-        summary=_sentence(_situation(teller, example.goal, example.slot, state) + ending),
-        guards=guards or tuple(map(teller.reason, holding_back(teller.problem, state, example.goal))),
-        way_out=way_out(teller, state, example.goal, example.slot, played[:start]),
-    )
-
-
-def _answer(arrow: Arrow) -> str:
-    return f"{arrow.route} answers {arrow.status or ''} {arrow.code}".replace("  ", " ").strip()
+    history, state = played[:start], played[start - 1].target
+    wedge = Wedge(teller, example.goal, example.slot, state, played[start:])
+    escape = way_out(teller, state, example.goal, example.slot, history)
+    story = teller.retell(played, start)
+    return replace(story, summary=_sentence(wedge.summary()), guards=wedge.guards(history), way_out=escape)
 
 
 def _sentence(clause: str) -> str:

@@ -98,7 +98,7 @@ def picture(findings: Findings[N], teller: Teller, example: Counterexample) -> G
                 label = ", ".join(move.faults or answers[:1]) or beat.step.replace("_", " ")
                 edges[pair] = GraphEdge(*pair, label, bool(move.faults), (state, target) in pairwise(told))
                 labels.setdefault(target, ", ".join(f"{c.entity} {c.after}" for c in beat.changes[:1]))
-    unmet = example.goal and findings.moves.stepper.function((example.goal.variable,), pending(example.goal))
+    unmet = findings.moves.stepper.function((goal.variable,), pending(goal)) if (goal := example.goal) else None
 
     def role(state: State) -> Literal["path", "loop", "stuck", "good", "other"]:
         if state in told:

@@ -181,7 +181,7 @@ class GraphSpace:
         for slot in range(1, layout.sizes[sort] + 1):
             used, at = layout.base[sort, Layout.USED] + slot, layout.base[sort, field] + slot
             values = [state[at] if state[used] else None for state in self._states]
-            for source, target, moves in self.graph.edges(data="moves"):
+            for source, target, edge in self.graph.edges(data=True):
                 if (after := values[target]) is not None and after != values[source]:
-                    found.update((values[source], after, step) for step, _ in moves)
+                    found.update((values[source], after, step) for step, _ in edge["moves"])
         return found

@@ -63,7 +63,6 @@ class Space(Protocol[N]):
 
     problem: Problem
     engine: str
-    states: int
     transitions: int
     """Every (state, step, arguments) that has a target, self-loops included."""
     stopped: Stop
@@ -74,6 +73,9 @@ class Space(Protocol[N]):
     """The steps that have a transition."""
     triggered: int
     """The union of the transitions' masks."""
+
+    @property
+    def states(self) -> int: ...
 
     def state(self, node: int) -> State: ...
 

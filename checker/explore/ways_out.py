@@ -21,7 +21,7 @@ LIMIT = 20_000
 
 def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Sequence[Moment] = ()) -> WayOut:
     """The mildest way to meet a goal from a state. With the `history` that led there, it keeps that story's names."""
-    search = _searcher(teller.problem)
+    search = _searcher(teller.problem, teller.narration.lifted_options)
     remedies = teller.narration.remedies
     attempts = [("", False), *([("", True)] if search.people else []), *((remedy, True) for remedy in remedies)]
     cut = False
@@ -42,8 +42,8 @@ def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Seq
         return WayOut("luck", f"It can end by itself, but need not: {_lowered((unsure or beats)[0].text)}.", beats)
     if cut:
         return WayOut("unknown", f"None was found within {LIMIT:,} states.")
-    tried = [f"the {person}" for person in search.people] + list(remedies)
-    return WayOut("none", f"None{': not ' * bool(tried)}{', not '.join(tried)}.")
+    tried = [f"every step of the {' and the '.join(search.people)}"] * bool(search.people) + list(remedies)
+    return WayOut("none", f"None. Tried: {', '.join(tried)}." if tried else "None.")
 
 
 def _lowered(text: str) -> str:
@@ -51,10 +51,11 @@ def _lowered(text: str) -> str:
 
 
 class _Searcher:
-    """The scope's options and budgets say how a wedge may come about. They do not limit what is done about it."""
+    """The scope's budgets say how a wedge may come about. They do not limit what is done about it."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = replace(problem, scope=replace(problem.scope, options={}))
+    def __init__(self, problem: Problem, lifted: tuple[str, ...]) -> None:
+        options = {name: value for name, value in problem.scope.options.items() if name not in lifted}
+        self.problem = replace(problem, scope=replace(problem.scope, options=options))
         self._stepper = Stepper(self.problem, budgeted=False)
         # New arrivals multiply the states, and are no way to end a wedge.
         self._steps = [

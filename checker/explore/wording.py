@@ -1,7 +1,7 @@
 """The words of a story. A model's optional `narration` module subclasses `Narrator`, and names it NARRATOR."""
 
 import linecache
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ from quiesce.checker.catalog import Catalog
 from quiesce.checker.explore.replay import Moment
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.language import Entity
-from quiesce.checker.plain import Ref, World
+from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Problem
 from quiesce.checker.results.story import Arrow, Change, Fact, Reason, Scenario
 
@@ -28,6 +28,10 @@ class Narrator:
     """The word for a scenario without a mark."""
     remedies: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """What a person could do about a wedge, each with the kinds of fault that it amounts to."""
+    lifted_options: ClassVar[tuple[str, ...]] = ()
+    """Scope options that say how a wedge may come about, and do not limit what is done about it."""
+    traits: ClassVar[tuple[Callable[..., Any], ...]] = ()
+    """Functions of one entity, in the model's language, that can tell wedges apart. Without any, every field can."""
     machines: ClassVar[tuple[tuple[str, str], ...] | None] = None
     """The sorts and fields whose state machines are worth a picture. None means every Enum field."""
 
@@ -83,7 +87,15 @@ class Narrator:
         """Asked last about each moment, with `moment.after` entered."""
         return ()
 
-    def situation(self, property: str, entity: Entity, world: World) -> str:
+    def culprit(self, property: str, entity: Entity) -> Entity:
+        """The entity that is to blame when this one's goal stays unmet."""
+        return entity
+
+    def awaited(self, property: str, entity: Entity) -> Sequence[tuple[str, Entity]] | None:
+        """The steps whose failed guards say why nothing happens, each with its entity. None lets the checker pick."""
+        return None
+
+    def situation(self, property: str, entity: Entity) -> str:
         """Where an entity is stuck, as a clause. Wedges that differ in this are distinct, so it names no slot."""
         fields = self.problem.model.sorts[type(entity).__name__].fields.values()
         values = [f"{f.name} is {self.spell(vars(entity)[f.name])}" for f in fields if isinstance(f.type, ir.EnumType)]

@@ -33,6 +33,8 @@ class Arrow:
     lost: Literal["", "request", "reply", "late"] = ""
     """What never arrived. A `late` call is still in flight when its caller gives up."""
     refused: bool = False
+    part: Literal["", "request", "answer"] = ""
+    """A call whose handler takes several steps shows twice: first its request, and later its answer."""
 
 
 @dataclass(frozen=True)

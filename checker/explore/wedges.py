@@ -1,0 +1,75 @@
+"""Puts into words where an entity is stuck, and what keeps it there."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
+
+from quiesce.checker import ir, plain
+from quiesce.checker.explore.guards import holding_back
+from quiesce.checker.explore.replay import Moment
+from quiesce.checker.explore.telling import Teller
+from quiesce.checker.language import Entity
+from quiesce.checker.plain import Ref, World
+from quiesce.checker.problem import State
+from quiesce.checker.results.story import Arrow, Reason
+
+
+class Wedge:
+    """A goal that stays unmet from `state` on, while the moments of `loop` repeat."""
+
+    def __init__(self, teller: Teller, goal: ir.Goal, slot: int, state: State, loop: Sequence[Moment]) -> None:
+        self._teller, self._goal, self._state = teller, goal, state
+        world, narrator = World(teller.problem, state), teller.narration(teller.problem)
+        with world.entered():
+            culprit = narrator.culprit(goal.property, world.entities[Ref(goal.sort, slot)])
+            self._situation = narrator.situation(goal.property, culprit)
+            awaited = narrator.awaited(goal.property, culprit)
+        self._awaited = None if awaited is None else [(name, world.refs[entity].slot) for name, entity in awaited]
+        self._culprit = world.refs[culprit]
+        self._loop = [moment for moment in loop if self._concerns(moment)]
+        self._notes = list(dict.fromkeys(note for moment in self._loop for note in moment.outcome.notes))
+
+    def _concerns(self, moment: Moment) -> bool:
+        """Other entities may have loops of their own."""
+        culprit = moment.before.entities.get(self._culprit)
+        entities = (argument for argument in moment.arguments if isinstance(argument, Entity))
+        return any(entity is culprit or culprit in vars(entity).values() for entity in entities)
+
+    def _refusals(self) -> Iterator[Arrow]:
+        narrator = self._teller.narration(self._teller.problem)
+        for moment in self._loop:
+            with moment.before.entered():
+                yield from [arrow for arrow in narrator.arrows(moment) if arrow.refused]
+
+    def signature(self) -> Hashable:
+        """Equal for the same wedge, whichever entity is in it and wherever its loop is entered."""
+        refusals = frozenset((arrow.route, arrow.code) for arrow in self._refusals())
+        return self._situation, refusals, frozenset(note.text for note in self._notes)
+
+    def summary(self) -> str:
+        answers = (
+            " ".join(str(part) for part in (a.route, "answers", a.status, a.code) if part) for a in self._refusals()
+        )
+        refused = ", then ".join(dict.fromkeys(answers))
+        return f"{self._situation}: again and again, {refused}" if refused else self._situation
+
+    def guards(self, history: Sequence[Moment] = ()) -> tuple[Reason, ...]:
+        """The loop's own reasons; or else the last one on the way in, and why the awaited steps do not come."""
+        reasons = self._notes
+        if not reasons:
+            last = next((m.outcome.notes for m in reversed(history) if m.outcome.notes and self._concerns(m)), [])
+            reasons = [*last, *self._failed_guards()]
+        return tuple(self._teller.reason(reason) for reason in {reason.text: reason for reason in reasons}.values())
+
+    def _failed_guards(self) -> list[plain.Reason]:
+        problem = self._teller.problem
+        if self._awaited is None:
+            return holding_back(problem, self._state, self._goal)
+        steps = _steps(problem.model)
+        known = [(steps[name], slot) for name, slot in self._awaited if name in steps]
+        outcomes = (plain.run(problem, self._state, s, (slot, *[0] * len(s.parameters[1:]))) for s, slot in known)
+        return [outcome.refused for outcome in outcomes if outcome.refused]
+
+
+@cache
+def _steps(model: ir.Model) -> dict[str, ir.Step]:
+    return {step.name: step for step in model.steps}
