@@ -1,0 +1,94 @@
+"""Judges many runs, on several cores."""
+
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.conform.judging import judge
+from quiesce.checker.results.conform import RunResult
+from quiesce.checker.results.gate import Expectation, FileNote
+from quiesce.traces.events import Trace
+
+MAX_DEFAULT_JOBS = 8
+RUNS_PER_WORKER = 3
+"""With fewer, a worker spends longer warming its caches than it saves."""
+
+
+@dataclass(frozen=True)
+class Task:
+    run: Trace
+    contract: str | None
+    expected: Expectation | None = None
+
+
+class Judge:
+    """Made from plain names, so that another process can make its own."""
+
+    def __init__(self, model: Path | None, assignments: Sequence[str]) -> None:
+        self.model, self.assignments = model, tuple(assignments)
+        self.catalog = Catalog("quiesce.model") if model is None else Catalog.from_folder(model)
+        self.contract = cache(self.catalog.contract)
+
+    def __reduce__(self) -> tuple[type["Judge"], tuple[Path | None, tuple[str, ...]]]:
+        return Judge, (self.model, self.assignments)
+
+    def __call__(self, task: Task) -> RunResult:
+        return judge(self.catalog, task.run, self.contract(task.contract) if task.contract else None, self.assignments)
+
+
+def judge_all(
+    one: Judge, tasks: Sequence[Task], jobs: int | None, progress: Callable[[str], None]
+) -> list[RunResult | FileNote]:
+    """In the order of the tasks. A run that exhausts memory does not take the others' results with it."""
+    jobs = min(jobs or min(_cores(), MAX_DEFAULT_JOBS, len(tasks) // RUNS_PER_WORKER), len(tasks))
+    done: dict[int, RunResult | FileNote] = {}
+
+    def collect(number: int, result: Callable[[], RunResult]) -> None:
+        try:
+            done[number] = result()
+        except (MemoryError, BrokenProcessPool):
+            done[number] = FileNote(tasks[number].run.files[0], "not judged: memory ran out, or a worker was killed")
+        progress(f"judged {len(done)} of {len(tasks)} runs")
+
+    # Runs under one contract share caches, so they go together.
+    order = sorted(range(len(tasks)), key=lambda number: tasks[number].contract or "")
+    if jobs < 2:
+        for number in order:
+            collect(number, partial(one, tasks[number]))
+    else:
+        # A forked worker inherits the lifted model and the traces.
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        pool = ProcessPoolExecutor(jobs, context, _start, (one, tasks))
+        try:
+            futures = {pool.submit(_work, number): number for number in order}
+            for future in as_completed(futures):
+                collect(futures[future], future.result)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return [done[number] for number in range(len(tasks))]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+_assigned: tuple[Judge, Sequence[Task]]
+
+
+def _start(one: Judge, tasks: Sequence[Task]) -> None:
+    global _assigned
+    _assigned = one, tasks
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback of its own.
+
+
+def _work(number: int) -> RunResult:
+    one, tasks = _assigned
+    return one(tasks[number])

@@ -1,0 +1,216 @@
+"""The result of `conform`, for a terminal: a line for each run, then what went wrong in those that fail."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from quiesce.checker.results import conform
+from quiesce.checker.results.conform import Breach, Deviation, RunResult, Timeline, Verdict
+from quiesce.checker.results.gate import GatedRun, GateResult
+from quiesce.reports.masking import mask
+from quiesce.reports.story_text import arrow_text, cited, story_lines
+from quiesce.reports.text import Line, count, paragraph, some
+
+STYLES = {"passed": "good", "inconclusive": "unsure", "failed": "bad", "error": "bad"}
+DETAILED = 5
+"""How many of several runs that do not pass are told in full."""
+MAX_SHOWN = 4
+"""How many deviations, allowed calls, storms and the like are listed, unless all are asked for."""
+MAX_QUOTED = 240
+_COMMAND_START = re.compile(r"(?<!\S):(?=:)|#(?=#\w*\[)")
+
+
+def conform_lines(gate: GateResult, verbose: bool = False) -> Iterator[Line]:
+    return inert(_lines(gate, verbose))
+
+
+def error_lines(gate: GateResult) -> Iterator[Line]:
+    return inert(Line(str(replace(note, reason=mask(note.reason)))) for note in gate.errors)
+
+
+def inert(lines: Iterable[Line]) -> Iterator[Line]:
+    """A CI runner obeys `::name::` at the start of a line, wherever that was wrapped, and `##[name]` anywhere."""
+    return (line._replace(text=_COMMAND_START.sub(r"\g<0>\\", line.text)) for line in lines)
+
+
+def title(run: GatedRun) -> str:
+    return " + ".join(run.result.files)
+
+
+def outcome(run: GatedRun) -> str:
+    """Such as `violation of cancel-settles under reported; as expected`."""
+    result = run.result
+    broken = f" of {', '.join(result.breaks)}" if result.verdict is Verdict.VIOLATION else ""
+    under = f" under {result.contract}" if result.pinned or result.contracts else ""
+    return f"{result.verdict}{broken}{under}" + (f"; {run.remark}" if run.remark else "")
+
+
+def quoted(line: conform.Line) -> str:
+    text = mask(line.text.strip()[: MAX_QUOTED * 20])
+    return text if len(text) <= MAX_QUOTED else f"{text[:MAX_QUOTED]}..."
+
+
+def conclusion(gate: GateResult) -> str:
+    verdicts = Counter(run.result.verdict for run in gate.runs)
+    statuses = Counter(run.status for run in gate.runs)
+    tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+    parts = [f"{count(len(gate.runs), 'run')}: {tally}." if gate.runs else "No run was judged."]
+    if any(run.expected for run in gate.runs):
+        met = sum(run.expected is not None and run.status == "passed" for run in gate.runs)
+        parts.append(f"{met} of {sum(run.expected is not None for run in gate.runs)} as expected.")
+    if accepted := sum(run.status == "passed" and bool(run.accepted) and not run.expected for run in gate.runs):
+        parts.append(f"{accepted} accepted.")
+    if gate.errors:
+        parts.append(f"{count(len(gate.errors), 'input')} could not be judged.")
+    ending = {"passed": "Passed.", "inconclusive": "Inconclusive.", "failed": "Failed.", "error": "Failed."}
+    return " ".join([*parts, "Failed." if statuses["failed"] else ending[gate.status]])
+
+
+def notices(gate: GateResult) -> Iterator[str]:
+    for contract, entry in gate.unneeded:
+        yield f"{contract} accepts {entry}, which no run here needs. If nothing else does, remove it."
+    if gate.unselected:
+        yield f"Not judged: {count(gate.unselected, 'row')} of the table, with files outside the paths given."
+
+
+def run_lines(run: GatedRun, verbose: bool = False) -> Iterator[Line]:
+    """All that is known of one run, below its title."""
+    result, most = run.result, None if verbose else MAX_SHOWN
+    yield paragraph(mask(result.summary), 2)
+    for deviation in result.deviations[:most]:
+        yield from (Line(), *deviation_lines(deviation, verbose))
+    if hidden := len(result.deviations) - len(result.deviations[:most]):
+        yield from (Line(), paragraph(f"And {count(hidden, 'more deviation')}; --verbose shows them.", 2))
+    if result.explained_by:
+        changes = " or ".join(f"--set {change}" for change in result.explained_by)
+        yield from (Line(), paragraph(f"It would conform with {changes}", 2, "bold"))
+    yield from _breaches(result.breaches, verbose)
+    if result.way_out and result.way_out.text not in result.summary:
+        yield _field("Way out", result.way_out.text)
+    for timeline in result.timelines if verbose else ():
+        yield from (Line(), *_timeline(timeline))
+    yield Line()
+    yield from _facts(result, most)
+    yield from _cautions(result, most)
+
+
+def deviation_lines(deviation: Deviation, verbose: bool = False) -> Iterator[Line]:
+    most = None if verbose else MAX_SHOWN
+    yield from _source(deviation.line)
+    again = f" (and {count(deviation.repeats - 1, 'more line')} like it)" if deviation.repeats > 1 else ""
+    yield _field("Observed", mask(deviation.observed) + again)
+    allowed = [*deviation.allowed[:most], *["..."] * (deviation.allowed[:most] != deviation.allowed)]
+    for at, text in enumerate(allowed or ["nothing of the kind"]):
+        yield _field("" if at else "Allowed", mask(text))
+    for at, candidate in enumerate(deviation.candidates[:most]):
+        instead = f"; instead: {candidate.instead}" if candidate.instead else ""
+        yield _field("" if at else "Guard", f"{candidate.step}: {cited(candidate.guard)}{instead}")
+    if hidden := len(deviation.candidates) - len(deviation.candidates[:most]):
+        yield _field("", f"and {count(hidden, 'more step')}; --verbose shows them")
+    if deviation.assumed:
+        yield _field("Assuming", _tallied(deviation.assumed))
+
+
+def _lines(gate: GateResult, verbose: bool) -> Iterator[Line]:
+    single = len(gate.runs) == 1
+    wanting = [run for run in gate.runs if run.status != "passed"]
+    told = gate.runs if single or verbose else sorted(wanting, key=lambda run: run.status != "failed")[:DETAILED]
+    for run in () if single else gate.runs:
+        head = f"{run.result.verdict:<12}  "
+        yield Line(f"{head}{title(run)}{_brief(run)}", STYLES[run.status])
+        if not any(run is other for other in told):
+            yield from (line._replace(hang=None) for line in _cautions(run.result, 1, len(head)))
+    for run in told:
+        if not single:
+            yield Line()
+        yield Line(title(run), "bold")
+        yield paragraph(outcome(run), 2, STYLES[run.status])
+        yield from run_lines(run, verbose)
+    if gate.runs:
+        yield Line()
+    if len(wanting) > len(told):
+        yield paragraph(f"{len(wanting) - len(told)} more do not pass. Name one, or add --verbose, to see why.")
+    for note in gate.skipped if verbose else gate.skipped[: MAX_SHOWN * 5]:
+        yield Line(f"Skipped {note.file}: {mask(note.reason)}", "dim")
+    if not verbose and (hidden := len(gate.skipped) - MAX_SHOWN * 5) > 0:
+        yield Line(f"Skipped {count(hidden, 'more file')}; --verbose lists them.", "dim")
+    yield from map(paragraph, notices(gate))
+    yield paragraph(conclusion(gate), style=STYLES[gate.status])
+
+
+def _brief(run: GatedRun) -> str:
+    result = run.result
+    contract = result.contract if result.pinned or result.contracts else ""
+    assumed = f"assuming {_tallied(result.assumed)}" if result.assumed else ""
+    parts = [part for part in (contract, ", ".join(result.breaks), assumed, run.remark) if part]
+    return f"  ({'; '.join(parts)})" if parts else ""
+
+
+def _breaches(breaches: Sequence[Breach], verbose: bool) -> Iterator[Line]:
+    """Wedges of one Workspace share what happens next, so that is told once."""
+    looped = set()
+    for breach in breaches:
+        where = f" in {mask(breach.workspace)}" if len({other.workspace for other in breaches}) > 1 else ""
+        if breach.wedge and breach.workspace in looped and not verbose:
+            yield _field("Also", f"{breach.property}{where}: {breach.meaning}")
+            continue
+        yield from (Line(), paragraph(f"Breaks {breach.property}{where}: {breach.meaning}", 2, "bold"))
+        if breach.wedge:
+            looped.add(breach.workspace)
+            ending = f"The log ends at {breach.line.file}:{breach.line.line}." if breach.line else "The log ends."
+            yield paragraph(ending + " From there:" * bool(breach.wedge.loop), 2)
+            yield from story_lines(breach.wedge, verbose)
+        elif breach.line:
+            yield from _source(breach.line)
+
+
+def _timeline(timeline: Timeline) -> Iterator[Line]:
+    yield paragraph(f"What happened in {mask(timeline.workspace) or 'the Workspace'} (~ marks an inferred step):", 2)
+    if timeline.omitted:
+        yield paragraph(f"({count(timeline.omitted, 'earlier step')} left out)", 4, "dim")
+    for entry in timeline.entries:
+        said = "; ".join(map(arrow_text, entry.beat.arrows)) if entry.beat and entry.beat.arrows else entry.text
+        text = f"{entry.beat.lane}: {said}" if entry.beat else mask(said)
+        text += f" (x{entry.repeats})" * (entry.repeats > 1) + " [not allowed]" * entry.deviates
+        text += f" [assumed: {', '.join(entry.assumed)}]" * bool(entry.assumed)
+        style = "bad" if entry.deviates or entry.assumed else "" if entry.lines else "dim"
+        yield paragraph(text, 2, style, f"{entry.lines[0].line if entry.lines else '~':>6}  ")
+
+
+def _facts(result: RunResult, most: int | None) -> Iterator[Line]:
+    if not result.pinned and result.contracts:
+        yield _field("Fits", some(result.contracts, most * 2 if most else len(result.contracts)))
+    if scenarios := list(dict.fromkeys(timeline.scenario for timeline in result.timelines if timeline.scenario)):
+        yield _field("Scenario", some(scenarios, most or len(scenarios)))
+    if result.timelines:
+        yield _field("Assumed", _tallied(result.assumed) or "nothing")
+        yield _field("Exercised", ", ".join(result.exercised) or "no property")
+    read = f"{count(result.events, 'event')} ({', '.join(result.formats)})"
+    yield _field("Read", f"{read}; {count(result.unused_lines, 'line')} not used")
+
+
+def _cautions(result: RunResult, most: int | None, indent: int = 2) -> Iterator[Line]:
+    for storm in result.storms[:most]:
+        lines = f"lines {storm.first.line} to {storm.last.line}"
+        yield _field("Storm", f"{mask(storm.what)}, {storm.count:,} times ({lines})", "unsure", indent)
+    if result.unknown_routes:
+        routes = some(result.unknown_routes, most * 2 if most else len(result.unknown_routes))
+        yield _field("Warning", f"unknown routes, which were not judged: {mask(routes)}", "unsure", indent)
+    for warning in result.warnings[:most]:
+        yield _field("Warning", mask(warning), "unsure", indent)
+    if hidden := len(result.storms + result.warnings) - len(result.storms[:most] + result.warnings[:most]):
+        yield _field("", f"and {hidden} more; --verbose shows them", "unsure", indent)
+
+
+def _source(line: conform.Line) -> Iterator[Line]:
+    yield Line(f"  {line.file}:{line.line}", "bold")
+    yield Line(f"  | {quoted(line)}", "dim")
+
+
+def _field(name: str, text: str, style: str = "", indent: int = 2) -> Line:
+    return paragraph(text, indent, style, (name and f"{name}:").ljust(11))
+
+
+def _tallied(names: Sequence[str]) -> str:
+    return ", ".join(name + f" (x{times})" * (times > 1) for name, times in Counter(names).items())
