@@ -70,6 +70,7 @@ class Words(Narrator):
     marks = {"cancels_turn": "cancel", "cancel_arrives_before_replacement": "cancel"}
     unmarked = "drive"
     remedies = {"a restart": ("restart",), "a reboot": ("reboot",)}
+    round_begins = "claims_turn"
     lifted_options = ("operator", "clients", "cancel")
     traits = situations.TRAITS
     machines = (
@@ -236,6 +237,11 @@ class Words(Narrator):
         e = moment.arguments[0] if moment.arguments else None
         plain_end = moment.step.name == "tool_finishes" and isinstance(e, Execution) and not e.shell
         return quiet and (moment.step.name in BOOKKEEPING or plain_end)
+
+    def can_wait(self, moment: Moment) -> bool:
+        """A cancel, and whatever a later Session does."""
+        entities = [moment.before.refs[a] for a in moment.arguments if isinstance(a, Turn)] + moment.outcome.created
+        return moment.step.name in self.marks or any(ref.sort == "Turn" and ref.slot > 1 for ref in entities)
 
     def facts(self, moment: Moment) -> Sequence[Fact]:
         refs, facts = moment.after.refs, []

@@ -42,6 +42,15 @@ def is_blocked(t: Turn) -> bool:
     return t.blocked
 
 
+def is_blocked_early(t: Turn) -> bool:
+    return t.blocked and t.checkpoint not in TAKEABLE
+
+
+def blocked_runtime(t: Turn) -> RuntimeState:
+    released = t.runtime in (RuntimeState.RELEASING, RuntimeState.RELEASED)
+    return RuntimeState.RELEASED if t.blocked and released else RuntimeState.NONE
+
+
 def is_latched(t: Turn) -> bool:
     return t.session.latched
 
@@ -95,6 +104,8 @@ TRAITS = (
     standing,
     holds_lease,
     is_blocked,
+    is_blocked_early,
+    blocked_runtime,
     is_latched,
     is_unsettled,
     is_retrying,
@@ -138,7 +149,7 @@ def situation(property: str, t: Turn) -> str:
     if is_retrying(t):
         return f"the Turn stays {t.status.value} and {lease}"
     if t.blocked:
-        return f"the Turn is recovery-blocked and {lease}{_doubt(t)}"
+        return f"the Turn is recovery-blocked{_blocked_at(t)} and {lease}{_doubt(t)}"
     if t.cursor_past_end:
         return f"the Turn stays {t.status.value} after its terminal record, which the coordinator has skipped"
     return f"the Turn stays {t.status.value} and {lease}{_doubt(t)}"
@@ -150,6 +161,13 @@ def _why_closed(t: Turn) -> str:
     if t.blocked or t.session.latched:
         return "it is recovery-blocked" if t.blocked else "its write latch is set"
     return "the Harness has it attached and the coordinator does not"
+
+
+def _blocked_at(t: Turn) -> str:
+    """What a restart would find."""
+    if blocked_runtime(t) is not RuntimeState.NONE:
+        return " at or after its release"
+    return " before its first checkpoint" * is_blocked_early(t)
 
 
 def _doubt(t: Turn) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from quiesce.checker.results.check import CheckResult, Failure, PropertyResult, ScopeResult
-from quiesce.reports.story_text import brief_lines, story_lines
-from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, some, table
+from quiesce.reports.story_text import brief_lines, circumstances, story_lines
+from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, table
 
 STYLES = {"holds": "good", "violated": "bad", "vacuous": "dim", "inconclusive": "unsure"}
 STORIES = 3
@@ -85,8 +85,7 @@ def _rank(failure: Failure) -> tuple[bool, int]:
 def _heading(failure: Failure, every: Sequence[Failure]) -> Iterator[Line]:
     title = f"{failure.id}{' (accepted)' * failure.accepted}: "
     yield Line(title + failure.story.summary, "bold", 2)
-    names = [scenario.name for scenario in failure.scenarios]
-    yield paragraph(f"{some(names, 3)} (scope {failure.scope})", 2, label="When:    ")
+    yield paragraph(circumstances(failure.scenarios, failure.scope), 2, label="When:    ")
     if also := [other.property for other in every if other.same_as == failure.id]:
         yield paragraph(", ".join(also), 2, label="Also:    ")
 

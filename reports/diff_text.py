@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from quiesce.checker.results.design import Compared, Difference, DiffResult, RuleChange
-from quiesce.reports.story_text import brief_lines, story_lines
-from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, some, spelled, table
+from quiesce.reports.story_text import brief_lines, circumstances, story_lines
+from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, spelled, table
 
 TITLES = {"broken": "Newly broken", "fixed": "Fixed", "still-broken": "Still broken", "unknown": "Not compared"}
 STORIES, LISTED = 2, 8
@@ -66,8 +66,7 @@ def affected(result: DiffResult, difference: Difference) -> str:
 def _heading(result: DiffResult, difference: Difference) -> Iterator[Line]:
     yield Line(f"{difference.id}{' (accepted)' * difference.accepted}: {difference.story.summary}", "bold", 2)
     yield paragraph(affected(result, difference), 2, label="Breaks:  " if difference.status != "fixed" else "Broke:   ")
-    names = [scenario.name for scenario in difference.scenarios]
-    yield paragraph(f"{some(names, 3)} (scope {difference.scope})", 2, label="When:    ")
+    yield paragraph(circumstances(difference.scenarios, difference.scope), 2, label="When:    ")
 
 
 def conclusion(result: DiffResult) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from quiesce.checker.results.story import Arrow, Beat, Reason, Story
-from quiesce.reports.text import Line, paragraph
+from quiesce.checker.results.story import Arrow, Beat, Reason, Scenario, Story
+from quiesce.reports.text import Line, paragraph, some
 
 LOST = {"request": "the request is lost", "reply": "the reply is lost", "late": "timed out, still in flight"}
 
@@ -58,6 +58,11 @@ def arrow_text(arrow: Arrow) -> str:
     if arrow.part == "answer":
         return f"{arrow.route} answers {ending}" if answer else f"{arrow.route} has timed out, and goes on running"
     return f"{arrow.request or arrow.route} to {arrow.receiver}" + (f" -> {ending}" if ending else "")
+
+
+def circumstances(scenarios: Sequence[Scenario], scope: str, most: int = 3) -> str:
+    names = [s.name + " with no fault" * bool(s.marks and not s.faults) for s in scenarios]
+    return f"{some(names, most)} (scope {scope})"
 
 
 def cited(reason: Reason) -> str:

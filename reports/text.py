@@ -57,5 +57,4 @@ def render(lines: Iterable[Line], width: int = 120, colour: bool = False) -> Ite
 
 def show(lines: Iterable[Line]) -> None:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    text = "\n".join(render(lines, min(shutil.get_terminal_size((120, 0)).columns, 120), colour))
-    print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+    print("\n".join(render(lines, min(shutil.get_terminal_size((120, 0)).columns, 120), colour)))

@@ -90,7 +90,7 @@ class Retrier:
         self._read.clear()
         states, move = [self._initial], None
         for action in example.prefix + example.loop:
-            if (move := self._take(states[-1], action)) is None or move.target is None:
+            if (move := self._moves.take(states[-1], action)) is None or move.target is None:
                 return None
             states.append(move.target)
         if example.goal is None:
@@ -117,11 +117,6 @@ class Retrier:
                     prefix, loop = tuple(actions[:start]), tuple(actions[start:])
                     return self.exact(Counterexample(example.property, prefix, loop, example.goal, example.slot))
         return None
-
-    def _take(self, state: State, action: Action) -> Transition | None:
-        found: list[Transition] = []
-        self._steps[action.step](state, found.append)
-        return next((move for move in found if move.arguments == action.arguments), None)
 
     def _offered(self, state: State) -> list[Transition]:
         """The transitions that fairness can demand. They are kept, with the rules on which they depend."""
@@ -171,7 +166,7 @@ class Retrier:
         queue = deque(walks)
         while queue:
             state = queue.popleft()
-            if (move := self._take(state, action)) and move.target is not None:
+            if (move := self._moves.take(state, action)) and move.target is not None:
                 return [*walks[state], move]
             for move in self._offered(state) if len(walks) < DETOUR else ():
                 if move.target is not None and move.target not in walks:

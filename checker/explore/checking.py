@@ -28,7 +28,7 @@ from quiesce.checker.results.story import Scenario, Story
 
 __all__ = ["Options", "check"]
 SURVEY = 400_000
-"""The nodes that may be visited to list each failure's scenarios, besides one visit for each state."""
+"""The nodes that may be visited to list each failure's scenarios. In a larger scope, those of two faults are listed."""
 
 
 def check(
@@ -122,8 +122,8 @@ class _Run:
     def _scenarios(self, findings: Findings[Any], found: Distinct[Any]) -> list[Scenario]:
         if not findings.has_graph:
             return []
-        reached, _ = findings.scenarios.survey(SURVEY + findings.space.states)
-        failing = findings.failing(found.sites, reached)
+        reached, _ = findings.scenarios.survey(*((None, 2) if findings.space.states > SURVEY else (SURVEY, None)))
+        failing = findings.failing([site for site in found.sites if site.slot == found.example.slot], reached)
         return [self.narration.scenario(tags) for tags in findings.scenarios.minimal(failing)]
 
     def result(self, scopes: Sequence[Scope]) -> CheckResult:

@@ -9,6 +9,7 @@ from typing import Any, Generic
 
 from quiesce.checker import ir
 from quiesce.checker.explore.findings import Findings, Site
+from quiesce.checker.explore.ordering import tidied
 from quiesce.checker.explore.replay import Counterexample, Moment, confirm, moments
 from quiesce.checker.explore.space import N
 from quiesce.checker.explore.telling import Teller
@@ -105,6 +106,7 @@ def _breach(teller: Teller, property: str, moment: Moment) -> str:
 
 def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> Story:
     """Confirm a counterexample on the plain functions, and say what it means."""
+    example = tidied(findings.moves, teller.narration, example)
     played = confirm(findings.moves, example)
     if example.goal is None:
         story = teller.retell(played)

@@ -124,7 +124,13 @@ class Findings(Generic[N]):
     def failing(self, sites: Sequence[Site[N]], reached: list[Tags], among: Scenarios[N] | None = None) -> set[Tags]:
         """The scenarios in which a behaviour fails at these sites, having come there in one of `reached`."""
         known = among or self.scenarios
-        return {known.extended(s, site.tags) for site in sites for s in reached if len(known.reached(s) & site.nodes)}
+        found: set[Tags] = set()
+        for site in sites:
+            # A state says how many faults have been spent, so scenarios with fewer need no look.
+            fewest = self.cost(site, self.space.cheapest(site.nodes))[0] if among is None and len(reached) > 9 else 0
+            able = (s for s in reached if len(s) + len(site.tags) >= fewest)
+            found.update(known.extended(s, site.tags) for s in able if len(known.reached(s) & site.nodes))
+        return found
 
     def _arrivals(self, sites: Sequence[Site[N]], scenario: Tags) -> Iterator[tuple[Site[N], Tags]]:
         """Each site at which a scenario fails, with the scenario up to the breaking transition."""

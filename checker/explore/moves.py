@@ -24,6 +24,11 @@ class Moves:
             self._known[state] = self.stepper.successors(state)
         return self._known[state]
 
+    def take(self, state: State, action: Action) -> Transition | None:
+        found: list[Transition] = []
+        self.stepper.steps[action.step](state, found.append)
+        return next((move for move in found if move.arguments == action.arguments), None)
+
     def tags(self, move: Transition) -> Tags:
         return tuple(sorted(move.faults + self._marks[move.step])) if move.faults else self._marks[move.step]
 

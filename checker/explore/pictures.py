@@ -11,6 +11,7 @@ import networkx as nx
 
 from quiesce.checker import ir
 from quiesce.checker.explore.findings import Findings, pending
+from quiesce.checker.explore.ordering import tidied
 from quiesce.checker.explore.replay import Counterexample, moments
 from quiesce.checker.explore.space import Action, N
 from quiesce.checker.explore.telling import Teller
@@ -76,6 +77,7 @@ def _fields(problem: Problem, state: State) -> dict[str, str]:
 
 def picture(findings: Findings[N], teller: Teller, example: Counterexample) -> Graph:
     """The last steps in, the loop, and what else could happen there, small enough to draw."""
+    example = tidied(findings.moves, teller.narration, example)
     played = moments(findings.problem, example.prefix + example.loop)
     first = max(len(example.prefix) - APPROACH, 0)
     told = [played[first].source, *(moment.target for moment in played[first:])]

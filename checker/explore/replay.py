@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from quiesce.checker import ir, plain
 from quiesce.checker.explore.moves import Moves
 from quiesce.checker.explore.space import Action
-from quiesce.checker.language import Fair
-from quiesce.checker.plain import Outcome, Ref, World
+from quiesce.checker.language import Entity, Fair
+from quiesce.checker.plain import E, Outcome, Ref, World
 from quiesce.checker.problem import Problem, State
 
 
@@ -55,14 +55,20 @@ def moments(
     problem: Problem, actions: Iterable[Action], start: State | None = None, budgeted: bool = True
 ) -> list[Moment]:
     state, found = problem.layout.initial if start is None else start, []
-    for index, arguments in actions:
-        step = problem.model.steps[index]
-        outcome = plain.run(problem, state, step, arguments, budgeted=budgeted)
-        if outcome.target is None:
-            raise ReplayError(f"{step.name}{arguments} cannot happen: {outcome.refused or outcome.overflow}")
-        found.append(Moment(problem, step, arguments, state, outcome.target, outcome))
-        state = outcome.target
+    for action in actions:
+        found.append(_moment(problem, state, action, budgeted))
+        state = found[-1].target
     return found
+
+
+@lru_cache(maxsize=2048)
+def _moment(problem: Problem, state: State, action: Action, budgeted: bool) -> Moment:
+    """Stories share most of their steps."""
+    step, arguments = problem.model.steps[action[0]], action[1]
+    outcome = plain.run(problem, state, step, arguments, budgeted=budgeted)
+    if outcome.target is None:
+        raise ReplayError(f"{step.name}{arguments} cannot happen: {outcome.refused or outcome.overflow}")
+    return Moment(problem, step, arguments, state, outcome.target, outcome)
 
 
 def confirm(moves: Moves, example: Counterexample) -> list[Moment]:
@@ -84,14 +90,49 @@ def confirm(moves: Moves, example: Counterexample) -> list[Moment]:
     return played
 
 
+class _Refused(Exception):
+    pass
+
+
+class _Acts(Exception):
+    pass
+
+
+class _Frozen(World):
+    """Most steps are refused before they change anything, and these can all be tried on one world."""
+
+    def refuses(self, step: ir.Step, arguments: Sequence[int]) -> bool:
+        try:
+            with self.entered():
+                step.function(*(self.decode(p.type, code) for p, code in zip(step.parameters, arguments, strict=True)))
+        except (_Refused, _Acts) as stop:
+            return isinstance(stop, _Refused)
+        return False
+
+    def refuse(self, reason: str) -> None:
+        raise _Refused
+
+    def spend(self, name: str) -> None:
+        raise _Refused  # A choice that spends a fault enables nothing.
+
+    def write(self, entity: Entity, field: str, value: object) -> None:
+        raise _Acts
+
+    def create(self, sort: type[E], fields: dict[str, object]) -> E:
+        raise _Acts
+
+
 def _confirm_fair(moves: Moves, states: Sequence[State], loop: Sequence[Action]) -> None:
     problem, taken = moves.problem, {moves.fairness_class(action) for action in loop}
+    worlds = {state: _Frozen(problem, state) for state in states}
 
     def offered(state: State, index: int, among: set[Action] | None = None) -> set[Action]:
         step, found = problem.model.steps[index], set[Action]()
         for arguments in plain.choices(problem, state, step):
             group = moves.fairness_class(Action(index, arguments))
             if group and group not in taken and group not in found and (among is None or group in among):
+                if worlds[state].refuses(step, arguments):
+                    continue
                 outcome = plain.run(problem, state, step, arguments)
                 if not outcome.refused and not outcome.faults:
                     found.add(group)

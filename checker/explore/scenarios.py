@@ -1,6 +1,6 @@
 """Which states each scenario reaches. A scenario is the faults spent on the way, in any order, and the marks met."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Generic
 
@@ -8,7 +8,7 @@ from quiesce.checker.explore.space import N, Space, Tags
 
 
 def within(small: Tags, large: Tags) -> bool:
-    return Counter(small) <= Counter(large)
+    return all(small.count(tag) <= large.count(tag) for tag in small)
 
 
 class Scenarios(Generic[N]):
@@ -19,6 +19,7 @@ class Scenarios(Generic[N]):
         self._reached: dict[Tags, N] = {}
         self._entries: dict[Tags, N] = {(): space.nodes([0])}
         self._visited = 0
+        self._surveys: dict[tuple[int | None, int | None], tuple[list[Tags], int | None]] = {}
 
     def faults(self, scenario: Tags) -> Tags:
         return tuple(tag for tag in scenario if tag not in self.marks)
@@ -60,21 +61,26 @@ class Scenarios(Generic[N]):
 
         It stops after visiting `effort` nodes, and then gives the number of faults up to which the list is whole.
         """
-        whole = None
+        if (effort, max_faults) not in self._surveys:
+            whole = self._advance(effort, max_faults)
+            found = [
+                s for s, nodes in self._reached.items() if len(nodes) and (whole is None or self.size(s)[0] <= whole)
+            ]
+            self._surveys[effort, max_faults] = sorted(found, key=self.size), whole
+        return self._surveys[effort, max_faults]
+
+    def _advance(self, effort: int | None, max_faults: int | None) -> int | None:
+        count = 0
         while self._entries:
-            count = min(len(self.faults(scenario)) for scenario in self._entries)
             if max_faults is not None and count > max_faults:
-                whole = max_faults
-                break
-            for scenario in sorted(s for s in self._entries if len(self.faults(s)) == count):
+                return max_faults
+            level = sorted(scenario for scenario in self._entries if len(self.faults(scenario)) <= count)
+            for scenario in level:
                 if effort is not None and self._visited > effort:
-                    whole = count - 1
-                    break
+                    return count - 1
                 self.reached(scenario)
-            if whole is not None:
-                break
-        found = [s for s, nodes in self._reached.items() if len(nodes)]
-        return sorted((s for s in found if whole is None or len(self.faults(s)) <= whole), key=self.size), whole
+            count += not level
+        return None
 
     def size(self, scenario: Tags) -> tuple[int, int, Tags]:
         return len(self.faults(scenario)), len(scenario), scenario

@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from quiesce.checker import ir
+from quiesce.checker import ir, plain
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.explore.replay import Moment, moments
 from quiesce.checker.explore.space import Action
@@ -26,18 +26,21 @@ def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Seq
     attempts = [("", False), *([("", True)] if search.people else []), *((remedy, True) for remedy in remedies)]
     cut = False
     for remedy, people in attempts:
-        actions, whole = search.find(state, goal, slot, people, Budget(remedies.get(remedy, ()), 1))
+        starts = search.remedied(state, remedies[remedy]) if remedy else {state: ()}
+        actions, whole = search.find(starts, goal, slot, people)
         cut |= not whole
         if actions is None:
             continue
         played = moments(search.problem, actions, state, budgeted=False)
+        if not played:
+            return WayOut("luck", "The goal is already met.")
         beats = teller.retell([*history, *played]).beats[len(history) :]
         helpers = " and ".join(dict.fromkeys(f"the {m.step.actor.name}" for m in played if m.step.actor.person))
         if remedy:
             return WayOut("restart", f"{remedy.capitalize()} can end it{' with ' * bool(helpers)}{helpers}.", beats)
         if helpers:
             first = next(beat for beat, moment in zip(beats, played, strict=True) if moment.step.actor.person)
-            return WayOut("person", f"Only a person can end it: {_lowered(first.text)}.", beats)
+            return WayOut("person", f"A person can end it: {_lowered(first.text)}.", beats)
         unsure = [b for b, moment in zip(beats, played, strict=True) if moment.step.fair is Fair.NO]
         return WayOut("luck", f"It can end by itself, but need not: {_lowered((unsure or beats)[0].text)}.", beats)
     if cut:
@@ -56,12 +59,14 @@ class _Searcher:
     def __init__(self, problem: Problem, lifted: tuple[str, ...]) -> None:
         options = {name: value for name, value in problem.scope.options.items() if name not in lifted}
         self.problem = replace(problem, scope=replace(problem.scope, options=options))
-        self._stepper = Stepper(self.problem, budgeted=False)
+        self._stepper = Stepper(self.problem)
         # New arrivals multiply the states, and are no way to end a wedge.
         self._steps = [
             (step, function)
-            for step, function in zip(problem.model.steps, self._stepper.steps, strict=True)
-            if step.fair is not Fair.NO or not any(isinstance(node, ir.New) for node in ir.statements(step.body))
+            for step, function, (creates, _) in zip(
+                problem.model.steps, self._stepper.steps, _summary(problem.model), strict=True
+            )
+            if step.fair is not Fair.NO or not creates
         ]
         self.people = list(dict.fromkeys(step.actor.name for step, _ in self._steps if step.actor.person))
         self._known: dict[State, list[Transition]] = {}
@@ -71,33 +76,45 @@ class _Searcher:
             found: list[Transition] = []
             for _, function in self._steps:
                 function(state, found.append)
-            self._known[state] = [move for move in found if len(move.faults) < 2 and not move.broken]
+            self._known[state] = [move for move in found if not move.faults and not move.broken]
         return self._known[state]
 
+    def remedied(self, state: State, kinds: tuple[str, ...]) -> dict[State, tuple[Action, ...]]:
+        """The states just after a remedy."""
+        remedy, found = Budget(kinds, 1), dict[State, tuple[Action, ...]]()
+        for index, step in enumerate(self.problem.model.steps):
+            spends = any(map(remedy.covers, _summary(self.problem.model)[index][1]))
+            for arguments in plain.choices(self.problem, state, step) if spends else ():
+                outcome = plain.run(self.problem, state, step, arguments, budgeted=False)
+                if outcome.target and not outcome.broken and list(map(remedy.covers, outcome.faults)) == [True]:
+                    found.setdefault(outcome.target, (Action(index, arguments),))
+        return found
+
     def find(
-        self, start: State, goal: ir.Goal, slot: int, people: bool, remedy: Budget
-    ) -> tuple[list[Action] | None, bool]:
+        self, starts: dict[State, tuple[Action, ...]], goal: ir.Goal, slot: int, people: bool
+    ) -> tuple[tuple[Action, ...] | None, bool]:
         """The shortest way that breaks nothing, and whether the search was whole."""
         unmet, steps = self._stepper.function((goal.variable,), pending(goal)), self.problem.model.steps
         if len(self._known) > 4 * LIMIT:
             self._known.clear()
-        walks: dict[tuple[State, bool], tuple[Action, ...]] = {(start, False): ()}
-        queue, whole = deque(walks), True
+        walks, queue, whole = dict(starts), deque(starts), True
         while queue and len(walks) <= LIMIT:
-            state, used = queue.popleft()
+            if not unmet(state := queue.popleft(), slot):
+                return walks[state], True
             for move in self._leaving(state):
-                if (steps[move.step].actor.person and not people) or (
-                    move.faults and (used or not remedy.covers(move.faults[0]))
-                ):
-                    continue
-                if move.target is None:
-                    whole = False
-                elif (place := (move.target, used or bool(move.faults))) not in walks:
-                    walks[place] = (*walks[state, used], Action(move.step, move.arguments))
-                    if not unmet(move.target, slot):
-                        return list(walks[place]), True
-                    queue.append(place)
+                if people or not steps[move.step].actor.person:
+                    whole &= move.target is not None
+                    if move.target is not None and move.target not in walks:
+                        walks[move.target] = (*walks[state], Action(move.step, move.arguments))
+                        queue.append(move.target)
         return None, whole and not queue
+
+
+@cache
+def _summary(model: ir.Model) -> list[tuple[bool, set[str]]]:
+    """For each step, whether it creates an entity, and the faults that it can spend."""
+    bodies = [list(ir.statements(step.body)) for step in model.steps]
+    return [(any(isinstance(n, ir.New) for n in b), {n.fault for n in b if isinstance(n, ir.Spend)}) for b in bodies]
 
 
 _searcher = lru_cache(maxsize=2)(_Searcher)

@@ -26,6 +26,8 @@ class Wedge:
         self._awaited = None if awaited is None else [(name, world.refs[entity].slot) for name, entity in awaited]
         self._culprit = world.refs[culprit]
         self._loop = [moment for moment in loop if self._concerns(moment)]
+        first = next((at for at, moment in enumerate(self._loop) if moment.step.name == narrator.round_begins), 0)
+        self._loop = self._loop[first:] + self._loop[:first]
         self._notes = list(dict.fromkeys(note for moment in self._loop for note in moment.outcome.notes))
 
     def _concerns(self, moment: Moment) -> bool:

@@ -28,6 +28,8 @@ class Narrator:
     """The word for a scenario without a mark."""
     remedies: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """What a person could do about a wedge, each with the kinds of fault that it amounts to."""
+    round_begins: ClassVar[str] = ""
+    """The step with which a reader would say that a loop begins."""
     lifted_options: ClassVar[tuple[str, ...]] = ()
     """Scope options that say how a wedge may come about, and do not limit what is done about it."""
     traits: ClassVar[tuple[Callable[..., Any], ...]] = ()
@@ -81,6 +83,10 @@ class Narrator:
         return ()
 
     def minor(self, moment: Moment) -> bool:
+        return False
+
+    def can_wait(self, moment: Moment) -> bool:
+        """Whether a story reads better with this step as late as it can be. It is asked out of order."""
         return False
 
     def facts(self, moment: Moment) -> Sequence[Fact]:

@@ -33,7 +33,7 @@ class Failure:
     story: Story
     """The shortest, among those with the fewest faults."""
     scenarios: tuple[Scenario, ...] = ()
-    """The smallest that reach it, the story's own first."""
+    """The smallest that bring the story's entity to it, the story's own first."""
     accepted: bool = False
     same_as: str = ""
     """An earlier failure, of another property, that is the same wedge."""

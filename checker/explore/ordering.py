@@ -1,0 +1,29 @@
+"""Puts a counterexample's steps into the order that reads best, among those that lead to the same state."""
+
+from dataclasses import replace
+
+from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.replay import Counterexample, moments
+from quiesce.checker.explore.space import Action
+from quiesce.checker.explore.wording import Narrator
+from quiesce.checker.problem import State
+
+
+def tidied(moves: Moves, narration: type[Narrator], example: Counterexample) -> Counterexample:
+    """Each step that the narration would rather tell late moves past the steps that it does not affect."""
+    played, narrator = moments(moves.problem, example.prefix), narration(moves.problem)
+    steps = [(action, m.outcome.faults, narrator.can_wait(m)) for action, m in zip(example.prefix, played, strict=True)]
+    states = [moves.problem.layout.initial, *(moment.target for moment in played)]
+    end = len(steps) - (example.goal is None)  # A breaking step stays last.
+
+    def after(state: State | None, action: Action, faults: list[str]) -> State | None:
+        move = None if state is None else moves.take(state, action)
+        return move.target if move and list(move.faults) == faults else None
+
+    for first in reversed(range(end)):
+        for at in range(first, end - 1) if steps[first][2] else ():
+            between = after(states[at], *steps[at + 1][:2])
+            if steps[at + 1][2] or between is None or after(between, *steps[at][:2]) != states[at + 2]:
+                break
+            steps[at], steps[at + 1], states[at + 1] = steps[at + 1], steps[at], between
+    return replace(example, prefix=tuple(action for action, _, _ in steps))
