@@ -7,6 +7,7 @@ from .routes import Answer
 from .rules import rules
 from .state import Execution, Owner, Turn, has_active_execution, has_incomplete_capture, holds_lease, is_uncertain
 from .values import SENT, TERMINAL, UNSENT, BindingState, Call, Count, ExecutionState, Loss, RuntimeState, Tool, Unit
+from .world import world
 
 
 def is_adopted(broker: Owner, t: Turn) -> bool:
@@ -47,6 +48,11 @@ def mark_unknown(e: Execution) -> None:
 
 def next_count(count: Count) -> Count:
     return Count.ONE if count is Count.ZERO else Count.MORE
+
+
+def count_dispatch(e: Execution) -> None:
+    if world.unread_details:
+        e.generation = next_count(e.generation)
 
 
 def state_of(e: Execution) -> Answer:
@@ -126,7 +132,7 @@ def start(broker: Owner, e: Execution) -> Answer:
     if e.claim is None and e.state in UNSENT:
         e.state = ExecutionState.DISPATCHING
         e.claim = broker
-        e.generation = next_count(e.generation)
+        count_dispatch(e)
     elif is_uncertain(e) and e.state not in TERMINAL:
         because("the call may have reached the worker under a claim that has lapsed, so it is never dispatched again")
         mark_unknown(e)

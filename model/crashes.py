@@ -30,6 +30,7 @@ from .values import (
     RuntimeState,
     Unit,
 )
+from .world import Cancel, Victim, world
 
 
 class CrashPoint(Enum):
@@ -67,7 +68,9 @@ def crash_point(t: Turn) -> CrashPoint:
 
 
 def names_the_moment(t: Turn) -> bool:
-    return t.session.main and t.session.turn is t
+    """A crash under a neighbour's Turn would only repeat what the first Session shows."""
+    spared = world.faults_hit is Victim.ANYONE or all(other.session.main or has_ended(other) for other in Turn)
+    return t.session.main and t.session.turn is t and spared
 
 
 def is_hit(owner: Owner | None, o: Owner | None) -> bool:
@@ -140,7 +143,7 @@ def replace_owner(o: Owner | None) -> None:
     wipe_broker(o)
     free_leases_on_restart(o)
     for each in Owner:
-        if is_hit(each, o):
+        if is_hit(each, o) and (world.faults_hit is Victim.REPLACEMENT or world.cancel is Cancel.BEFORE_REPLACEMENT):
             each.replacement = True
 
 

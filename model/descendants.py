@@ -3,9 +3,12 @@
 from quiesce.checker.language import Fair, require, step
 
 from .actors import Actor
+from .rules import rules
 from .state import Binding, Execution
 from .values import Call, Capture, ExecutionState
 from .world import world
+
+UNREAD = "the scope leaves out what no rule of this contract can tell"
 
 
 def end_descendant(e: Execution) -> None:
@@ -41,6 +44,7 @@ def shell_forks(e: Execution, in_group: bool, holds_pipe: bool, writes: bool) ->
     """The Shell command starts a background process."""
     require(world.descendants and e.call is Call.SHELL_RUNNING, "no Shell leader is running")
     require(not e.child_alive, "it has a descendant already")
+    require(in_group or world.unread_details or rules.release_on_group_kill, UNREAD)
     e.child_alive = True
     e.child_in_group = in_group
     e.child_holds_pipe = holds_pipe
@@ -51,6 +55,7 @@ def shell_forks(e: Execution, in_group: bool, holds_pipe: bool, writes: bool) ->
 def descendant_closes_pipes(e: Execution) -> None:
     """The descendant closes its pipes, and lives on."""
     require(e.child_holds_pipe, "nothing holds a pipe")
+    require(e.call is Call.SHELL_RUNNING or world.unread_details or rules.release_on_pipe_eof, UNREAD)
     e.child_holds_pipe = False
 
 

@@ -4,7 +4,7 @@ from quiesce.checker.language import Fair, fault, present, require, step
 
 from .actors import Actor
 from .bindings import can_reach, is_serving
-from .broker import mark_unknown, next_count, settle
+from .broker import count_dispatch, mark_unknown, settle
 from .calls import Fault, strike
 from .rules import PipeLabel, rules
 from .state import Execution, holds_lease, is_uncertain
@@ -100,4 +100,4 @@ def replay_call(e: Execution) -> None:
     require(is_uncertain(e) and can_reach(e.turn.session.owner, e.turn.binding), "there is nothing to replay")
     e.state = ExecutionState.DISPATCHING
     e.claim = e.turn.session.owner
-    e.generation = next_count(e.generation)
+    count_dispatch(e)

@@ -6,7 +6,7 @@ from .calls import Fault, show_answer, strike
 from .routes import Answer, Route
 from .rules import rules
 from .state import Execution, Turn
-from .values import Checkpoint, Item, Late, Record, Report, TurnStatus
+from .values import Checkpoint, Count, Item, Late, Record, Report, TurnStatus
 
 
 def read_journal(t: Turn, fails: bool) -> bool:
@@ -57,6 +57,7 @@ def write_terminal_record(t: Turn, record: Record, fails: bool) -> bool:
     if not append(t, Route.COMMIT_TERMINAL, fails):
         return False
     t.record = record
+    t.rounds = Count.ZERO
     if t.wake:
         t.status = status_after(record)
     return True

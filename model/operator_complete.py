@@ -51,7 +51,7 @@ def complete_retires_registration(b: Binding) -> None:
         because("the worker is alive, or this build refuses a registration from an earlier boot")
         end_command(b, Answer.IDENTITY_UNVERIFIED)
     else:
-        b.retired = True
+        b.retired = world.unread_details
         b.command = Command.ATTEST if rules.attest_before_clear else Command.CLAIM
 
 

@@ -1,12 +1,12 @@
 """What the coordinator does with each of the Harness's answers."""
 
-from quiesce.checker.language import because, require
+from quiesce.checker.language import because, bookkeeping, require
 
 from .calls import heard, send, show
 from .routes import Answer, Delivery, Route, Watermark
 from .rules import rules
 from .state import Turn
-from .values import Attempt, Boot, Checkpoint, Record, Report, TurnStatus
+from .values import Attempt, Boot, Checkpoint, Ordeal, Record, Report, TurnStatus
 from .world import world
 
 
@@ -16,11 +16,20 @@ def back_off(t: Turn) -> None:
     t.cancel_path = False
 
 
+@bookkeeping
+def close_ordeal(t: Turn) -> None:
+    """After its end, all that matters about a Turn's troubles is whether it failed without any."""
+    if t.status is not TurnStatus.FAILED or t.ordeal is not Ordeal.NONE:
+        t.ordeal = Ordeal.MORE
+
+
 def end_turn(t: Turn, status: TurnStatus) -> None:
     """The Turn row becomes terminal. Nothing is sent to the Harness or the Broker."""
     t.status = status
     t.report = Report.NONE
+    t.admitted = False  # Nothing will replay it, and equal states should not stay apart.
     back_off(t)
+    close_ordeal(t)
     if not rules.reuse_cached_attachment:
         t.session.cached = Boot.NONE
 

@@ -43,6 +43,7 @@ class Owner(Entity):
     """A coordinator, Broker and Harness. A death wipes all that they knew, so the replacement reuses the entity."""
 
     replacement: bool = False
+    """Kept only in a scope that treats a replacement differently."""
 
 
 class Workspace(Entity):
@@ -89,6 +90,7 @@ class Turn(Entity):
     """The tool item in progress."""
     record: Record = Record.NONE
     rounds: Count = Count.ZERO
+    """Tool rounds so far, while the Turn is unsettled."""
 
     # The Runtime Session row, and the Brokers' memory of it.
     runtime: RuntimeState = RuntimeState.NONE

@@ -24,8 +24,9 @@ def fits_scope(w: Workspace | None, o: Owner | None) -> bool:
         return True
     if not may_arrive(world.stranger_arrives if w is None else world.neighbour_arrives):
         return False
-    elsewhere = room(Workspace) and any(not s.main for s in Session)
-    return world.busy_neighbours or ((w is None) is elsewhere and any(s.main and s.owner is o for s in Session))
+    crowded = room(Workspace) and any(not s.main and s.workspace is w for s in Session)
+    beside_first = any(s.main and s.owner is o and (w is None or s.workspace is w) for s in Session)
+    return world.busy_neighbours or (beside_first and not crowded)
 
 
 @step(Actor.USER, Fair.NO)

@@ -40,8 +40,8 @@ class World(Settings):
     wakes: bool = option(True, "A Harness that has wake Turns may start one.")
     busy_neighbours: bool = option(
         True,
-        "Every Session can do all that the first can. If false, the others run one file tool each under the first's "
-        "owner: the second on its Workspace, and the rest on their own while there is room.",
+        "Every Session can do all that the first can. If false, each of the others runs one file tool, under the "
+        "first's owner, on its Workspace or on a new one.",
     )
     neighbour_arrives: Arrival = option(
         Arrival.ANY_TIME,
@@ -52,6 +52,9 @@ class World(Settings):
     faults_hit: Victim = option(Victim.ANYONE, "Whose calls, writes and workers may fail.")
     operator: bool = option(True, "An operator is there.")
     clients: bool = option(True, "A client other than the coordinator may detach and load Sessions.")
+    unread_details: bool = option(
+        True, "Keep what only a log can show, and no rule of the contract reads, such as a dispatch generation."
+    )
     side_calls: bool = option(
         True, "Calls that change nothing are steps of their own: logs need them, and searches do not."
     )
