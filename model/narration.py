@@ -72,7 +72,7 @@ class Words(Narrator):
     remedies = {"a restart": ("restart",), "a reboot": ("reboot",)}
     round_begins = "claims_turn"
     lifted_options = ("operator", "clients", "cancel")
-    traits = situations.TRAITS
+    traits, relief = situations.TRAITS, situations.RELIEF
     machines = (
         ("Turn", "status"),
         ("Turn", "checkpoint"),

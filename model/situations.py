@@ -13,6 +13,7 @@ from .state import (
     has_live_writer,
     holds_lease,
     is_blocked_by_design,
+    is_fenced,
     is_unsettled,
 )
 from .values import (
@@ -125,6 +126,13 @@ TRAITS = (
 )
 
 
+def is_usable(t: Turn) -> bool:
+    return t.session.workspace.holder is None and not is_fenced(t.session.workspace)
+
+
+RELIEF = {"turn-ends": has_ended, "workspace-usable": is_usable}
+
+
 def culprit(property: str, t: Turn) -> Turn:
     """A Workspace is unusable because of its holder or its fence, whichever Turn is waiting for it."""
     w = t.session.workspace
@@ -196,7 +204,9 @@ def awaited(property: str, t: Turn) -> list[tuple[str, Entity]]:
         steps.append(("operator_prepares", b))
     if has_ended(t):
         return [*steps, *[("release_owed_lease", t)] * t.owed, *[("sweep_ended_turn", t)] * holds_lease(t)]
-    return [*steps, ("close_failed_session" if t.blocked else "consumes_terminal_event", t)]
+    if steps and property in ("lease-returns", "workspace-usable"):
+        return steps
+    return [("close_failed_session" if t.blocked else "consumes_terminal_event", t)]
 
 
 def breach(property: str, moment: Moment) -> str | None:

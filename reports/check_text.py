@@ -1,16 +1,18 @@
 """The result of `check`, for a terminal: the verdicts first, then each distinct failure once."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from quiesce.checker.results.check import CheckResult, Failure, PropertyResult, ScopeResult
 from quiesce.reports.story_text import brief_lines, circumstances, story_lines
 from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, table
 
 STYLES = {"holds": "good", "violated": "bad", "vacuous": "dim", "inconclusive": "unsure"}
+WAYS = {"luck": "luck", "person": "a person", "restart": "a restart or the like", "none": "none", "unknown": "unknown"}
 STORIES = 3
 """How many failures are told in full, unless some are asked for."""
-LISTED = 12
-"""How many more get a few lines each. The rest get one."""
+LISTED = 8
+"""How many more get a few lines each. The rest get two."""
 
 
 def check_lines(result: CheckResult, show: Sequence[str] = (), verbose: bool = False) -> Iterator[Line]:
@@ -61,7 +63,8 @@ def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterat
             yield from (Line(), Line(f"There is no failure {wanted} here.", "unsure"))
         rest = []
     else:
-        full = [f for p in result.properties for f in p.failures[:1] if not f.same_as and not f.accepted][:STORIES]
+        leading = sorted(result.properties, key=lambda p: (not p.headline, p.kind != "safety"))
+        full = [f for p in leading for f in p.failures[:1] if not f.same_as and not f.accepted][:STORIES]
         rest = sorted((f for f in every if not f.same_as and f not in full), key=_rank)
     for failure in full:
         yield from (Line(), *_heading(failure, every), Line(), *story_lines(failure.story, verbose))
@@ -69,11 +72,10 @@ def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterat
         yield from (Line(), *_heading(failure, every), *brief_lines(failure.story))
     if rest[LISTED:]:
         yield from (Line(), Line(f"{count(len(rest) - LISTED, 'more failure')}:", "bold"))
-        rows = [
-            (f.id, f.scenarios[0].name, f"way out: {f.story.way_out.kind}" if f.story.way_out else "")
-            for f in rest[LISTED:]
-        ]
-        yield from map(Line, table(rows))
+        for failure in rest[LISTED:]:
+            escape = f"; way out: {WAYS[failure.story.way_out.kind]}" if failure.story.way_out else ""
+            yield Line(f"  {failure.id}{' (accepted)' * failure.accepted}: {failure.scenarios[0].name}{escape}")
+            yield Line(f"    {shorten(failure.story.summary, 116, placeholder=' ...')}", "dim")
     if rest:
         yield from (Line(), Line(f"Tell any of them in full: {result.command} --show {rest[0].id}", "dim"))
 
@@ -86,8 +88,14 @@ def _heading(failure: Failure, every: Sequence[Failure]) -> Iterator[Line]:
     title = f"{failure.id}{' (accepted)' * failure.accepted}: "
     yield Line(title + failure.story.summary, "bold", 2)
     yield paragraph(circumstances(failure.scenarios, failure.scope), 2, label="When:    ")
-    if also := [other.property for other in every if other.same_as == failure.id]:
+    if also := [other.property + _other_way(failure, other) for other in every if other.same_as == failure.id]:
         yield paragraph(", ".join(also), 2, label="Also:    ")
+
+
+def _other_way(first: Failure, other: Failure) -> str:
+    """What ends one property's failure may leave another's."""
+    one, two = first.story.way_out, other.story.way_out
+    return f" (way out: {WAYS[two.kind]})" if one and two and one.kind != two.kind else ""
 
 
 def _conclusion(result: CheckResult) -> str:

@@ -43,13 +43,12 @@ def beat_lines(beats: Sequence[Beat], indent: int, width: int, first: int = 1) -
         head = f"{number:>3}  {beat.lane:<{width}}  "
         said = [*map(arrow_text, beat.arrows)] or [beat.text]
         said = [beat.text, *said] if beat.arrows and (beat.crashed or beat.breaks) else said
-        fault = f"  [fault: {', '.join(beat.faults)}]" if beat.faults else ""
+        fault = f"  [{', '.join(beat.faults)}]" if beat.faults else ""
         style = "bad" if beat.faults or beat.breaks else ""
         for at, sentence in enumerate(said):
             yield paragraph(sentence + fault * (not at), indent, style, " " * len(head) if at else head)
-        details = [reason.text for reason in beat.reasons] + _changes(beat)
-        if details:
-            yield paragraph("; ".join(details), indent + len(head) + 2, "dim")
+        for detail in filter(None, (*(reason.text for reason in beat.reasons), "; ".join(_changes(beat)))):
+            yield paragraph(detail, indent + len(head) + 2, "dim")
 
 
 def arrow_text(arrow: Arrow) -> str:

@@ -1,16 +1,19 @@
 """Looks for what could still end a wedge: luck, a person, or a remedy such as a restart."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import Any
 
 from quiesce.checker import ir, plain
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.explore.replay import Moment, moments
 from quiesce.checker.explore.space import Action
 from quiesce.checker.explore.telling import Teller
+from quiesce.checker.folding import not_
 from quiesce.checker.language import Fair
+from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.problem import Budget, Problem, State
 from quiesce.checker.results.story import WayOut
 from quiesce.checker.stepper import Stepper, Transition
@@ -24,10 +27,10 @@ def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Seq
     search = _searcher(teller.problem, teller.narration.lifted_options)
     remedies = teller.narration.remedies
     attempts = [("", False), *([("", True)] if search.people else []), *((remedy, True) for remedy in remedies)]
-    cut = False
+    unmet, cut = search.unmet(goal, slot, teller.narration.relief.get(goal.property)), False
     for remedy, people in attempts:
         starts = search.remedied(state, remedies[remedy]) if remedy else {state: ()}
-        actions, whole = search.find(starts, goal, slot, people)
+        actions, whole = search.find(starts, unmet, people)
         cut |= not whole
         if actions is None:
             continue
@@ -90,16 +93,22 @@ class _Searcher:
                     found.setdefault(outcome.target, (Action(index, arguments),))
         return found
 
+    def unmet(self, goal: ir.Goal, slot: int, relief: Callable[..., Any] | None) -> Callable[[State], int]:
+        wanted = ir.Predicate((goal.variable,), not_(pending(goal)))
+        wanted = wanted if relief is None else lift_predicate(self.problem.model, relief)
+        test = self._stepper.function(wanted.parameters, not_(wanted.body))
+        return lambda state: test(state, slot)
+
     def find(
-        self, starts: dict[State, tuple[Action, ...]], goal: ir.Goal, slot: int, people: bool
+        self, starts: dict[State, tuple[Action, ...]], unmet: Callable[[State], int], people: bool
     ) -> tuple[tuple[Action, ...] | None, bool]:
         """The shortest way that breaks nothing, and whether the search was whole."""
-        unmet, steps = self._stepper.function((goal.variable,), pending(goal)), self.problem.model.steps
+        steps = self.problem.model.steps
         if len(self._known) > 4 * LIMIT:
             self._known.clear()
         walks, queue, whole = dict(starts), deque(starts), True
         while queue and len(walks) <= LIMIT:
-            if not unmet(state := queue.popleft(), slot):
+            if not unmet(state := queue.popleft()):
                 return walks[state], True
             for move in self._leaving(state):
                 if people or not steps[move.step].actor.person:

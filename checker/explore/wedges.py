@@ -59,7 +59,7 @@ class Wedge:
         reasons = self._notes
         if not reasons:
             last = next((m.outcome.notes for m in reversed(history) if m.outcome.notes and self._concerns(m)), [])
-            reasons = [*last, *self._failed_guards()]
+            reasons = [*last[:1], *self._failed_guards()]
         return tuple(self._teller.reason(reason) for reason in {reason.text: reason for reason in reasons}.values())
 
     def _failed_guards(self) -> list[plain.Reason]:

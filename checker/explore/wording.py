@@ -34,6 +34,8 @@ class Narrator:
     """Scope options that say how a wedge may come about, and do not limit what is done about it."""
     traits: ClassVar[tuple[Callable[..., Any], ...]] = ()
     """Functions of one entity, in the model's language, that can tell wedges apart. Without any, every field can."""
+    relief: ClassVar[Mapping[str, Callable[..., Any]]] = {}
+    """For a liveness property, what a way out must reach, where ending its trigger would be an empty gain."""
     machines: ClassVar[tuple[tuple[str, str], ...] | None] = None
     """The sorts and fields whose state machines are worth a picture. None means every Enum field."""
 
