@@ -14,6 +14,11 @@ def attach(s: Session) -> None:
     s.attachment = Attachment.RELOADABLE if rules.repeated_load_answered else Attachment.SOLE
 
 
+def awaits_reopening(t: Turn) -> bool:
+    """The Session can do no more, and starts no handler."""
+    return t.blocked or (rules.reopen_failed_session and t.session.latched)
+
+
 def item_of(t: Turn) -> Execution:
     return present(t.item, "no tool item is in progress")
 

@@ -2,7 +2,7 @@
 
 from quiesce.checker.language import because, bookkeeping
 
-from .harness import hand_back
+from .harness import awaits_reopening, hand_back
 from .routes import Answer, Watermark
 from .rules import rules
 from .state import Turn
@@ -23,7 +23,7 @@ def note_replay(t: Turn, mark: Watermark) -> None:
 
 def admit(t: Turn, cancel: bool) -> Answer:
     """Both routes share one admission, so a cancel that follows an admitted continue is answered as a replay."""
-    if t.blocked:
+    if awaits_reopening(t):
         because("the Session is recovery-blocked")
         if not cancel:
             hand_back(t)

@@ -4,7 +4,7 @@ from quiesce.checker.language import because, require, step
 
 from .actors import Actor
 from .broker_client import call_acquire, call_release, call_start, call_status
-from .harness import attach, end_handler, item_of
+from .harness import attach, awaits_reopening, end_handler, item_of
 from .journal import append, read_journal, resolve_item, write_terminal_record
 from .replies import deliver_late_answer, hear_load
 from .routes import OUTCOME_UNKNOWN, STILL_ACTIVE, Answer, Delivery, Route, Watermark
@@ -31,7 +31,7 @@ def refuses_load(t: Turn) -> bool:
 
 def load(t: Turn, passive: bool, store_fails: bool) -> Answer:
     """The request arrives. PENDING means that the steps below take it from here."""
-    if refuses_load(t) or t.blocked:
+    if refuses_load(t) or awaits_reopening(t):
         require(not store_fails, "a refused load reads nothing")
         if not refuses_load(t):
             return Answer.HOSTED_TURN_RECOVERY_REQUIRED

@@ -9,7 +9,7 @@ from .harness import attach, close_session
 from .harness_load import refuses_load
 from .routes import Answer, Delivery, Route
 from .state import Owner, Session, Turn, Workspace, has_ended, is_blocked_by_design, is_unsettled
-from .values import Attachment, Boot, Phase, RuntimeState, TurnStatus
+from .values import Attachment, Boot, Phase, Report, RuntimeState, TurnStatus
 from .world import Arrival, Cancel, world
 
 
@@ -90,11 +90,13 @@ def detaches_session(t: Turn) -> None:
     require(world.clients and t.session.turn is t, "the scope has no other clients")
     require(t.session.attachment is not Attachment.NONE and t.phase is Phase.IDLE, "the Session is busy or detached")
     require(has_ended(t) or t.blocked or is_blocked_by_design(t), "nobody detaches a Session during a retry")
+    require(t.status is not TurnStatus.CANCELLING, "nobody detaches a Session while its Turn is being cancelled")
     if t.owed:
         call_release(t, Delivery.DELIVERED)
     show_answer(Route.DETACH, Answer.NO_CONTENT, t)
     close_session(t.session)
     t.session.cached = Boot.NONE
+    t.report = Report.NONE
 
 
 @step(Actor.USER, Fair.NO)
