@@ -107,4 +107,4 @@ def _write_reports(gate: GateResult, junit: Path | None, markdown: Path | None, 
     if html:
         from quiesce.reports.html import conform_page
 
-        shared.write_file(html, conform_page(gate))
+        shared.write_file(html, conform_page([run.result for run in gate.runs], problems=[*map(str, gate.errors)]))

@@ -1,0 +1,69 @@
+"""Holds the scenarios that recorded runs went through against all those of the model's grid."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.explore.examining import Options, examine
+from quiesce.checker.explore.outcomes import outcomes
+from quiesce.checker.explore.wording import Narrator, narration_of
+from quiesce.checker.problem import Contract, Problem
+from quiesce.checker.results.conform import RunResult, Verdict
+from quiesce.checker.results.gaps import Cell, GapsResult
+from quiesce.checker.results.story import Scenario
+
+
+def find_gaps(
+    catalog: Catalog, contract: Contract, runs: Sequence[RunResult], options: Options | None = None
+) -> GapsResult:
+    """The contract decides the predictions. A run covers its scenario whichever contract explains it."""
+    grid, narration = catalog.module("coverage"), narration_of(catalog)
+    predicted: dict[Scenario, tuple[str, ...]] = {}
+    shortfall = ""
+    for scope in grid.grid_scopes(catalog.scope(grid.SCOPE)):
+        findings = examine(Problem(catalog.model, contract, scope), narration, options)
+        found = outcomes(findings, narration, grid.MAX_FAULTS)
+        predicted |= {scenario: breaks for scenario, breaks in found.items() if grid.belongs(scenario, scope)}
+        shortfall = shortfall or findings.shortfall or ""
+    covering: dict[Scenario, list[RunResult]] = {scenario: [] for scenario in predicted}
+    outside = []
+    for run in runs:
+        scenarios = list(dict.fromkeys(_scenarios(run, narration)))
+        covered = [scenario for scenario in scenarios if scenario in covering and not _doubt(run, scenario)]
+        for scenario in covered:
+            covering[scenario].append(run)
+        if not covered:
+            outside.append((run.files[0], _why_outside(run, scenarios, grid)))
+    cells = []
+    for scenario in sorted(predicted, key=lambda scenario: (grid.order(scenario), scenario.name)):
+        breaks, ran = predicted[scenario], covering[scenario]
+        outcome: Literal["fails", "holds", "inconclusive"] = (
+            "fails" if breaks else "inconclusive" if shortfall else "holds"
+        )
+        mode, fault = grid.names(scenario)
+        files, verdicts = tuple(run.files[0] for run in ran), tuple(str(run.verdict) for run in ran)
+        cells.append(Cell(scenario, mode, fault, outcome, breaks, files, verdicts))
+    cells.sort(key=lambda cell: (bool(cell.runs), not cell.breaks))
+    name = " ".join((contract.name, *contract.changes))
+    return GapsResult(name, grid.SCOPE, tuple(cells), len(runs), tuple(outside), shortfall)
+
+
+def _scenarios(run: RunResult, narration: type[Narrator]) -> Iterator[Scenario]:
+    """A fault that is injected again and again is still that one fault."""
+    for timeline in run.timelines:
+        parts = [part for part in timeline.scenario.split("+") if part and part != narration.unmarked]
+        yield narration.scenario(tuple(dict.fromkeys(parts)))
+
+
+def _doubt(run: RunResult, scenario: Scenario) -> str:
+    if run.verdict is Verdict.DEVIATION:
+        return "no contract explains it"
+    assumed = [fault for fault in scenario.faults if fault in run.assumed]
+    return f"its {assumed[0]} is only assumed" if assumed else ""
+
+
+def _why_outside(run: RunResult, scenarios: Sequence[Scenario], grid: Any) -> str:
+    if not scenarios:
+        return "it shows no scenario"
+    first = scenarios[0]
+    return grid.off_grid(first) or _doubt(run, first) or f"{first.name} is not in this contract's grid"
