@@ -6,14 +6,15 @@ MASK = "[masked]"
 _NAME = r"(?:token|secret|passw(?:or)?d|api[-_ ]?key|(?:access|private|secret)[-_]?key|credentials?|signature)"
 _QUOTE = r"""(?:\\{0,3}["'])"""
 """A quote, which JSON inside JSON escapes."""
+_IS = r"[ \t]{0,9}[:=][ \t]{0,9}"
 _SECRETS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         # The first group stays, and the rest of the match goes.
-        rf"""((?:{_NAME}|authorization|cookie){_QUOTE}?[ \t]{{0,9}}[:=][ \t]{{0,9}}{_QUOTE})(?:[^"'\\\n]|\\(?![\\"']))+""",
-        r"""(authorization[ \t]{0,9}[:=][ \t]{0,9}(?:(?:bearer|basic|token) +)?+)[^\s"'\\,;]+""",
+        rf"""((?:{_NAME}|authorization|cookie){_QUOTE}?{_IS}{_QUOTE})(?:[^"'\\\n]|\\(?![\\"']))+""",
+        rf"""(authorization{_IS}(?:(?:bearer|basic|token) +)?+)[^\s"'\\,;]+""",
         r"""(cookie:[ \t]{0,9})[^"'\\\n]+""",
-        rf"""({_NAME}{_QUOTE}?[ \t]{{0,9}}[:=][ \t]{{0,9}})(?!(?:null|true|false)\b)[^\s"'\\,;&{{}}\[\])]+""",
+        rf"""({_NAME}{_QUOTE}?{_IS})(?!(?:null|true|false)\b)[^\s"'\\,;&{{}}\[\])]+""",
         rf"""(--[a-z-]{{0,40}}{_NAME} +{_QUOTE}?)(?!-)[^\s"'\\]+""",
         r"(\bbearer +)(?!(?:tokens?|auth[a-z]*)(?![\w.~+/=-]))[\w.~+/=-]+",
         r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",

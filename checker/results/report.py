@@ -1,0 +1,84 @@
+"""Everything that one page shows, and how searches and proofs combine into one answer for each property."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from quiesce.checker.results.check import CheckResult, PropertyResult, RuleInfo, Verdict, worst_verdict
+from quiesce.checker.results.conform import RunResult
+from quiesce.checker.results.listing import Named
+from quiesce.checker.results.prove import Proof, ProveResult
+
+Strength = Literal["proved", "bounded", "explored", "violated", "vacuous", "unknown"]
+"""`proved` is for any size. `bounded` is a proof within one scope, and `explored` a whole search of some scopes."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that is known of one property under one contract."""
+
+    searches: tuple[tuple[CheckResult, PropertyResult], ...]
+    proof: Proof | None
+
+    @property
+    def about(self) -> PropertyResult | Proof:
+        return self.proof or self.searches[0][1]
+
+    @property
+    def explored(self) -> Verdict | None:
+        return worst_verdict(found.verdict for _, found in self.searches) if self.searches else None
+
+    @property
+    def strength(self) -> Strength:
+        """A counterexample outweighs a proof, and a proof outweighs a search that was cut short."""
+        proved = self.proof.verdict if self.proof else None
+        if "violated" in (self.explored, proved):
+            return "violated"
+        if self.proof and proved == "proved":
+            return "proved" if self.proof.unbounded else "bounded"
+        return "explored" if self.explored == "holds" else "vacuous" if self.explored == "vacuous" else "unknown"
+
+    @property
+    def accepted(self) -> bool:
+        violated = [found for _, found in self.searches if found.verdict == "violated"]
+        return bool(violated) and all(found.accepted for found in violated)
+
+
+@dataclass(frozen=True)
+class ContractReport:
+    name: str
+    meaning: str
+    checks: tuple[CheckResult, ...] = ()
+    proofs: ProveResult | None = None
+
+    @property
+    def standings(self) -> dict[str, Standing]:
+        proofs = {proof.name: proof for proof in self.proofs.proofs} if self.proofs else {}
+        searches = [(check, found) for check in self.checks for found in check.properties]
+        names = dict.fromkeys([*(found.name for _, found in searches), *proofs])
+        return {name: Standing(tuple(s for s in searches if s[1].name == name), proofs.get(name)) for name in names}
+
+
+@dataclass(frozen=True)
+class JudgedRun:
+    result: RunResult
+    command: str
+    """The command that reproduces it."""
+    unexpected: str = ""
+    """How it differs from what an `--expect` file says, if it does."""
+
+
+@dataclass(frozen=True)
+class ReportResult:
+    command: str
+    contracts: tuple[ContractReport, ...] = ()
+    focus: str = ""
+    """The contract that the headlines speak of. Empty means the first."""
+    runs: tuple[JudgedRun, ...] = ()
+    problems: tuple[str, ...] = ()
+    """A sentence for each input that could not be read."""
+    rules: tuple[RuleInfo, ...] = ()
+    steps: tuple[Named, ...] = ()
+    properties: tuple[Named, ...] = ()
+    """With `steps`, all that the model has, so that what no run exercised can be shown."""
+    model: str = ""
+    """A digest of the model's files."""

@@ -1,0 +1,97 @@
+"""One function for each command's page."""
+
+import base64
+import hashlib
+import platform
+import shlex
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib import metadata, resources
+
+import jinja2
+from markupsafe import Markup
+
+from quiesce.checker.results.check import CheckResult
+from quiesce.checker.results.conform import RunResult
+from quiesce.checker.results.design import DiffResult
+from quiesce.checker.results.prove import ProveResult
+from quiesce.checker.results.report import ContractReport, JudgedRun, ReportResult
+from quiesce.reports import diff_text, text
+from quiesce.reports.html import drawings, runs, sequence
+from quiesce.reports.html.book import Book
+from quiesce.reports.html.matrix import Matrix
+from quiesce.reports.masking import mask
+
+LIBRARIES = ("quiesce", "z3-solver", "llvmlite", "networkx")
+
+
+def report_page(report: ReportResult, title: str = "Invariant report") -> str:
+    book = Book()
+    matrix = Matrix(report, book)
+    return _render("report.html", book, title=title, command=report.command, report=report, matrix=matrix)
+
+
+def check_page(result: CheckResult) -> str:
+    contract = ContractReport(" ".join((result.contract, *result.changes)), result.meaning, (result,))
+    return report_page(ReportResult(result.command, (contract,)), f"Check of {contract.name}")
+
+
+def prove_page(result: ProveResult) -> str:
+    contract = ContractReport(" ".join((result.contract, *result.changes)), result.meaning, proofs=result)
+    return report_page(ReportResult(result.command, (contract,)), f"Proofs for {contract.name}")
+
+
+def conform_page(results: Sequence[RunResult], command: str = "", problems: Sequence[str] = ()) -> str:
+    judged = tuple(JudgedRun(run, command or shlex.join(["quiesce", "conform", *run.files])) for run in results)
+    return report_page(ReportResult(command, runs=judged, problems=tuple(problems)), "Recorded runs")
+
+
+def diff_page(result: DiffResult) -> str:
+    book = Book()
+    anchors = {difference.id: book.anchor(difference.id) for difference in result.differences}
+    for difference in result.differences:
+        if not difference.same_as:
+            book.offer(difference.story, anchors[difference.id], difference.status == "broken")
+    title = f"From {result.base} to {result.head}"
+    return _render("diff.html", book, title=title, command=result.command, diff=result, anchors=anchors)
+
+
+def _render(template: str, book: Book, **context: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("quiesce.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
+    )
+    environment.filters |= {"counted": text.count, "spelled": text.spelled, "clipped": _clipped}
+    environment.globals |= {"book": book, "sequence": sequence, "drawings": drawings, "runs": runs, "words": diff_text}
+    script = _asset("report.js")
+    return environment.get_template(template).render(
+        context,
+        style=Markup(_asset("page.css") + _asset("diagram.css")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        versions={"Python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES},
+    )
+
+
+def _asset(name: str) -> str:
+    return (resources.files("quiesce.reports") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _shown(value: object) -> object:
+    """Every value that a template prints passes here, so none can forget to mask a log's text."""
+    return _masked(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@lru_cache(maxsize=1 << 14)
+def _masked(value: str) -> str:
+    return "\n".join(map(text.printable, mask(value).expandtabs(4).split("\n")))
+
+
+def _clipped(value: str, most: int = 360) -> str:
+    """Masked first, since a secret that is cut in half may no longer look like one."""
+    value = mask(value.strip())
+    return value if len(value) <= most else f"{value[:most]}…"
