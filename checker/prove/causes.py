@@ -9,7 +9,7 @@ from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Problem, State, values_of
 from quiesce.checker.prove.clauses import free_variables, put, sort_of
 from quiesce.checker.prove.encoding import budget_of, unspent
-from quiesce.checker.prove.samples import Table
+from quiesce.checker.prove.tables import Table
 
 
 class Cell(NamedTuple):
@@ -83,8 +83,9 @@ class Cause:
         """Why an expression is true after the step, and what else the step needs in order to happen."""
         return self._split(self.value(violation, {}).pinned)
 
-    def everything(self) -> list[ir.Expr]:
-        refs = [Ref(sort, slot) for sort, slots in self.before.items() for slot in slots]
+    def everything(self, literals: Sequence[ir.Expr]) -> list[ir.Expr]:
+        """All that the state says about the entities that some literals mention."""
+        refs = {entity_of(var) for literal in literals for var in free_variables(literal)}
         facts = {self.apart(one.sort, one.slot, other.slot) for one in refs for other in refs if one.sort == other.sort}
         for ref in refs:
             facts |= {self.original(Cell(ref, field)).pinned for field in self.problem.model.sorts[ref.sort].fields}

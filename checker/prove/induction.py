@@ -75,8 +75,9 @@ class Induction:
         """If there is none, the clauses are true of every reachable state, and no step breaks the properties."""
         yield from self.false_at_first(clauses)
         assumed = [self.holds(clause) for clause in clauses]
+        every: list[Claim] = [*properties, *clauses]
         for step in range(len(self.moves)):
-            claims = [claim for claim in (*properties, *clauses) if self.touches(step, claim)]
+            claims = [claim for claim in every if self.touches(step, claim)]
             if not claims:
                 continue
             solver = self.solver(step, *assumed, seconds=seconds)
@@ -86,11 +87,11 @@ class Induction:
 
     def scripts(self, clauses: Sequence[Clause], properties: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
         """The same obligations as SMT-LIB, by name: the initial state, and each step. None is left out as trivial."""
-        encoding = self.encoding
+        encoding, every = self.encoding, list[Claim]((*properties, *clauses))
         assumed = {clause.text: self.holds(clause) for clause in clauses}
         false = {text: smt.not_(term) for text, term in assumed.items()}
         yield "initial-state", encoding.script("The initial state", {"nothing exists": encoding.initial}, false)
         for step, taken in enumerate(self.moves):
             given = {"the arguments": taken.given, "the step happens": taken.guard}
-            claims = {c if isinstance(c, str) else c.text: self.breaks(step, c) for c in (*properties, *clauses)}
+            claims = {c if isinstance(c, str) else c.text: self.breaks(step, c) for c in every}
             yield taken.step.name, encoding.script(f"The step {taken.step.name}", assumed | given, claims)

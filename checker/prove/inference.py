@@ -1,15 +1,18 @@
 """Establishes claims: discovery works in a small world, and then z3 checks its answer with no size fixed."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from quiesce.checker import ir
 from quiesce.checker.problem import Contract, Scope
 from quiesce.checker.prove.clauses import Clause
 from quiesce.checker.prove.discovery import Discovery, Progress, Stuck
-from quiesce.checker.prove.encoding import Encoding
+from quiesce.checker.prove.encoding import Encoding, Key
 from quiesce.checker.prove.induction import Claim, Induction, Unmet
+from quiesce.checker.prove.moves import reads
 from quiesce.checker.prove.solver import QUERY_SECONDS
 
 FIRST_SIZE, LAST_SIZE = 2, 4
@@ -50,21 +53,40 @@ class Inference:
         """Inductive clauses that include or keep the goals. Those of `start` are tried first. Raises Stuck."""
         deadline = time.monotonic() + seconds
         while True:
-            start = self.discovery.solve(goals, deadline, start)
+            start = self._solve(goals, start, deadline)
             self.progress(f"checking {len(start)} clauses")
             unmet = next(self.final.unmet(start, [goal for goal in goals if isinstance(goal, str)]), None)
             if unmet is None:
                 return list(start)
             self._grow(unmet, start)
 
+    def _solve(self, goals: Sequence[Claim], start: Sequence[Clause], deadline: float) -> list[Clause]:
+        """A clause about a handler's phase draws the whole handler in, so a proof that needs none is tried first."""
+        discovery = self.discovery
+        if busy := self._busy_fields(goals, start):
+            with suppress(Stuck):
+                return discovery.ignoring(busy).solve(goals, (time.monotonic() + deadline) / 2, start)
+        return discovery.solve(goals, deadline, start)
+
+    def _busy_fields(self, goals: Sequence[Claim], start: Sequence[Clause]) -> frozenset[Key]:
+        """The enums that over a quarter of the steps write, and that the claims do not read."""
+        induction = self.discovery.induction
+        writers = Counter(key for taken in induction.moves for key in taken.writes if key[0] in self.model.sorts)
+        busy = {key for key, count in writers.items() if 4 * count > len(induction.moves)}
+        for node in (node for step in induction.encoding.model.steps for node in ir.statements(step.body)):
+            if isinstance(node, ir.Check) and node.property in goals:
+                busy -= reads(node.when) | reads(node.holds)
+        busy.difference_update(*(claim.reads for claim in (*goals, *start) if isinstance(claim, Clause)))
+        return frozenset(key for key in busy if isinstance(induction.encoding.type_of(key), ir.EnumType))
+
     def _sized(self, sizes: dict[str, int]) -> Induction:
         whole = dict.fromkeys(self.model.sorts, FIRST_SIZE) | sizes
         return Induction(Encoding(self.model, self.contract, sizes=whole), self.query_seconds)
 
     def _begin(self, induction: Induction) -> Discovery:
-        known = [*self._discovery.pool] if self._discovery else self.candidates()
+        known = [*self._discovery.guesses.pool] if self._discovery else self.candidates()
         self._discovery = Discovery(induction, self.progress)
-        self._discovery.offer(known)
+        self._discovery.guesses.offer(known)
         return self._discovery
 
     def _grow(self, unmet: Unmet, clauses: Sequence[Clause]) -> None:

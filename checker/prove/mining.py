@@ -1,12 +1,13 @@
 """Turns the cause of an induction failure into a short clause that no sample refutes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from quiesce.checker import ir
 from quiesce.checker.prove import notation
-from quiesce.checker.prove.clauses import Clause, from_literals
-from quiesce.checker.prove.samples import Literal, Samples
+from quiesce.checker.prove.clauses import Clause, from_literals, sort_of
+from quiesce.checker.prove.samples import Samples
+from quiesce.checker.prove.tables import Literal
 
 
 def literals(exprs: Sequence[ir.Expr]) -> list[Literal]:
@@ -22,6 +23,23 @@ def _kind(literal: Literal) -> str:
         case ir.Not(ir.Same(right=ir.Var())):
             return "apart"
     return "value"
+
+
+def _parts(literals: Sequence[Literal]) -> list[list[Literal]]:
+    """The literals, grouped by the entities that references connect."""
+    groups: list[set[str]] = []
+    for literal in literals:
+        if _kind(literal) != "apart":
+            joined = set(literal.variables).union(*(g for g in groups if not g.isdisjoint(literal.variables)))
+            groups = [group for group in groups if group.isdisjoint(joined)] + [joined]
+    return [[literal for literal in literals if group.issuperset(literal.variables)] for group in groups]
+
+
+def never(samples: Samples, literals: Sequence[Literal], connected: bool) -> list[Literal] | None:
+    """Some of the literals that never occur together. With `connected`, all are about related entities."""
+    return next(
+        (part for part in (_parts(literals) if connected else [list(literals)]) if not samples.occurs(part)), None
+    )
 
 
 def mine(samples: Samples, own: list[Literal], others: list[Literal]) -> Clause:
@@ -48,20 +66,23 @@ def mine(samples: Samples, own: list[Literal], others: list[Literal]) -> Clause:
         sorted(every, key=lambda literal: (rank[_kind(literal)], share[literal])),
         sorted(every, key=lambda literal: (rank[_kind(literal)], literal in own, -share[literal])),
     )
-    kept = min((_needed(samples, order) for order in orders), key=price)
+    connected = not samples.bounded and never(samples, every, True) is not None
+    kept = min((_needed(samples, order, connected) for order in orders), key=price)
     for literal in sorted(kept, key=lambda literal: literal in own):
         position = kept.index(literal)
         kept[position] = _widened(samples, literal, kept[:position] + kept[position + 1 :])
     return from_literals(literal.expr for literal in kept)
 
 
-def _needed(samples: Samples, order: list[Literal]) -> list[Literal]:
+def _needed(samples: Samples, order: list[Literal], connected: bool) -> list[Literal]:
     """Drop each literal in turn, if the rest still never occur."""
-    kept = order[::-1]
-    for literal in order:
-        rest = [other for other in kept if other is not literal]
-        if not samples.occurs(rest):
-            kept = rest
+    kept, batches = order[::-1], [order[at : at + 8] for at in range(0, len(order), 8)][::-1]
+    while batches:
+        batch = [literal for literal in batches.pop() if literal in kept]
+        if batch and (fewer := never(samples, [other for other in kept if other not in batch], connected)):
+            kept = fewer
+        elif len(batch) > 1:
+            batches += batch[len(batch) // 2 :], batch[: len(batch) // 2]
     return kept
 
 
@@ -75,3 +96,21 @@ def _widened(samples: Samples, literal: Literal, rest: list[Literal]) -> Literal
         for names, rows in table.matches([*rest, Literal(ir.Among(field, tuple(codes)))]):
             seen |= {code for code, there in table.values(field, names).items() if code not in seen and there & rows}
     return Literal(ir.Among(field, tuple(code for code in codes if code not in seen)))
+
+
+def shapes(model: ir.Model) -> Iterator[Clause]:
+    """Guesses at how entities point to each other: that a path of references comes back to where it began."""
+
+    def paths(start: ir.Var, end: ir.Var, links: list[ir.Expr], seen: set[str]) -> Iterator[list[ir.Expr]]:
+        for field in model.sorts[sort_of(end)].fields.values():
+            if isinstance(field.type, ir.RefType):
+                read = ir.Read(end, sort_of(end), field.name, field.type)
+                further = ir.Var(field.type.sort, ir.RefType(field.type.sort))
+                if links and field.type == start.type and not field.type.optional:
+                    yield [*links, ir.Not(ir.Same(read, start))]
+                elif field.type.sort not in seen:
+                    yield from paths(start, further, [*links, ir.Same(read, further)], seen | {field.type.sort})
+
+    for sort in model.sorts:
+        start = ir.Var(sort, ir.RefType(sort))
+        yield from (from_literals(path) for path in paths(start, start, [], {sort}) if len(path) <= 3)

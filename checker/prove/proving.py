@@ -111,7 +111,9 @@ class Run:
             seconds=time.perf_counter() - started,
         )
         if isinstance(decision, Stuck):
-            return replace(proof, why=decision.why, failure=decision.failure and showing.show(decision.failure))
+            return replace(
+                proof, why=decision.why, failure=showing.show(decision.failure) if decision.failure else None
+            )
         if isinstance(decision, Refutation):
             scope = decision.stored.violated_in
             return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)

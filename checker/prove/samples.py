@@ -1,172 +1,73 @@
 """Reachable states, against which a guess at a clause is tried before the solver is asked."""
 
-import random
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
-from operator import or_
+from __future__ import annotations
 
-import numpy as np
+import heapq
+import random
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import accumulate
 
 from quiesce.checker import ir
 from quiesce.checker.explore.space import Action
-from quiesce.checker.problem import Layout, Problem, State
-from quiesce.checker.prove.clauses import free_variables, sort_of
-from quiesce.checker.prove.encoding import budget_of
+from quiesce.checker.problem import Layout, Problem, State, values_of
+from quiesce.checker.prove.tables import Literal, Table
 from quiesce.checker.stepper import Stepper, Transition
 
-Rows = int
-"""A set of a table's states, one bit each."""
 
-
-class Literal:
-    """A condition on entities. It keeps the rows of which it is true, since it is asked about again and again."""
-
-    def __init__(self, expr: ir.Expr) -> None:
-        self.expr = expr
-        self.variables = {variable.name: sort_of(variable) for variable in free_variables(expr)}
-        self.rows: dict[tuple[Table, tuple[int, ...]], Rows] = {}
-
-
-class Table:
-    """Evaluates an expression on many states at once."""
-
-    def __init__(self, problem: Problem, states: Sequence[State], bounded: bool) -> None:
-        self.problem, self.layout, self.states, self.bounded = problem, problem.layout, states, bounded
-        self.all: Rows = (1 << len(states)) - 1
-        self._matrix = np.frombuffer(b"".join(states), np.uint8).reshape(len(states), len(self.layout.initial))
-        self._columns: dict[int, dict[int, Rows]] = {}
-
-    def column(self, offset: int) -> dict[int, Rows]:
-        if offset not in self._columns:
-            column = np.ascontiguousarray(self._matrix[:, offset])
-            self._columns[offset] = {
-                int(code): int.from_bytes(np.packbits(column == code, bitorder="little").tobytes(), "little")
-                for code in np.flatnonzero(np.bincount(column))
-            }
-        return self._columns[offset]
-
-    def used(self, sort: str, slot: int) -> Rows:
-        return self.column(self.layout.base[sort, Layout.USED] + slot).get(1, 0)
-
-    def slots(self, sort: str) -> range:
-        return range(1, self.layout.sizes[sort] + 1)
-
-    def values(self, node: ir.Expr, names: Mapping[str, int]) -> Mapping[int, Rows]:
-        """The rows in which the expression has each value."""
-        found: dict[int, Rows] = {}
-        match node:
-            case ir.Const():
-                return {node.value: self.all}
-            case ir.Var():
-                return {names[node.name]: self.all}
-            case ir.Setting() if not budget_of(node):
-                return {self.problem.settings[node.name]: self.all}
-            case ir.Read(entity=ir.Var(name)):
-                return self.column(self.layout.base[node.sort, node.field] + names[name])
-            case ir.Read():
-                for slot, there in self.values(node.entity, names).items():
-                    for code, rows in (
-                        self.column(self.layout.base[node.sort, node.field] + slot).items() if slot else ()
-                    ):
-                        found[code] = found.get(code, 0) | rows & there
-            case ir.Choose():
-                test = self.true(node.condition, names)
-                for branch, there in ((node.then, test), (node.otherwise, self.all ^ test)):
-                    for code, rows in self.values(branch, names).items():
-                        found[code] = found.get(code, 0) | rows & there
-            case _:
-                found[1] = self.true(node, names)
-                found[0] = self.all ^ found[1]
-        return found
-
-    def true(self, node: ir.Expr, names: Mapping[str, int]) -> Rows:
-        match node:
-            case ir.Not():
-                return self.all ^ self.true(node.operand, names)
-            case ir.And():
-                rows = self.all
-                for operand in node.operands:
-                    rows = rows and rows & self.true(operand, names)
-                return rows
-            case ir.Or():
-                cases = [self.true(operand, names) for operand in node.operands]
-            case ir.Same():
-                right = self.values(node.right, names)
-                cases = [rows & right[code] for code, rows in self.values(node.left, names).items() if code in right]
-            case ir.Among():
-                cases = [rows for code, rows in self.values(node.operand, names).items() if code in node.values]
-            case ir.Exists():
-                cases = [
-                    self.used(node.sort, slot) & self.true(node.body, {**names, node.variable.name: slot})
-                    for slot in self.slots(node.sort)
-                ]
-            case ir.Room():
-                free = [self.all ^ self.used(node.sort, slot) for slot in self.slots(node.sort)]
-                cases = free if self.bounded else [self.all]
-            case ir.Setting() if counted := budget_of(node):
-                cases = [
-                    rows for code, rows in self.column(self.layout.spent + counted[0]).items() if code < counted[1]
-                ]
-            case _:
-                return self.values(node, names).get(1, 0)
-        return reduce(or_, cases, 0)
-
-    def matches(self, literals: Sequence[Literal]) -> Iterator[tuple[dict[str, int], Rows]]:
-        """Each choice of entities that makes all the literals true somewhere, and where. The dict is reused."""
-        sorts = {name: sort for literal in literals for name, sort in literal.variables.items()}
-        order = {name: position for position, name in enumerate(sorts, 1)}
-        due: list[list[Literal]] = [[] for _ in range(len(sorts) + 1)]
-        for literal in literals:
-            due[max(map(order.__getitem__, literal.variables), default=0)].append(literal)
-        variables, names = list(sorts.items()), dict[str, int]()
-
-        def search(depth: int, rows: Rows) -> Iterator[tuple[dict[str, int], Rows]]:
-            for literal in due[depth]:
-                key = self, tuple([names[name] for name in literal.variables])
-                if key not in literal.rows:
-                    literal.rows[key] = self.true(literal.expr, names)
-                    for name, sort in literal.variables.items():
-                        literal.rows[key] &= self.used(sort, names[name])
-                if not (rows := rows & literal.rows[key]):
-                    return
-            if depth == len(variables):
-                yield names, rows
-                return
-            name, sort = variables[depth]
-            for slot in self.slots(sort):
-                names[name] = slot
-                yield from search(depth + 1, rows)
-
-        return search(0, self.all)
+def _ranges(problem: Problem) -> Iterator[int]:
+    """How many values each byte of a state can take."""
+    sizes = problem.scope.sizes
+    for sort in problem.model.sorts.values():
+        for type_ in (ir.BOOL, *(field.type for field in sort.fields.values())):
+            yield from [sizes[type_.sort] + 1 if isinstance(type_, ir.RefType) else len(values_of(type_))] * sizes[
+                sort.name
+            ]
+    yield from (budget.count + 1 for budget in problem.scope.budgets)
 
 
 class Samples:
-    """Grown by random walks that favour what they have seldom done, and by each state that refutes a guess."""
+    """They grow by a search for variety, and by each state that refutes a guess."""
 
-    RECENT = 8000
-    WALK = 60
+    RECENT = 4000
 
     def __init__(self, problem: Problem, bounded: bool) -> None:
+        spare = {sort: size + 1 for sort, size in problem.scope.sizes.items()}
+        problem = problem if bounded else replace(problem, scope=replace(problem.scope, sizes=spare))
         self.problem, self.bounded = problem, bounded
+        """Outside a scope it has a spare slot of each sort, which only a step that refutes a guess may fill."""
+        self._spare = (
+            0 if bounded else sum(1 << 8 * (problem.layout.base[s, Layout.USED] + n) for s, n in spare.items())
+        )
         self.stepper = Stepper(problem, budgeted=bounded)
         self.origin: dict[State, tuple[State, Action] | None] = {problem.layout.initial: None}
         """How each state was reached. None marks the initial state, and those that were only assumed."""
         self.breaking: dict[str, tuple[State, Action]] = {}
         """For a property, the first transition seen to break it."""
         self._random = random.Random(0)
-        self._seen = Counter[object]()
-        self._novel = [problem.layout.initial]
+        self._numbers = list(accumulate(_ranges(problem), initial=0))
+        """Where the numbers of each byte's values start, among those of the whole state."""
         self._settled: list[Table] = []
         self._recent = [problem.layout.initial]
         self._tables: list[Table] | None = None
 
+    def copy(self) -> Samples:
+        other = copy(self)
+        other.origin, other.breaking = dict(self.origin), dict(self.breaking)
+        other._settled, other._recent = list(self._settled), list(self._recent)
+        return other
+
     @property
     def tables(self) -> list[Table]:
         if self._tables is None:
-            self._tables = [*self._settled, Table(self.problem, tuple(self._recent), self.bounded)]
-            if len(self._recent) > self.RECENT:
-                self._settled, self._recent = self._tables, []
+            states = list(self._recent)
+            settling = len(states) > self.RECENT
+            while settling and self._settled and len(self._settled[-1].states) < 3 * len(states):
+                states[:0] = self._settled.pop().states
+            self._tables = [*self._settled, Table(self.problem, states, self.bounded)]
+            if settling:
+                self._settled, self._recent = list(self._tables), []
         return self._tables
 
     def transitions(self, state: State, step: int) -> list[Transition]:
@@ -180,12 +81,24 @@ class Samples:
             self._recent.append(state)
             self._tables = None
 
+    def assume(self, layout: Layout, state: State) -> State:
+        """Take a state for reachable. It may come from a smaller world."""
+        mine = self.problem.layout
+        cells = bytearray(mine.spent) + state[layout.spent :]
+        for key, base in layout.base.items():
+            size = layout.sizes[key[0]]
+            cells[mine.base[key] + 1 : mine.base[key] + 1 + size] = state[base + 1 : base + 1 + size]
+        self.add(bytes(cells), None)
+        return bytes(cells)
+
+    def broken_by(self, transition: Transition) -> list[str]:
+        return [name for at, name in enumerate(self.problem.model.properties) if transition.broken >> at & 1]
+
     def take(self, state: State, transition: Transition) -> State:
         assert transition.target is not None
         origin = state, Action(transition.step, transition.arguments)
-        for position, name in enumerate(self.problem.model.properties) if transition.broken else ():
-            if transition.broken >> position & 1:
-                self.breaking.setdefault(name, origin)
+        for name in self.broken_by(transition) if transition.broken else ():
+            self.breaking.setdefault(name, origin)
         self.add(transition.target, origin)
         return transition.target
 
@@ -197,41 +110,47 @@ class Samples:
             actions.append(action)
         return actions[::-1] if state == self.problem.layout.initial else None
 
-    def walk(self, steps: int, start: State | None = None) -> None:
-        """Short walks, each from `start`, or from a state in which an earlier one did something new."""
-        for _ in range(0, steps, self.WALK):
-            state = start or self._random.choice(self._novel)
-            for _ in range(self.WALK):
-                if (chosen := self._choose(state)) is None:
-                    break
-                state = self.take(state, chosen)
+    def spread(self, expansions: int, start: State | None = None) -> None:
+        """Expand first the states that show the most pairs of values not yet seen together, from `start` on.
 
-    def _choose(self, state: State) -> Transition | None:
-        options = [
-            t for t in self.stepper.successors(state) if t.target is not None and (t.target != state or t.broken)
-        ]
-        if not options:
-            return None
-        number = int.from_bytes(state)
-        effects = [(t.step, hash(number ^ int.from_bytes(t.target or b""))) for t in options]
-        for option, effect in zip(options, effects, strict=True):
-            if effect not in self._seen or option.broken:
-                self._novel += [self.take(state, option)] * (effect not in self._seen)
-                self._seen[effect] += 1
-        weights = [(0.1 if t.faults else 1) / self._seen[e] ** 0.5 for t, e in zip(options, effects, strict=True)]
-        [index] = self._random.choices(range(len(options)), weights)
-        self._seen[effects[index]] += 1
-        return options[index]
+        Clauses are short, so such states refute the most of them. This also goes deep, where breadth-first cannot.
+        """
+        start = start or self.problem.layout.initial
+        numbers = self._numbers
+        met = dict[int, int]()
+        visited = {start}
+        pending = [(0, 0.0, start, sum(1 << numbers[offset] + code for offset, code in enumerate(start)))]
+        while pending and (expansions := expansions - 1) >= 0:
+            _, _, state, features = heapq.heappop(pending)
+            number = int.from_bytes(state, "little")
+            for transition in self.stepper.successors(state):
+                target = transition.target
+                if target is None or (target in visited and not transition.broken):
+                    continue
+                difference, theirs, gained, novelty = number ^ int.from_bytes(target, "little"), features, [], 0
+                if difference & self._spare:
+                    continue
+                visited.add(self.take(state, transition))
+                while difference:
+                    offset = (difference.bit_length() - 1) >> 3
+                    difference &= (1 << 8 * offset) - 1
+                    gained.append(numbers[offset] + target[offset])
+                    theirs ^= 1 << numbers[offset] + state[offset] | 1 << gained[-1]
+                for feature in gained:
+                    known = met.get(feature, 0)
+                    novelty += (theirs & ~known).bit_count()
+                    met[feature] = known | theirs
+                heapq.heappush(pending, (-novelty, self._random.random(), target, theirs))
 
     def occurs(self, literals: Sequence[Literal]) -> bool:
         return any(next(table.matches(literals), None) for table in self.tables)
 
-    def examples(self, literals: Sequence[Literal]) -> Iterator[State]:
-        """A few states for each way in which the literals occur."""
+    def examples(self, literals: Sequence[Literal]) -> Iterator[tuple[dict[str, int], State]]:
+        """A few states for each choice of entities with which the literals occur."""
         for table in self.tables:
-            for _, rows in table.matches(literals):
+            for names, rows in table.matches(literals):
                 for row in {(rows & -rows).bit_length(), rows.bit_length()}:
-                    yield table.states[row - 1]
+                    yield names, table.states[row - 1]
 
     def refutes(self, violation: ir.Expr) -> bool:
         return any(table.true(violation, {}) for table in self.tables)
