@@ -11,7 +11,11 @@ from typing import Any
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
 from quiesce.checker.compiled.jit import Array, Library
 
-Bytes = Shorts = Ids = Words = Array
+Bytes = Array
+Shorts = Array
+Ids = Array
+Words = Array
+"""Arrays of unsigned numbers. A parameter's annotation gives their width."""
 _BITS = {"Bytes": 8, "Shorts": 16, "Ids": 32, "Words": 64}
 _OPERATORS = {
     ast.Add: "add",

@@ -50,7 +50,8 @@ class NodeSet:
         return position < len(self.members) and self.members.item(position) == node
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.members.tolist())
+        members: list[int] = self.members.tolist()
+        return iter(members)
 
     def __len__(self) -> int:
         return len(self.members)

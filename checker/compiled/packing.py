@@ -4,7 +4,6 @@ A field's slots lie side by side in one word, so code picks a slot with a shift 
 Entities are never removed, so one count for each sort says which slots are in use. An unused slot holds code 0.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,14 +40,11 @@ class Place:
         run = next(run for run in self.runs if slot in run.slots)
         return run.word, run.shift + (slot - run.slots.start) * self.width
 
-    def read(self, words: Sequence[int], slot: int = 1) -> int:
-        word, shift = self.locate(slot) if self.runs else (0, 0)
-        return self.values[words[word] >> shift & (1 << self.width) - 1]
-
     def column(self, words: NDArray[np.uint64], slot: int = 1) -> NDArray[np.uint8]:
-        """`read` for many states, given an array for each word."""
+        """A slot's value in many states, given an array for each word."""
         word, shift = self.locate(slot) if self.runs else (0, 0)
-        return np.array(self.values, np.uint8)[(words[word] >> shift & (1 << self.width) - 1).view(np.int64)]
+        codes: NDArray[np.uint64] = words[word] >> shift & (1 << self.width) - 1
+        return np.array(self.values, np.uint8)[codes.view(np.int64)]
 
 
 def _coded(values: tuple[int, ...]) -> tuple[int, ...]:
@@ -95,17 +91,3 @@ class Packing:
                 word, shift = place.locate(slot)
                 words[word] |= place.values.index(value) << shift
         return words
-
-    def unpack(self, words: Sequence[int]) -> State:
-        layout = self.narrowed.problem.layout
-        state = bytearray(layout.initial)
-        used = {sort: range(1, place.read(words) + 1) for sort, place in self.counts.items()}
-        for sort, slots in used.items():
-            for slot in slots:
-                state[layout.base[sort, Layout.USED] + slot] = 1
-        for field, place in self.fields.items():
-            for slot in used[field[0]]:
-                state[layout.base[field] + slot] = place.read(words, slot)
-        for budget, place in self.spent.items():
-            state[layout.spent + budget] = place.read(words)
-        return bytes(state)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from quiesce.checker import ir
-from quiesce.checker.compiled.assembly import Function
+from quiesce.checker.compiled.assembly import ALL, Function
 from quiesce.checker.compiled.expressions import Registers
 from quiesce.checker.compiled.jit import Array, Library
 from quiesce.checker.compiled.labels import Classes
@@ -15,7 +15,7 @@ from quiesce.checker.compiled.steps import expansion
 from quiesce.checker.compiled.symmetry import Symmetry
 from quiesce.checker.explore.space import Request
 from quiesce.checker.language import Fair
-from quiesce.checker.problem import Problem
+from quiesce.checker.problem import Layout, Problem, State
 
 
 class Program:
@@ -29,7 +29,31 @@ class Program:
             if request.graph and (problem.fairness(step) is not Fair.NO or step.name in request.marks)
         }
         text = expansion(self.packing, self.classes, looping)
-        self.library = Library(text + (self.symmetry.text() if self.symmetry else ""))
+        self._text = text + _unpacking(self.packing) + (self.symmetry.text() if self.symmetry else "")
+        self.library = Library(self._text, tuned=False)
+
+    def tune(self) -> None:
+        """Compile again, five times more slowly, to code that is quicker. The old code may still be running."""
+        self.library = Library(self._text)
+
+    def unpack(self, words: Array) -> State:
+        state = np.zeros(len(self.narrowed.problem.layout.initial), np.uint8)
+        self.library.call("unpack", words, state)
+        return state.tobytes()
+
+
+def _unpacking(packing: Packing) -> str:
+    """`unpack` writes a packed state into bytes that start as zeros."""
+    layout, code = packing.narrowed.problem.layout, Function("unpack", "ptr %row, ptr %bytes")
+    state = Registers.of_row(code, packing, "%row", 0)
+    for budget, place in packing.spent.items():
+        code.store("%bytes", layout.spent + budget, state.read(place), 8)
+    for sort in packing.counts:
+        with code.loop(1, state.count(sort)) as (slot, _):
+            values = {field: state.read(place, slot) for field, place in packing.fields.items() if field[0] == sort}
+            for field, value in {**values, (sort, Layout.USED): 1}.items():
+                code.store("%bytes", code.op("add", slot, layout.base[field] & ALL), value, 8)
+    return code.text()
 
 
 class Reader:

@@ -16,6 +16,8 @@ from quiesce.checker.explore.space import Stop
 
 THREADS = min(2, os.cpu_count() or 1)
 PROGRESS_SECONDS = 0.2
+TUNE_AT = 3_000_000
+"""By this many states, hastily compiled code has lost about as much time as tuning it takes."""
 
 
 class Search:
@@ -79,4 +81,6 @@ class Search:
         with self._changed:
             self._added, self._ready = store.expanded, store.states
             self._changed.notify_all()
+        if first < TUNE_AT <= first + count:
+            self._program.tune()
         return True

@@ -40,7 +40,7 @@ class ArraySpace:
         self._readers: dict[tuple[ir.Expr, ...], Reader] = {}
 
     def state(self, node: int) -> State:
-        return self._packing.unpack(self._store.block(node, 1).tolist())
+        return self._program.unpack(self._store.block(node, 1))
 
     @cached_property
     def _stepper(self) -> Stepper:
@@ -72,7 +72,7 @@ class ArraySpace:
             if state is not None and self.symmetry:
                 words = np.array(self._packing.pack(state), np.uint64)
                 swaps = self._program.library.call("sort", words)
-                state = self._packing.unpack(words.tolist())
+                state = self._program.unpack(words)
             if state == wanted:
                 return Action(move.step, move.arguments), swaps
         raise AssertionError("the compiled engine took a transition that the model does not have")

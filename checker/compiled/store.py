@@ -51,7 +51,7 @@ class Store:
         slots = max(len(self._table), 1 << 12)
         while states > slots * MAX_LOAD:
             slots *= 4 if slots < 1 << 20 else 2
-        wanted = [(self.rows, states * self.width), (self.parents, states)]
+        wanted: list[tuple[Array, int]] = [(self.rows, states * self.width), (self.parents, states)]
         if self.request.graph:
             wanted += [(self.offsets, states + 1), (self.targets, edges), (self.labels, edges)]
         grown = [(array, len(array) if len(array) >= length else length + length // 16) for array, length in wanted]

@@ -68,7 +68,7 @@ class Symmetry:
         return code.text(made) + each.text()
 
     def _masks(self, places: Sequence[Place], slot: int) -> Iterator[tuple[int, int, int]]:
-        """A slot's bits, as a word, a width and a mask. Fields of one width are the same distance from the next slot."""
+        """A slot's bits, as a word, a width and a mask. The next slot's lie `width` bits higher."""
         masks: dict[tuple[int, int], int] = defaultdict(int)
         for place in places:
             index, shift = place.locate(slot)

@@ -57,9 +57,9 @@ class _Trial(View):
             case ir.If():
                 return self.branch(self.term(node.condition), node.then, node.otherwise)
             case ir.ForEach():
-                for slot in self.slots(node.sort):
-                    self.variables[node.variable.name] = slot
-                    self.branch(self.exists(node.sort, slot), node.body, ())
+                for each in self.slots(node.sort):
+                    self.variables[node.variable.name] = each
+                    self.branch(self.exists(node.sort, each), node.body, ())
             case ir.Require():
                 return Outcome(self.term(node.condition), 0)
             case ir.New():

@@ -21,7 +21,7 @@ SKIPS_AT_ONCE = 100
 Class = tuple[int, tuple[int, ...]]
 
 HEADER = """\
-/* Written by quiesce export promela: contract {contract}, scope {scope}.
+/* Written by quiesce export promela: {title}.
  *
  *   spin -a FILE && cc -O2 {flags} -o pan pan.c && ./pan {options} -m1000000
  *
@@ -38,7 +38,7 @@ SAFETY = {
 LIVENESS = {
     "flags": "-DNOREDUCE",
     "options": "-a",
-    "reading": "An acceptance cycle is a fair behaviour that never meets its goal. Fairness is built in: do not add -f.",
+    "reading": "An acceptance cycle is a fair behaviour that misses its goal. Fairness is built in: do not add -f.",
 }
 
 
@@ -114,10 +114,9 @@ class _Writer:
     def lines(self) -> Iterator[str]:
         options = list(self._options()) or [":: false;"]
         loop = list(self._monitored(options)) if self.live else options
-        names = {"contract": self.problem.contract, "scope": self.problem.scope}
-        changes = {"contract": self.problem.contract.changes, "scope": self.problem.scope.added}
-        titles = {key: " + ".join((names[key].name, *changes[key])).replace("*/", "* /") for key in names}
-        yield HEADER.format(**titles, **(LIVENESS if self.live else SAFETY))
+        contract, scope = self.problem.contract, self.problem.scope
+        title = f"{' + '.join((contract.name, *contract.changes))} in {' + '.join((scope.name, *scope.added))}"
+        yield HEADER.format(title=title.replace("*/", "* /"), **(LIVENESS if self.live else SAFETY))
         yield from self._declarations()
         yield from ("", "active proctype protocol() {", "end:", "  do", *indented(loop), "  od", "}")
 
