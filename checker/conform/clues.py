@@ -179,9 +179,9 @@ class Policy:
         """Whether this kind of log decides a liveness property for this entity."""
         return True
 
-    def unfinished(self, view: View) -> bool:
-        """Whether work is pending that no liveness property speaks of."""
-        return False
+    def awaits(self, property: str, entity: Entity) -> bool:
+        """Whether a goal that is unmet, and can still be met, keeps the log from ending well."""
+        return True
 
     def fenced(self, view: View) -> bool:
         """Whether the state is held up by design, so that a rescue is the intended way on."""
@@ -211,6 +211,8 @@ class Part:
     limit: Price = Price(MAX_ASSUMED)
     doubt: str = ""
     """Why the part cannot be better than inconclusive, if it cannot."""
+    ceiling: Mapping[str, int] = field(default_factory=dict)
+    """The slots that it could need at most. A search that runs out of `sizes` is made again with more."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from quiesce.checker.conform.search import SHORT_LOG, Search, explain
 from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract, Scope, spell, values_of
 
+MAX_SLOTS = 200
 MAX_MATCHERS = 6
 MAX_REMEMBERED = 400_000
 """A matcher that holds more configurations than this is not kept for the next part."""
@@ -41,13 +42,12 @@ class Family:
     @cached_property
     def neighbours(self) -> "Family":
         """Every contract that is one rule away."""
-        rules = [(name, spec) for name, spec in self.model.rules.items() if not spec.about.assumption]
         changed = (
             replace(
                 base, rules={**base.rules, name: value}, changes=(*base.changes, f"{name}={str(spell(value)).lower()}")
             )
             for base in self.contracts
-            for name, spec in rules
+            for name, spec in self.model.rules.items()
             for value in values_of(spec.type)
             if name not in self.fixed and value is not base.rules[name]
         )
@@ -57,7 +57,15 @@ class Family:
         groups = list(self.alike.values())
         return [contract for position in members(contracts) for contract in groups[position]]
 
-    def matcher(self, part: Part) -> Matcher:
+    def explain(self, part: Part, contracts: int, faults: int, *, resume: bool = False) -> Search:
+        while max(part.sizes.values()) <= MAX_SLOTS:
+            search = explain(self._matcher(part), part, contracts, faults, resume=resume)
+            if not (full := _lacking(search)):
+                return search
+            part = replace(part, sizes={**part.sizes, **{s: min(2 * part.sizes[s], part.ceiling[s]) for s in full}})
+        return Search(self._matcher(replace(part, sizes=dict.fromkeys(part.sizes, 1))), part, [], exhausted=True)
+
+    def _matcher(self, part: Part) -> Matcher:
         key = (self.model, tuple(self.alike), tuple(part.sizes.items()), tuple(part.options.items()), part.policy)
         matcher = _matchers.pop(key, None)
         if matcher is None or matcher.frontiers.size > MAX_REMEMBERED:
@@ -66,6 +74,15 @@ class Family:
         if len(_matchers) > MAX_MATCHERS:
             _matchers.popitem(last=False)
         return matcher
+
+
+def _lacking(search: Search) -> set[str]:
+    """The sorts that had no free slot where a line could not be explained, and that could have more."""
+    sizes, layout = search.part.sizes, search.matcher.machine.lens.layout
+    small = [sort for sort, most in search.part.ceiling.items() if sizes[sort] < most]
+    frontiers = {miss.frontier for miss in search.misses}
+    states = [min(frontier.held, key=lambda held: held.cost).config.state for frontier in frontiers]
+    return {sort for sort in small for state in states if len(list(layout.slots(state, sort))) == sizes[sort]}
 
 
 @dataclass(frozen=True)
@@ -89,7 +106,7 @@ def fit(family: Family, parts: Sequence[Part], faults: int, among: int | None = 
     among = family.everyone if among is None else among
     searches = []
     for part in parts:
-        searches.append(_explain(family.matcher(part), part, among, min(faults, part.limit.faults)))
+        searches.append(_explain(family, part, among, min(faults, part.limit.faults)))
         if not searches[-1].conforms:
             return Fit(family, searches, 0)
     favoured = [search.contracts for search in searches]
@@ -100,11 +117,11 @@ def fit(family: Family, parts: Sequence[Part], faults: int, among: int | None = 
     return min((each for each in fits if each.contracts), key=lambda each: each.faults, default=fits[0])
 
 
-def _explain(matcher: Matcher, part: Part, contracts: int, faults: int) -> Search:
-    search = explain(matcher, part, contracts, faults)
+def _explain(family: Family, part: Part, contracts: int, faults: int) -> Search:
+    search = family.explain(part, contracts, faults)
     if search.misses and faults and len(search.stops) > SHORT_LOG:
         # Far into a long log, the contracts that cost more at its start have been dropped. One of them may fit.
         tried = reduce(int.__or__, (held.contracts for held in search.misses[0].frontier.held))
-        if contracts & ~tried and (other := _explain(matcher, part, contracts & ~tried, faults)).conforms:
+        if contracts & ~tried and (other := _explain(family, part, contracts & ~tried, faults)).conforms:
             return other
     return search

@@ -90,6 +90,8 @@ def _endings(machine: Machine, final: Frontier) -> Iterator[Ending]:
             if machine.pending[index](state, slot) and policy.judges(goal.property, view.entity(goal.sort, slot))
         ]
         free = {aim: by_itself(state, aim, contracts) for aim in aims}
+        goals = [(aim, model.goals[aim.goal]) for aim in aims]
+        awaited = [aim for aim, goal in goals if policy.awaits(goal.property, view.entity(goal.sort, aim.slot))]
         fenced = policy.fenced(view)
         rescued = {aim: with_rescue(state, aim, contracts & ~free[aim]) if fenced else 0 for aim in aims}
         classes = [contracts]
@@ -103,9 +105,10 @@ def _endings(machine: Machine, final: Frontier) -> Iterator[Ending]:
             breaks = tuple(
                 name for bit, name in enumerate(model.properties) if name in stuck or config.broken >> bit & 1
             )
+            pending = tuple(aim for aim in pending if aim in awaited)
             if breaks:
                 verdict = Verdict.VIOLATION
-            elif pending or policy.unfinished(view):
+            elif pending:
                 verdict = Verdict.INCONCLUSIVE
             else:
                 verdict = Verdict.BLOCKED if held_up else Verdict.OK

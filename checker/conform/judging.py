@@ -10,7 +10,7 @@ from quiesce.checker.conform.contracts import Family, Fit, fit, label
 from quiesce.checker.conform.diagnosis import deviations
 from quiesce.checker.conform.ending import Agreement, agree
 from quiesce.checker.conform.matching import OutOfBudget
-from quiesce.checker.conform.search import Search, explain
+from quiesce.checker.conform.search import Search
 from quiesce.checker.conform.timeline import Explanation, line_at
 from quiesce.checker.conform.wedges import Aftermath
 from quiesce.checker.explore.telling import Teller
@@ -161,7 +161,7 @@ def _deviating(catalog: Catalog, result: RunResult, family: Family, parts: Seque
         misses = fit(family, parts, MAX_ASSUMED).searches[-1].misses
         mask = min(held.contracts & -held.contracts for held in misses[0].frontier.held) if misses else 1
         nearest = Family(family.model, family.named(mask)[:1], family.fixed)
-    searches = [explain(nearest.matcher(part), part, 1, part.limit.faults, resume=True) for part in parts]
+    searches = [nearest.explain(part, 1, part.limit.faults, resume=True) for part in parts]
     result = _combined(catalog, result, list(_findings(catalog, nearest, searches, 1)))
     if result.verdict is not Verdict.DEVIATION:
         return result

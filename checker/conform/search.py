@@ -43,7 +43,7 @@ class Search:
 
     @property
     def complete(self) -> bool:
-        return len(self.edges) == len(self.stops)
+        return not self.exhausted and len(self.edges) == len(self.stops)
 
     @property
     def conforms(self) -> bool:

@@ -6,12 +6,11 @@ from functools import cached_property
 
 from quiesce.checker.conform.ending import Aim
 from quiesce.checker.conform.machine import Machine, Move, is_reliable
-from quiesce.checker.explore.guards import holding_back
 from quiesce.checker.explore.replay import Moment, moments
 from quiesce.checker.explore.space import Action
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.ways_out import way_out
-from quiesce.checker.plain import Ref, World
+from quiesce.checker.explore.wedges import Wedge
 from quiesce.checker.problem import State
 from quiesce.checker.results.story import Story, WayOut
 
@@ -52,23 +51,14 @@ class Aftermath:
     def story(self, aim: Aim) -> Story:
         teller, goal, (walk, start) = self.teller, self.machine.model.goals[aim.goal], self.lasso
         played = moments(teller.problem, [Action(m.step, m.arguments) for m in walk], self.state, budgeted=False)
-        whole = teller.retell([*self.history, *played])
-        beats, rest = whole.beats[len(self.history) :], played[start - 1].target if start else self.state
-        world = World(teller.problem, rest)
-        with world.entered():
-            entity = world.entities[Ref(goal.sort, aim.slot)]
-            summary = teller.narration(teller.problem).situation(goal.property, entity, world)
-        arrows = (arrow for beat in beats[start:] for arrow in beat.arrows if arrow.refused)
-        if refused := dict.fromkeys(" ".join(f"{a.route} answers {a.status or ''} {a.code}".split()) for a in arrows):
-            summary += f": for ever, {', then '.join(refused)}"
-        elif start == len(walk):
-            summary += ", and nothing more happens"
-        guards = tuple(dict.fromkeys(reason for beat in beats[start:] for reason in beat.reasons))
+        rest = played[start - 1].target if start else self.state
+        wedge, whole = Wedge(teller, goal, aim.slot, rest, played[start:]), teller.retell([*self.history, *played])
+        summary = wedge.summary()
         return replace(
             whole,
-            beats=beats,
+            beats=whole.beats[len(self.history) :],
             loop=start,
             summary=f"{summary[:1].upper()}{summary[1:]}.",
-            guards=guards or tuple(map(teller.reason, holding_back(teller.problem, rest, goal))),
+            guards=wedge.guards([*self.history, *played[:start]]),
             way_out=self.way_out(aim),
         )

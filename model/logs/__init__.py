@@ -1,1 +1,1 @@
-"""What the rigs' logs mean in the model's terms."""
+"""What logs mean for this protocol. `reading.read` turns a run into the observations that the checker holds."""

@@ -1,0 +1,131 @@
+"""What a log can see at each of its lines."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from math import inf
+
+from quiesce.traces.events import Call, Channel, Command, Coverage, Format, Mark, Sample, Trace, TurnOutcome
+
+from ..calls import Fault
+from ..routes import ENDPOINTS, Route
+from .drafts import Drafts
+from .lines import Line
+from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight, Unseen
+
+LEASE_FORMATS = {Format.LEASE_TIMED, Format.LEASE_BRACKETED, Format.COMMAND_OUTPUT, Format.RECOVERY_DRIVER}
+SCRIPTED = {Format.RIG_RESULT, *LEASE_FORMATS}
+"""Their drivers are the only clients, and write down every cancel and every kill of an owner."""
+_SHELL_SAMPLES = ("capture", "writer", "audit")
+
+
+def shows_shell(line: Line) -> bool:
+    event = line.event
+    if isinstance(event, Call):
+        return line.route is Route.CONTROL and not event.path.endswith("/control")
+    sampled = isinstance(event, Sample) and (event.kind in _SHELL_SAMPLES or bool(event.facts.get("captureStatus")))
+    return sampled or isinstance(event, Command) or event.facts.get("tools") == "shell"
+
+
+def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
+    formats = set(run.formats)
+    if formats & SCRIPTED:
+        excluded = HARNESS_DEATHS | {Fault.BROKER_CRASH.value, Fault.OPERATOR_DEATH.value}
+        shell = Unseen.NEVER if Format.RIG_RESULT in formats else Unseen.FREELY
+        files = shell is Unseen.NEVER or any(line.event.facts.get("tools") == "files" for line in lines)
+        return Sight(excluded=excluded, shell=shell, files=Unseen.FREELY if files else Unseen.NEVER)
+    shell = Unseen.FREELY if any(map(shows_shell, lines)) else Unseen.IF_NEEDED
+    return Sight(cancels=Unseen.IF_NEEDED, clients=Unseen.IF_NEEDED, shell=shell)
+
+
+@cache
+def _seen(base: Sight, spans: tuple[Coverage, ...], arriving: frozenset[Route], operator: Operator) -> Sight:
+    def record(channel: Channel) -> Record:
+        shown = [span.shows_faults for span in spans if span.channel is channel]
+        return Record.BY_PROXY if any(shown) else Record.BY_SERVER if shown else Record.NOT
+
+    def is_unlogged(route: Route) -> bool:
+        endpoint = ENDPOINTS[route]
+        own = [span for span in spans if span.channel.value == endpoint.channel.value]
+        return bool(own) and all(any(part in endpoint.requests[0] for part in span.hides) for span in own)
+
+    excluded = base.excluded | (STORE_FAULTS if record(Channel.STORE) is not Record.NOT else frozenset())
+    if any(span.channel is Channel.HARNESS and not span.shows_faults for span in spans):
+        excluded |= HARNESS_DEATHS  # The process's own log goes on.
+    return replace(
+        base,
+        broker=record(Channel.BROKER),
+        harness=record(Channel.HARNESS),
+        unlogged=frozenset(filter(is_unlogged, Route)),
+        arriving=arriving,
+        excluded=excluded,
+        operator=operator,
+    )
+
+
+def _arriving(drafts: Drafts) -> list[frozenset[Route]]:
+    """A request arrives within its interval; or, if it is never answered, after the last one that was."""
+    lines, found = drafts.lines, []
+    reach = dict.fromkeys(SLOW_ROUTES, -1)
+    for index in range(len(lines) - 1, -1, -1):
+        event, route = lines[index].event, lines[index].route
+        if isinstance(event, Mark) and event.kind in ("crash", "restart"):
+            reach = dict.fromkeys(SLOW_ROUTES, -1)
+        elif route in reach:
+            start = -1 if event.start in (None, event.end) else drafts.overlapped(index, event.start)
+            if reach[route] < 0 or reach[route] > index:
+                reach = {other: index + 1 if at < 0 and start >= 0 else at for other, at in reach.items()}
+                reach[route] = start
+            else:
+                reach[route] = min(reach[route], start)
+        found.append(SLOW_ROUTES if max(reach.values()) <= index else frozenset(r for r in reach if reach[r] <= index))
+    return found[::-1]
+
+
+def _operators(drafts: Drafts) -> list[Operator]:
+    found, now, paused = list[Operator](), Operator.ABSENT, False
+    for index, line in enumerate(drafts.lines):
+        event = line.event
+        if isinstance(event, Sample) and event.kind == "audit" and "recovery" in line.ids:
+            now = Operator.AT_WORK
+        elif isinstance(event, Command) and event.verb in ("complete", ""):
+            start, now, paused = drafts.overlapped(index, event.start), Operator.AT_WORK, event.succeeded is None
+            found[start:] = [Operator.COMPLETING] * (index - start + 1)
+            continue
+        found.append(Operator.COMPLETING if paused else now)
+        if isinstance(event, Command) and event.verb == "prepare" and event.succeeded:
+            now = Operator.AT_WORK
+        elif isinstance(event, Mark) and (event.subject == "operator" or event.kind == "reboot"):
+            paused = False
+    return found
+
+
+def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
+    """For each line, the regime on the way to it."""
+    found: list[Sight] = []
+    owner = next((line.event.owner for line in drafts.lines if isinstance(line.event, Call)), "")
+    constant = all(not span.owner and span.start is None and span.end is None for span in run.coverage)
+    last: object = None
+    sight, over = base, False
+    for line, time, arriving, operator in zip(
+        drafts.lines, drafts.times, _arriving(drafts), _operators(drafts), strict=True
+    ):
+        event, spans = line.event, run.coverage
+        if not constant:
+            if isinstance(event, Call) and event.owner:
+                owner = event.owner
+            # The rig's probes are untimed, and come after its ledgers were cut.
+            late = isinstance(event, Sample) and event.moment in ("probe", "end")
+            over = over or (event.end is None and (late or (isinstance(event, TurnOutcome) and event.whole)))
+            spans = tuple(span for span in spans if _covers(span, owner, inf if over else time))
+            if isinstance(event, Mark) and event.kind == "restart" and event.owner:
+                owner = event.owner
+        if last != (spans, arriving, operator):
+            last, sight = (spans, arriving, operator), _seen(base, spans, arriving, operator)
+        found.append(sight)
+    return found
+
+
+def _covers(span: Coverage, owner: str, time: float) -> bool:
+    began = span.start is None or span.start <= time
+    return began and (span.end is None or time <= span.end) and (span.owner in ("", owner) or not owner)

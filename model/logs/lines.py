@@ -1,0 +1,117 @@
+"""Works out what each event is about: its route, and the whole ids of its Session, Turn, execution and binding."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass
+
+from quiesce.traces.events import Call, Channel, Event, Trace
+
+from ..routes import BROKER_PREFIX, ENDPOINTS, Route
+
+IGNORED = re.compile(r"/(?:capabilities|health)$|/session/[^/]+/(?:heartbeat|status|files/history|files/rewind)$")
+"""Requests that the model leaves out because they change nothing in it."""
+SHORTEST_ID = 6
+"""A cut id that is shorter, and that no whole id starts with, says nothing."""
+
+_KEYS = {
+    "sessionId": "session",
+    "harnessSessionId": "session",
+    "promptId": "turn",
+    "runtimeSessionId": "turn",
+    "executionCallId": "execution",
+    "bindingId": "binding",
+    "runtime.bindingId": "binding",
+    "holderKey": "holder",
+    "recoveryId": "recovery",
+    "turnId": "row",
+    "workspace": "workspace",
+    "scope.workspaceId": "workspace",
+    "session": "label",
+}
+_ID_LIKE = re.compile(r"(?<=/)[\w-]*\d[\w-]{7,}")
+
+
+@dataclass(slots=True)
+class Line:
+    event: Event
+    route: Route | None
+    ids: dict[str, str]
+    """By space: session, turn, execution, binding, holder, recovery, row (the public Turn id) and workspace."""
+
+
+def _pattern(channel: Channel) -> tuple[re.Pattern[str], list[tuple[Route, str]]]:
+    """One alternative for each request, whose only group is its id or is empty."""
+    patterns, routes = [], []
+    for route, endpoint in ENDPOINTS.items():
+        for request in endpoint.requests if endpoint.channel.value == channel.value else ():
+            before, space, after = (*re.split("[{}]", request), "", "")[:3]
+            patterns.append(re.escape(before) + ("([^/:]+)" if space else "()") + re.escape(after))
+            routes.append((route, space))
+    return re.compile("|".join(patterns)), routes
+
+
+_PATTERNS = {channel: _pattern(channel) for channel in (Channel.HARNESS, Channel.BROKER)}
+_COMMITS = {e.requests[0]: route for route, e in ENDPOINTS.items() if e.channel.value == Channel.STORE.value}
+
+
+def route_of(channel: Channel, method: str, path: str) -> tuple[Route, str, str] | None:
+    """With the space and the id that the path holds, if it holds one."""
+    pattern, routes = _PATTERNS[channel]
+    found = pattern.fullmatch(f"{method} {path.removeprefix(BROKER_PREFIX)}")
+    return (*routes[found.lastindex - 1], found[found.lastindex]) if found and found.lastindex else None
+
+
+def lines_of(run: Trace) -> tuple[list[Line], tuple[str, ...]]:
+    """The events that the model can speak of, and the requests that it does not know."""
+    lines, unknown, shortened = [], dict[str, None](), []
+    for event in run.events:
+        ids = {_KEYS[key]: value for key, value in event.facts.items() if key in _KEYS and value}
+        cut = [_KEYS[key] for key in event.cut if key in _KEYS and _KEYS[key] in ids] if event.cut else []
+        route = None
+        if isinstance(event, Call):
+            ids.pop("row", None)  # In a prepare, turnId is the Harness's own name for something else.
+            if event.channel is Channel.STORE:
+                route = _COMMITS.get(event.facts.get("op", ""), Route.READ_JOURNAL if event.method == "GET" else None)
+            elif found := route_of(event.channel, event.method, event.path):
+                route, space, id_ = found
+                if space:
+                    ids[space] = id_
+                    cut = [other for other in cut if other != space] + [space] * ("path" in event.cut)
+            elif not IGNORED.search(event.path):
+                unknown[f"{event.method} {_ID_LIKE.sub('{id}', event.path.removeprefix(BROKER_PREFIX))}"] = None
+            if route is None:
+                continue
+        lines.append(Line(event, route, ids))
+        if cut:
+            shortened += [(ids, space) for space in set(cut) if space in ids]
+    if shortened:
+        _complete(lines, shortened)
+    _resolve_labels(lines)
+    return lines, tuple(unknown)
+
+
+def _complete(lines: list[Line], shortened: list[tuple[dict[str, str], str]]) -> None:
+    """Give each cut id the longest id that starts with it; drop it if several different ones do."""
+    seen: dict[str, set[str]] = defaultdict(set)
+    for line in lines:
+        for space, id_ in line.ids.items():
+            seen[space].add(id_)
+    ordered = {space: sorted(ids) for space, ids in seen.items()}
+    for ids, space in shortened:
+        known, prefix = ordered[space], ids[space]
+        first, beyond = bisect_left(known, prefix), bisect_left(known, prefix + "\U0010ffff")
+        longest = known[beyond - 1]
+        if len(longest) >= SHORTEST_ID and all(longest.startswith(known[at]) for at in range(first, beyond)):
+            ids[space] = longest
+        else:
+            del ids[space]
+
+
+def _resolve_labels(lines: list[Line]) -> None:
+    """A driver's name for a Session stands for the id that the log gives with it, if it ever does."""
+    labelled = [line.ids for line in lines if "label" in line.ids]
+    meaning = {ids["label"]: ids["session"] for ids in reversed(labelled) if "session" in ids}
+    for ids in labelled:
+        label = ids.pop("label")
+        meaning[label] = ids.setdefault("session", meaning.get(label, f"Session {label}"))

@@ -1,0 +1,95 @@
+"""When entities are recycled, and what `ok` and `blocked` are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from quiesce.checker.conform.clues import Kind, Policy
+from quiesce.checker.conform.view import View
+from quiesce.checker.language import Entity
+from quiesce.checker.stepper import Emission
+
+from ..actors import Actor
+from ..calls import Fault
+from ..properties import LEASE_RETURNS, WORKSPACE_USABLE
+from ..routes import Answer, Delivery, Watermark
+from ..state import Binding, Execution, Session, Turn, has_ended, holds_lease, is_uncertain, is_unsettled
+from ..values import INCOMPLETE, TERMINAL, UNRECLAIMED, Audit, Call, Item, Late, Phase, Record, RuntimeState
+from .call_clues import spell
+
+_BROKER_GOALS = (LEASE_RETURNS.name, WORKSPACE_USABLE.name)
+_UNSEEN = {"shell_forks": "descendant", "detaches_session": "detach", "loads_without_recovery": "client-load"}
+
+
+def _is_spent(e: Execution) -> bool:
+    done = e.state in TERMINAL and e.call is Call.NONE and not e.child_alive and e.stalled_dispatcher is None
+    return done and e.turn.prepared is not e
+
+
+def is_finished(t: Turn, view: View) -> bool:
+    """It has ended everywhere, and has left nothing behind."""
+    quiet = t.phase is Phase.IDLE and t.late is Late.NONE and not t.handing_back and not t.blocked
+    settled = has_ended(t) and not is_unsettled(t) and not holds_lease(t)
+    return quiet and settled and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
+
+
+@dataclass(frozen=True)
+class Judge(Policy):
+    turns: bool
+    """Whether the log shows enough of Turns to call one wedged. A Broker tap does not."""
+    rows: bool
+    """Whether it shows how Turns end. If not, one that has only its last, unlogged steps left counts as ended."""
+    keeps_sessions: bool
+    keeps_executions: bool
+    """A sample may come that lists them without their ids having been seen."""
+
+    def group(self, entity: Entity) -> Entity | None:
+        if isinstance(entity, Execution):
+            return entity.turn.session
+        if isinstance(entity, Turn):
+            return entity.session
+        # A binding's own steps are the operator's and the scan's, which bear on every Session of the Workspace.
+        return entity if isinstance(entity, Session) else None
+
+    def finished(self, view: View) -> Iterable[Entity]:
+        executions, turns, bindings = view.all(Execution), view.all(Turn), view.all(Binding)
+        done = {t for t in turns if is_finished(t, view)}
+        gone: set[Entity] = set()
+        for e in executions:
+            resolved = e.turn in done or (e.item is Item.RESOLVED and _is_spent(e) and e.capture not in INCOMPLETE)
+            if resolved and not self.keeps_executions and not view.is_named(e):
+                gone.add(e)
+        done -= {e.turn for e in executions if e not in gone} | {t for t in done if view.is_named(t)}
+        # A Session keeps its latest Turn, by which a crash is named and the next Turn is judged.
+        gone |= {t for t in done if t.session.turn is not t}
+        for s in () if self.keeps_sessions else view.all(Session):
+            own = [b for b in bindings if b.session is s]
+            busy = any(view.is_named(b) or b.state in UNRECLAIMED or b.audit is Audit.PREPARED for b in own)
+            if not (busy or view.is_named(s) or s.latched) and all(t in done for t in turns if t.session is s):
+                gone |= {s, *own, *(t for t in turns if t.session is s)}
+        return gone
+
+    def judges(self, property: str, entity: Entity) -> bool:
+        return self.turns or property in _BROKER_GOALS
+
+    def awaits(self, property: str, entity: Entity) -> bool:
+        if self.rows or property in _BROKER_GOALS or not isinstance(entity, Turn):
+            return True
+        released = entity.phase is Phase.SETTLE and entity.runtime is RuntimeState.RELEASED
+        return entity.record is Record.NONE and not released
+
+    def fenced(self, view: View) -> bool:
+        return any(e.capture in INCOMPLETE or is_uncertain(e) for e in view.all(Execution))
+
+    def rescues(self, kind: Kind) -> bool:
+        return kind.faults == (Fault.REBOOT.value,) or (kind.step.actor is Actor.OPERATOR and not kind.faults)
+
+    def describe(self, emission: Emission) -> str:
+        answer: Answer = emission["answer"]
+        text = "arrives" if answer is Answer.PENDING else answer.value.removeprefix("- ")
+        if emission["watermark"] in (Watermark.REPLAY, Watermark.ADMISSION):
+            text += f", at the watermark of {emission['watermark'].value}"
+        lost = emission["delivery"] is not Delivery.DELIVERED
+        return spell(emission["route"], f"{text} ({emission['delivery'].value})" if lost else text)
+
+    def unseen(self, kind: Kind) -> str:
+        return _UNSEEN.get(kind.step.name, "")

@@ -1,0 +1,164 @@
+"""Turns a run into parts that the checker can hold against the model."""
+
+from collections.abc import Sequence
+
+from quiesce.checker.conform.clues import MAX_ASSUMED, Part, Price, Reading
+from quiesce.checker.language import Value
+from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message, Sample, Trace, TurnOutcome
+
+from ..routes import Route
+from ..world import Rounds
+from .arrivals import Arrivals, is_whole_turn
+from .coverage import LEASE_FORMATS, base_sight, sights
+from .drafts import Drafts
+from .lines import Line, lines_of
+from .notices import Notices
+from .policy import Judge
+from .requests import Requests
+from .samples import Samples
+from .sight import Sight, Unseen
+from .storms import storms
+from .workspaces import Share, split
+
+UNBUILT = ("recommended",)
+"""Contracts that describe no build, so that a run is held against them only on request."""
+HEADER_RULES = {"durable": "durable_workers", "trusted": "release_on_trusted_reboot"}
+MAX_KEPT = 12
+"""With more Turns than this, finished rows are recycled even though a later sample may list them."""
+MAX_EXTRAS = 4
+MAX_DESCENDANTS = 2
+_OF_THE_FIRST_SESSION = ("turn", "events", "session", "journal")
+
+
+def read(run: Trace) -> Reading:
+    lines, unknown = lines_of(run)
+    found = storms(lines)
+    shares, unplaced = split(lines)
+    warnings = [f"{route} is not a route that the model knows, and is not judged" for route in unknown]
+    if calls := [line for line in unplaced if line.route]:
+        source = calls[0].event.source
+        warnings.append(
+            f"{source.file}:{source.line}: {len(calls)} requests name no Workspace's ids, and are not judged"
+        )
+    parts = [part for share in shares if (part := _part(run, share))]
+    rules = {HEADER_RULES[name]: value for name, value in run.settings.items() if name in HEADER_RULES}
+    return Reading(parts, rules, found, unknown, tuple(warnings))
+
+
+def _names_an_entity(line: Line) -> bool:
+    if isinstance(line.event, Call):
+        return line.route is not Route.CREATE and line.event.channel is not Channel.STORE
+    return isinstance(line.event, TurnOutcome) or (
+        isinstance(line.event, Sample | Command) and bool(line.ids.keys() - {"workspace"})
+    )
+
+
+def _attribute_to_first_session(lines: Sequence[Line]) -> None:
+    """A result file is about one Session, and only its probes bring in another."""
+    session = next((line.ids["session"] for line in lines if line.route and "session" in line.ids), "the first Session")
+    for line in lines:
+        event = line.event
+        sampled = isinstance(event, Sample) and event.kind in _OF_THE_FIRST_SESSION
+        if sampled or (line.route not in (None, Route.CREATE)) or isinstance(event, Mark | TurnOutcome):
+            line.ids.setdefault("session", session)
+
+
+def _part(run: Trace, share: Share) -> Part | None:
+    lines = share.lines
+    if not any(map(_names_an_entity, lines)):
+        return None
+    if Format.RIG_RESULT in run.formats:
+        _attribute_to_first_session(lines)
+    drafts = Drafts(lines)
+    arrivals = Arrivals(run, drafts, share.adrift)
+    if not arrivals.sessions:
+        return None
+    policy, base = _policy(run, lines, arrivals), base_sight(run, lines)
+    _translate(run, drafts, arrivals, policy)
+    options = _options(run, lines, base)
+    sizes, ceiling = _sizes(run, lines, arrivals, policy, options)
+    return Part(
+        name=share.name,
+        observations=drafts.observations(sights(run, drafts, base)),
+        sizes=sizes,
+        policy=policy,
+        options=options,
+        limit=Price(MAX_ASSUMED, 0 if base.shell is Unseen.NEVER else MAX_DESCENDANTS, MAX_EXTRAS),
+        doubt=f"it does not show how {arrivals.unconfirmed} of its Turns ended" if arrivals.unconfirmed else "",
+        ceiling=ceiling,
+    )
+
+
+def _translate(run: Trace, drafts: Drafts, arrivals: Arrivals, policy: Judge) -> None:
+    requests = Requests(drafts)
+    samples = Samples(drafts, requests.highest, policy.keeps_executions)
+    notices = Notices(drafts, arrivals, separate_harness=not LEASE_FORMATS.intersection(run.formats))
+    for index, line in enumerate(drafts.lines):
+        match event := line.event:
+            case Call() if line.route:
+                requests.add(index, line, event, line.route)
+            case Sample():
+                samples.replaced_at = notices.replaced_at
+                samples.add(index, line, event)
+            case Mark():
+                notices.mark(index, line, event)
+            case Message():
+                notices.message(index, line, event)
+            case Command():
+                notices.command(index, line, event)
+            case TurnOutcome():
+                samples.tool_turns += is_whole_turn(line) and event.outcome != "failed" and not arrivals.stranger
+                notices.outcome(index, line, event)
+
+
+def _policy(run: Trace, lines: Sequence[Line], arrivals: Arrivals) -> Judge:
+    others = [line for line in lines if not line.route]
+    kinds = {line.event.kind for line in others if isinstance(line.event, Sample)}
+    rows = "turn" in kinds or any(isinstance(line.event, TurnOutcome) for line in others)
+    turns = rows or any(isinstance(line.event, Call) and line.event.channel is Channel.HARNESS for line in lines)
+    small = arrivals.turns <= MAX_KEPT
+    operated = any(isinstance(line.event, Command) for line in others)
+    return Judge(
+        turns=turns,
+        rows=rows,
+        keeps_sessions=small and (operated or bool(kinds & {"binding", "worker", "turn", "runtime-session"})),
+        keeps_executions=small
+        and bool(kinds & {"execution", "executions", "capture"} or Format.RIG_RESULT in run.formats),
+    )
+
+
+def _options(run: Trace, lines: Sequence[Line], base: Sight) -> dict[str, Value]:
+    """Where the Broker's calls are hidden, further tool rounds would multiply the states and explain nothing new."""
+    rounds = Rounds.ANY
+    if not any(line.route is Route.PREPARE for line in lines):
+        blocks = any(isinstance(line.event, Message) and line.event.kind == "turn-blocked" for line in lines)
+        sampled = len({line.ids["execution"] for line in lines if "execution" in line.ids})
+        lease_rig = bool(LEASE_FORMATS.intersection(run.formats))
+        rounds = Rounds.ONE if lease_rig or not (blocks or sampled > 1) else Rounds.TWO if sampled <= 2 else Rounds.ANY
+    return {"tool_rounds": rounds, "shell_calls": base.shell is not Unseen.NEVER}
+
+
+def _sizes(
+    run: Trace, lines: Sequence[Line], arrivals: Arrivals, policy: Judge, options: dict[str, Value]
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The slots to start with, and as many as the log could need if nothing were ever recycled."""
+    prepares = sum(line.route is Route.PREPARE for line in lines)
+    named = len({line.ids["execution"] for line in lines if "execution" in line.ids})
+    # One spare for each Turn: a wedge is judged by what could still happen, and that includes another tool call.
+    executions = max(prepares, named) + arrivals.turns * (2 if options["tool_rounds"] is Rounds.TWO else 1)
+    replaced = any(
+        isinstance(line.event, Command) or getattr(line.event, "kind", "") in ("reboot", "binding") for line in lines
+    )
+    ceiling = {
+        "Owner": 2 if run.formats == (Format.NATIVE,) else 1,
+        "Workspace": 1,
+        "Session": arrivals.sessions,
+        "Turn": arrivals.turns,
+        "Execution": executions,
+        "Binding": arrivals.sessions + replaced,
+    }
+    if policy.keeps_sessions or policy.keeps_executions:
+        return ceiling, ceiling
+    live = arrivals.live + 1
+    wanted = {"Session": live, "Turn": live + 1, "Execution": 4, "Binding": live + replaced}
+    return {sort: min(most, wanted.get(sort, most)) for sort, most in ceiling.items()}, ceiling

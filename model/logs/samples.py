@@ -1,0 +1,200 @@
+"""Turns samples into clues."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+
+from quiesce.checker.conform.clues import FREE, Clue
+from quiesce.checker.language import fault_name
+from quiesce.traces.events import Facts, Sample
+
+from ..calls import Fault
+from ..routes import Answer, Route
+from ..values import BindingState, Capture, Count, Loss, Stop, TurnStatus
+from .drafts import Draft, Drafts
+from .lines import Line
+from .sight import Sight
+from .state_clues import (
+    AuditRow,
+    BindingRow,
+    Effects,
+    ExecutionRow,
+    Executions,
+    Impossible,
+    Lease,
+    Row,
+    RuntimeRow,
+    TurnRow,
+    Worker,
+)
+from .step_clues import Counted
+
+TRIES_OF_AN_APPEND = 3
+UNMODELLED_STATES = ("PROVISIONING", "DRAINING", "RECOVERY_BLOCKED", "FAILED")
+IGNORED = ("registration", "model", "placement")
+"""Kinds of sample that speak of nothing in the model's state."""
+_TERMINAL_EVENTS = {f"turn.{status.value.lower()}": status.value for status in TurnStatus if status.value[-2:] == "ED"}
+del _TERMINAL_EVENTS["turn.accepted"]
+
+
+@cache
+def _row(table: type[Row], values: tuple[tuple[str, str], ...]) -> Row:
+    return table(values)
+
+
+def row(table: type[Row], values: Mapping[str, str | None]) -> Row:
+    return _row(table, tuple((name, value) for name, value in values.items() if value is not None))
+
+
+def _truth(value: bool) -> str:
+    return str(value).lower()
+
+
+def _number(facts: Facts, key: str) -> int | None:
+    text = facts.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 18 else None
+
+
+def _capture(facts: Facts) -> str | None:
+    if not facts.get("captureStatus"):
+        return None
+    if facts["captureStatus"] == "complete":
+        return Capture.COMPLETE.value
+    return (Capture.PRODUCER_LOST if facts.get("captureReason") == "producer_lost" else Capture.STORAGE_FAILED).value
+
+
+def _execution(facts: Facts) -> Row:
+    generation = _number(facts, "dispatchGeneration")
+    values = {
+        "state": facts.get("state"),
+        "generation": None if generation is None else list(Count)[min(generation, 2)].value,
+    }
+    return row(ExecutionRow, values | {"result": facts.get("hasResult"), "capture": _capture(facts)})
+
+
+def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:
+    if text is None:
+        return None
+    return next((kind.value for kind in kinds if kind.value in (text or "none")), text)
+
+
+def _binding(facts: Facts) -> Row | None:
+    if facts.get("state") in UNMODELLED_STATES and facts.get("state") not in BindingState.__members__:
+        return None
+    evidence = {"loss": _evidence(facts.get("loss"), Loss), "stop": _evidence(facts.get("stop"), Stop)}
+    return row(BindingRow, {"state": facts.get("state"), **evidence})
+
+
+def _audit(facts: Facts) -> Row:
+    exists = None if "recoveryId" not in facts else _truth(bool(facts["recoveryId"]))
+    return row(AuditRow, {"has a row": exists, "attested": facts.get("attested"), "completed": facts.get("completed")})
+
+
+def _lease(facts: Facts) -> Row | None:
+    columns = [facts[key] for key in ("holderKey", "runtimeSessionId", "bindingId") if key in facts]
+    return row(Lease, {"held": _truth(any(columns))}) if columns else None
+
+
+def _events(facts: Facts) -> Row | None:
+    ended = [_TERMINAL_EVENTS[name] for name in facts.get("types", "").split(",") if name in _TERMINAL_EVENTS]
+    terminals = facts.get("terminals", str(len(ended)) if "types" in facts else None)
+    return row(TurnRow, {"terminal events": terminals, "status": ended[0] if ended else None})
+
+
+def _probe(facts: Facts) -> Row | None:
+    """An undo takes the lease for itself."""
+    busy = facts.get("code") == Answer.WORKSPACE_BUSY.code
+    return (
+        row(Lease, {"held": _truth(busy)})
+        if facts.get("name") == "undo" and (busy or facts.get("status") == "200")
+        else None
+    )
+
+
+_CLUES: dict[str, Callable[[Facts], Clue | None]] = {
+    "lease": _lease,
+    "execution": _execution,
+    "executions": lambda facts: row(Executions, {"count": facts.get("count")}),
+    "turn": lambda facts: row(TurnRow, {"status": facts.get("status")}),
+    "binding": _binding,
+    "runtime-session": lambda facts: row(RuntimeRow, {"state": facts.get("state")}),
+    "audit": _audit,
+    "capture": lambda facts: row(ExecutionRow, {"capture": _capture(facts)}),
+    "writer": lambda facts: row(Effects, {"a writer lives": facts.get("alive")}),
+    "events": _events,
+    "session": lambda facts: row(TurnRow, {"rebound": facts["bootChanged"]}) if "bootChanged" in facts else None,
+    "probe": _probe,
+}
+
+
+def _frozen(sight: Sight) -> Sight:
+    return replace(sight, frozen=True)
+
+
+class Samples:
+    def __init__(self, drafts: Drafts, highest: Mapping[str, int], keeps_executions: bool) -> None:
+        self.drafts, self.highest, self.keeps_executions = drafts, highest, keeps_executions
+        self.snapshot: tuple[str, float | None, int] = ("", None, -1)
+        self.has_waited = False
+        self.tool_turns = 0
+        """How many whole Turns so far can have run a tool."""
+        self.replaced_at = 0
+
+    def add(self, index: int, line: Line, sample: Sample) -> None:
+        if sample.kind == "counters":
+            self._counters(index, line, sample.facts)
+        if (clue := self._clue(line, sample)) is None:
+            return
+        moment, at, last = self.snapshot
+        between = self.drafts.lines[last + 1 : index]
+        same = bool(moment) and (moment, at) == (sample.moment, sample.at) and moment != "probe"
+        same = same and all(isinstance(other.event, Sample) for other in between)
+        # The rig's last samples are read after its probes: it waited only once.
+        waited = sample.waited and not same and not (sample.moment == "end" and self.has_waited)
+        self.snapshot, self.has_waited = (sample.moment, sample.at, index), self.has_waited or waited
+        self.drafts.own[index].append(Draft(clue, line.ids, line, waited=waited, adjust=_frozen if same else None))
+
+    def _clue(self, line: Line, sample: Sample) -> Clue | None:
+        facts = sample.facts
+        if sample.kind == "worker":
+            named = line.ids.keys() & {"session", "binding"}
+            return row(Worker, {"alive": facts.get("alive"), "the incident's": None if named else "true"})
+        if sample.kind == "journal":
+            return self._journal(line, _number(facts, "sequence"))
+        if sample.kind == "effects":
+            return self._effects(facts)
+        if sample.kind == "executions" and not self.keeps_executions:
+            return None
+        return _CLUES[sample.kind](facts) if sample.kind in _CLUES else None
+
+    def _journal(self, line: Line, head: int | None) -> Clue | None:
+        if head is None or head >= self.highest.get(line.ids.get("session", ""), 0):
+            return None
+        return Impossible(
+            "the journal's head is below a watermark that a reply carried", "a head at or past every watermark"
+        )
+
+    def _effects(self, facts: Facts) -> Clue | None:
+        if "calls" in facts:  # Each Turn of a lease rig makes one call.
+            twice = self.tool_turns and len(facts["calls"].split(",")) > self.tool_turns
+            return row(Effects, {"a call ran twice": "true"}) if twice else None
+        return (
+            row(Effects, {"a tool ran": facts.get("ran"), "writes": facts.get("writes")})
+            if self.keeps_executions
+            else None
+        )
+
+    def _counters(self, index: int, line: Line, facts: Facts) -> None:
+        """A ledger's line hides that a status call was failed, and the store's ledger may be cut."""
+        fired = [
+            ("injected.statusFails", 1, fault_name(Fault.LOST_REQUEST, Route.STATUS), None),
+            ("injected.terminalFails", TRIES_OF_AN_APPEND, fault_name(Fault.STORE_WRITE, Route.COMMIT_TERMINAL), FREE),
+            ("injected.historyFails", 1, Fault.STORE_READ.value, FREE),
+        ]
+        first = index
+        while first and isinstance(self.drafts.lines[first - 1].event, Sample):
+            first -= 1
+        for key, each, fault, skip in fired:
+            for _ in range(min((_number(facts, key) or 0) // each, 20)):
+                counted = Counted(f"the rig injects {fault}", (fault,))
+                self.drafts.before[first].append(Draft(counted, {}, line, self.replaced_at, skip))

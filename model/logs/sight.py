@@ -1,0 +1,113 @@
+"""What can go on unlogged at one point of a log, and what it costs to suppose that it did."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from quiesce.checker.conform.clues import FREE, Kind, Price, Regime
+from quiesce.checker.stepper import Emission
+
+from ..actors import Actor
+from ..calls import Fault
+from ..routes import ENDPOINTS, Answer, Channel, Delivery, Route
+from ..values import Tool
+
+ARRIVALS = ("opens_session", "sends_next_turn", "harness_wakes")
+CLIENT_STEPS = ("detaches_session", "loads_without_recovery")
+SLOW_ROUTES = frozenset({Route.LOAD, Route.CANCEL})
+"""Their handlers take several steps, between the request's arrival and its answer."""
+HARNESS_DEATHS = frozenset(
+    fault.value for fault in (Fault.OWNER_DEATH, Fault.HARNESS_CRASH, Fault.ACTIVATION_REPLACEMENT, Fault.REBOOT)
+)
+STORE_FAULTS = frozenset({Fault.STORE_READ.value, Fault.STORE_WRITE.value})
+EXTRA, GHOST = Price(extras=1), Price(ghosts=1)
+
+
+class Record(Enum):
+    """How a channel is recorded."""
+
+    NOT = "not at all"
+    BY_SERVER = "by the server, which never sees a lost request"
+    BY_PROXY = "by a proxy"
+
+
+class Unseen(Enum):
+    """Whether something may happen with no line to show it."""
+
+    NEVER = "never"
+    IF_NEEDED = "in an explanation that has no equal without it"
+    FREELY = "freely"
+
+
+class Operator(Enum):
+    ABSENT = "does only what the log shows"
+    AT_WORK = "has prepared, and may stop processes and write the evidence unseen"
+    COMPLETING = "is running complete"
+    UNWATCHED = "may do anything"
+
+
+@dataclass(frozen=True)
+class Sight(Regime):
+    broker: Record = Record.NOT
+    harness: Record = Record.NOT
+    unlogged: frozenset[Route] = frozenset()
+    arriving: frozenset[Route] = SLOW_ROUTES
+    """The requests that may be arriving now, to be logged when they are answered."""
+    excluded: frozenset[str] = frozenset()
+    """The kinds of fault that the log would have shown."""
+    granted: frozenset[str] = frozenset()
+    """The kinds of fault that the log shows to have happened before it began."""
+    cancels: Unseen = Unseen.NEVER
+    clients: Unseen = Unseen.NEVER
+    files: Unseen = Unseen.FREELY
+    shell: Unseen = Unseen.NEVER
+    operator: Operator = Operator.ABSENT
+
+    def hides(self, emission: Emission) -> bool:
+        route, answer, delivery = emission["route"], emission["answer"], emission["delivery"]
+        channel = ENDPOINTS[route].channel
+        if channel is Channel.COMMAND:
+            return self.operator is Operator.UNWATCHED
+        record = {Channel.BROKER: self.broker, Channel.HARNESS: self.harness}.get(channel, Record.NOT)
+        if record is Record.NOT or route in self.unlogged or route is Route.CREATE:
+            return True
+        if answer is Answer.PENDING:
+            return route in self.arriving
+        if record is Record.BY_SERVER:
+            return answer is Answer.NONE
+        # A proxy logs a call when its caller gives up, and not again when the handler ends.
+        return delivery is Delivery.TIMED_OUT and answer is not Answer.NONE
+
+    def _licence(self, kind: Kind) -> Unseen:
+        name = kind.step.name
+        if name == "cancels_turn":
+            return self.cancels
+        if name in CLIENT_STEPS:
+            return self.clients
+        if name == "model_answers" and kind.choices["tool"] is not Tool.NONE:
+            return self.shell if kind.choices["tool"] is Tool.SHELL else self.files
+        if kind.step.actor is Actor.OPERATOR and not kind.emissions:
+            able = Operator.COMPLETING if name.startswith("complete_") else Operator.AT_WORK
+            return Unseen.FREELY if self.operator in (able, Operator.COMPLETING, Operator.UNWATCHED) else Unseen.NEVER
+        return Unseen.NEVER if name in ARRIVALS else Unseen.FREELY
+
+    def permits(self, kind: Kind) -> bool:
+        return self._licence(kind) is not Unseen.NEVER
+
+    def surcharge(self, kind: Kind) -> Price:
+        if kind.step.name == "shell_forks":
+            return GHOST
+        return EXTRA if self._licence(kind) is Unseen.IF_NEEDED else FREE
+
+    def assumes(self, fault: str) -> int | None:
+        kind = fault.partition(":")[0]
+        if kind in self.granted:
+            return 0
+        # With one owner, a restart is an owner's death by another name.
+        return None if kind in self.excluded or kind == Fault.RESTART.value else 1
+
+    def may_wait(self, kind: Kind) -> bool:
+        return kind.step.name == "claims_turn"
+
+    def blind(self) -> "Sight":
+        operator = Operator.ABSENT if self.operator is Operator.ABSENT else Operator.UNWATCHED
+        return replace(self, frozen=False, broker=Record.NOT, harness=Record.NOT, operator=operator)
