@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from quiesce.checker.results.check import CheckResult, PropertyResult, RuleInfo, Verdict, worst_verdict
-from quiesce.checker.results.conform import RunResult
+from quiesce.checker.results.gaps import GapsResult
+from quiesce.checker.results.gate import GateResult
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import Proof, ProveResult
 
@@ -59,12 +60,13 @@ class ContractReport:
 
 
 @dataclass(frozen=True)
-class JudgedRun:
-    result: RunResult
-    command: str
-    """The command that reproduces it."""
-    unexpected: str = ""
-    """How it differs from what an `--expect` file says, if it does."""
+class Judged:
+    """Recorded runs, and the options that they were judged with."""
+
+    gate: GateResult
+    contract: str = ""
+    assignments: tuple[str, ...] = ()
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,8 @@ class ReportResult:
     contracts: tuple[ContractReport, ...] = ()
     focus: str = ""
     """The contract that the headlines speak of. Empty means the first."""
-    runs: tuple[JudgedRun, ...] = ()
-    problems: tuple[str, ...] = ()
-    """A sentence for each input that could not be read."""
+    runs: Judged | None = None
+    gaps: GapsResult | None = None
     rules: tuple[RuleInfo, ...] = ()
     steps: tuple[Named, ...] = ()
     properties: tuple[Named, ...] = ()

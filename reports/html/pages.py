@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import platform
-import shlex
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib import metadata, resources
@@ -12,10 +11,10 @@ import jinja2
 from markupsafe import Markup
 
 from quiesce.checker.results.check import CheckResult
-from quiesce.checker.results.conform import RunResult
 from quiesce.checker.results.design import DiffResult
+from quiesce.checker.results.gate import GateResult
 from quiesce.checker.results.prove import ProveResult
-from quiesce.checker.results.report import ContractReport, JudgedRun, ReportResult
+from quiesce.checker.results.report import ContractReport, Judged, ReportResult
 from quiesce.reports import diff_text, text
 from quiesce.reports.html import drawings, runs, sequence
 from quiesce.reports.html.book import Book
@@ -41,9 +40,9 @@ def prove_page(result: ProveResult) -> str:
     return report_page(ReportResult(result.command, (contract,)), f"Proofs for {contract.name}")
 
 
-def conform_page(results: Sequence[RunResult], command: str = "", problems: Sequence[str] = ()) -> str:
-    judged = tuple(JudgedRun(run, command or shlex.join(["quiesce", "conform", *run.files])) for run in results)
-    return report_page(ReportResult(command, runs=judged, problems=tuple(problems)), "Recorded runs")
+def conform_page(gate: GateResult, contract: str = "", assignments: Sequence[str] = (), model: str = "") -> str:
+    """The options go into the command that reproduces each run."""
+    return report_page(ReportResult("", runs=Judged(gate, contract, tuple(assignments), model)), "Recorded runs")
 
 
 def diff_page(result: DiffResult) -> str:

@@ -1,22 +1,33 @@
 """Prepares recorded runs for the page: their order, their timelines, and what they exercised."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from quiesce.checker.results.conform import Line, RunResult, Timeline, Verdict
+from quiesce.checker.results.gaps import Cell
+from quiesce.checker.results.gate import GatedRun
 from quiesce.checker.results.listing import Named
-from quiesce.checker.results.report import JudgedRun
+from quiesce.checker.results.report import Judged
 from quiesce.reports.html.sequence import Diagram, lay_out
 
 
-def worst_first(runs: Sequence[JudgedRun]) -> list[JudgedRun]:
-    return sorted(runs, key=lambda run: (not run.unexpected, -run.result.verdict.rank))
+def worst_first(runs: Sequence[GatedRun]) -> list[GatedRun]:
+    return sorted(runs, key=lambda run: (run.status == "passed", -run.result.verdict.rank))
 
 
-def tally(runs: Sequence[JudgedRun]) -> list[tuple[str, int]]:
+def tally(runs: Sequence[GatedRun]) -> list[tuple[str, int]]:
     counts = Counter(run.result.verdict for run in runs)
     return [(verdict.value, counts[verdict]) for verdict in reversed(Verdict) if counts[verdict]]
+
+
+def command(judged: Judged, run: GatedRun) -> str:
+    contract = (run.expected and run.expected.contract) or judged.contract
+    options = [("--contract", contract), *(("--set", each) for each in judged.assignments), ("--model", judged.model)]
+    return shlex.join(
+        ["quiesce", "conform", *run.result.files, *(word for pair in options if pair[1] for word in pair)]
+    )
 
 
 def short_name(file: str) -> str:
@@ -55,3 +66,11 @@ def coverage(known: Sequence[Named], exercised: Iterable[Sequence[str]]) -> list
     counts = Counter(name for names in exercised for name in set(names))
     named = {each.name: each for each in known}
     return [(named.get(name, Named(name, "")), counts[name]) for name in dict.fromkeys([*named, *sorted(counts)])]
+
+
+def alike(cells: Iterable[Cell]) -> dict[tuple[str, str, tuple[str, ...]], list[str]]:
+    """The faults that have one predicted outcome in one mode."""
+    groups: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    for cell in cells:
+        groups.setdefault((cell.mode, cell.predicted, cell.breaks), []).append(cell.fault)
+    return groups

@@ -29,6 +29,8 @@ class Row:
     number: int | None
     """None for bookkeeping, which is hidden at first. The others count as they do in the terminal."""
     rails: tuple[Rail, ...]
+    dead: range
+    """The lanes whose lines have ended."""
     mark: str = ""
     """What goes wrong here."""
 
@@ -67,19 +69,28 @@ def lay_out(
     watched, rows, number = _watched(beats), [], 0
     facts: dict[str, Fact] = {}
     drawn: dict[str, Fact] = {}
+    dead: set[str] = set()
     for at, entry in enumerate(entries):
         facts = {fact.name: fact for fact in entry.beat.facts} if entry.beat else facts
+        dead -= set(_lanes(entry.beat) if entry.beat else ())
         hidden = bool(entry.beat and entry.beat.minor and not (entry.lines or entry.assumed or at in marks))
         now = {name: facts.get(name, Fact(name, "")) for name in watched}
         rails = tuple(Rail(name, fact.value, _tone(fact), fact != drawn.get(name)) for name, fact in now.items())
         if not hidden:
             number, drawn = number + 1, now
-        rows.append(Row(entry, None if hidden else number, rails, marks.get(at, "")))
+        rows.append(Row(entry, None if hidden else number, rails, _neighbours(order, dead), marks.get(at, "")))
+        dead |= set(entry.beat.crashed if entry.beat else ())
     return Diagram({lane: at for at, lane in enumerate(order)}, watched, tuple(rows), loop, logged)
 
 
 def _lanes(beat: Beat) -> Iterable[str]:
     return beat.lane, *beat.crashed, *(end for arrow in beat.arrows for end in (arrow.sender, arrow.receiver))
+
+
+def _neighbours(order: Iterable[str], chosen: set[str]) -> range:
+    """The places of the first unbroken run of chosen lanes."""
+    flags = [lane in chosen for lane in order] + [False]
+    return range(start := flags.index(True), flags.index(False, start)) if chosen else range(0)
 
 
 def _watched(beats: Sequence[Beat]) -> tuple[str, ...]:

@@ -1,0 +1,199 @@
+"""Runs all that a report shows, on several cores."""
+
+import hashlib
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.design.listing import listing, rule_table
+from quiesce.checker.errors import QuiesceError
+from quiesce.checker.explore.checking import Options, check
+from quiesce.checker.problem import Contract
+from quiesce.checker.results.check import CheckResult
+from quiesce.checker.results.gaps import GapsResult
+from quiesce.checker.results.listing import Named
+from quiesce.checker.results.prove import ProveResult
+from quiesce.checker.results.report import ContractReport, Judged, ReportResult
+from quiesce.cli import options as shared
+
+MAIN_GROUP = "main"
+MAX_DEFAULT_JOBS = 4
+"""Each search may take gigabytes."""
+PROOF_SECONDS = 20.0
+"""Enough to check a stored proof on a busy machine. `quiesce prove` is the place to wait for a new one."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a user asked for, in plain names, so that another process can act on it."""
+
+    contracts: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = ()
+    assignments: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    proofs: bool = True
+    traces: tuple[str, ...] = ()
+    pinned: str | None = None
+    expect: Path | None = None
+    model: Path | None = None
+
+    def words(self) -> Iterator[str]:
+        """The arguments that ask for the same."""
+        yield from self.contracts
+        for flag, values in (
+            ("--scope", self.scopes),
+            ("--set", self.assignments),
+            ("--fault", self.faults),
+            ("--traces", self.traces),
+            ("--contract", [self.pinned]),
+            ("--expect", [self.expect]),
+            ("--model", [self.model]),
+        ):
+            yield from (word for value in values if value for word in (flag, str(value)))
+        if not self.proofs:
+            yield "--no-proofs"
+
+
+@dataclass(frozen=True)
+class _Search:
+    contract: str
+    scope: str | None
+    """None means the routine scopes."""
+    properties: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"exploring {self.contract}" + (f" in {self.scope}" if self.scope else "")
+
+    def run(self, catalog: Catalog, order: Order, options: Options) -> CheckResult:
+        contract = shared.chosen_contract(catalog, self.contract, order.assignments)
+        return check(
+            catalog, contract, shared.chosen_scopes(catalog, self.scope, order.faults), self.properties, options
+        )
+
+
+@dataclass(frozen=True)
+class _Proving:
+    contract: str
+
+    def __str__(self) -> str:
+        return f"proving {self.contract}"
+
+    def run(self, catalog: Catalog, order: Order, options: Options) -> ProveResult:
+        from quiesce.checker.prove.proving import prove
+
+        contract = shared.chosen_contract(catalog, self.contract, order.assignments)
+        return prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model)
+
+
+_Job = _Search | _Proving
+
+
+def gather(order: Order, options: Options, jobs: int | None = None) -> ReportResult:
+    """Every name is checked, and the logs are read, before the long searches start."""
+    catalog = shared.open_catalog(order.model)
+    model, shipped = catalog.model, catalog.contracts()
+    names = order.contracts or [c.name for c in shipped if c.group == MAIN_GROUP] or [c.name for c in shipped]
+    contracts = [shared.chosen_contract(catalog, name, order.assignments) for name in names]
+    for scope in order.scopes or [None]:
+        shared.chosen_scopes(catalog, scope, order.faults)
+    focus = next((c for c in contracts if c.name == catalog.contract().name), contracts[0])
+    judged = _judge(order, jobs, options.progress) if order.traces else None
+    gaps = _gaps(catalog, order, focus, judged, options) if judged else None
+    done = _run_all(list(_jobs(catalog, order, names)), catalog, order, replace(options, pictures=True), jobs)
+
+    def column(contract: Contract) -> ContractReport:
+        own = [result for result in done if result.contract == contract.name]
+        checks = tuple(result for result in own if isinstance(result, CheckResult))
+        proofs = next((result for result in own if isinstance(result, ProveResult)), None)
+        return ContractReport(_title(contract), contract.meaning, checks, proofs)
+
+    return ReportResult(
+        command="",
+        contracts=tuple(map(column, contracts)),
+        focus=_title(focus),
+        runs=judged,
+        gaps=gaps,
+        rules=rule_table(model, [replace(contract, name=_title(contract)) for contract in contracts]),
+        steps=tuple(Named(step.name, step.doc) for step in model.steps if step.actor.name != "property"),
+        properties=listing(catalog).properties,
+        model=_digest(catalog.folder),
+    )
+
+
+def _title(contract: Contract) -> str:
+    return " ".join((contract.name, *contract.changes))
+
+
+def _digest(folder: Path) -> str:
+    files = sorted(path for pattern in ("*.py", "*.toml") for path in folder.rglob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def _judge(order: Order, jobs: int | None, progress: Callable[[str], None]) -> Judged:
+    from quiesce.gate import judge_paths
+
+    gate = judge_paths(order.traces, order.pinned, order.assignments, order.expect, order.model, jobs, progress)
+    return Judged(gate, order.pinned or "", order.assignments, str(order.model or ""))
+
+
+def _gaps(catalog: Catalog, order: Order, focus: Contract, judged: Judged, options: Options) -> GapsResult | None:
+    from quiesce.coverage import find_gaps
+
+    if not judged.gate.runs or not (catalog.folder / "coverage.py").is_file():
+        return None
+    contract = shared.chosen_contract(catalog, order.pinned, order.assignments) if order.pinned else focus
+    return find_gaps(catalog, contract, [run.result for run in judged.gate.runs], options)
+
+
+def _jobs(catalog: Catalog, order: Order, names: Sequence[str]) -> Iterator[_Job]:
+    """The longest first, so that the cores finish together."""
+    yield from (_Search(name, scope) for scope in order.scopes or [None] for name in names)
+    if not order.scopes and (safety := [p for p in catalog.model.properties if not catalog.model.is_liveness(p)]):
+        large = [scope.name for scope in catalog.scopes() if not scope.routine]
+        yield from (_Search(name, scope, tuple(safety)) for scope in large for name in names)
+    if order.proofs:
+        yield from map(_Proving, names)
+
+
+def _run_all(
+    jobs: Sequence[_Job], catalog: Catalog, order: Order, options: Options, workers: int | None
+) -> list[CheckResult | ProveResult]:
+    workers = min(workers or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS), len(jobs))
+    # A forked worker inherits the lifted model.
+    forks = sys.platform == "linux"
+    context = multiprocessing.get_context("fork" if forks else "spawn")
+    pool = ProcessPoolExecutor(workers, context, _start, (order, catalog if forks else None))
+    try:
+        futures = {pool.submit(_work, job, replace(options, progress=_silent)): job for job in jobs}
+        while waiting := wait(futures, timeout=0.2).not_done:
+            running = [str(job) for future, job in futures.items() if future in waiting][:workers]
+            options.progress(f"{len(jobs) - len(waiting)} of {len(jobs)} done; {', '.join(running)}")
+        return [future.result() for future in futures]
+    except BrokenProcessPool as error:
+        raise QuiesceError("a search was killed, perhaps for want of memory; try --jobs 1 or --max-memory") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_assigned: tuple[Catalog, Order]
+
+
+def _start(order: Order, catalog: Catalog | None) -> None:
+    global _assigned
+    _assigned = catalog or shared.open_catalog(order.model), order
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C must end a search, not make it inconclusive.
+
+
+def _work(job: _Job, options: Options) -> CheckResult | ProveResult:
+    return job.run(*_assigned, options)
+
+
+def _silent(message: str) -> None:
+    """A worker's own progress would garble the line that counts the jobs."""

@@ -1,0 +1,18 @@
+"""The verdicts of `report` as one JSON object."""
+
+import json
+
+from quiesce.checker.results.report import ReportResult
+
+
+def report_json(report: ReportResult, file: str) -> str:
+    contracts = {
+        contract.name: {
+            name: {"strength": found.strength, "check": found.explored, "prove": found.proof and found.proof.verdict}
+            for name, found in contract.standings.items()
+        }
+        for contract in report.contracts
+    }
+    judged = report.runs.gate.runs if report.runs else ()
+    runs = [{"files": run.result.files, "verdict": run.result.verdict} for run in judged]
+    return json.dumps({"format": 1, "file": file, "contracts": contracts, "runs": runs})
