@@ -247,16 +247,13 @@ class Words(Narrator):
         refs, facts = moment.after.refs, []
         for t in Turn:
             blocked = t.blocked and t.phase is Phase.IDLE
-            facts.append(Fact(self.name(refs[t]), t.status.value + ", blocked" * blocked, blocked))
+            facts.append(Fact(self.name(refs[t]), "blocked" if blocked else t.status.value, blocked))
         for w in Workspace:
             suffix = self.name(refs[w]).removeprefix("Workspace")
-            holder = "free" if w.holder is None else f"held by {self.name(refs[w.holder])}"
+            holder = "free" if w.holder is None else self.name(refs[w.holder])
             facts.append(Fact(f"lease{suffix}", holder + ", fenced" * is_fenced(w), is_fenced(w)))
             live = [e for e in Execution if e.turn.session.workspace is w and has_live_writer(e)]
-            writers = (
-                "tool" if e.call in RUNNING else "descendant" if e.child_in_group else "detached descendant"
-                for e in live
-            )
+            writers = ("tool" if e.call in RUNNING else "descendant" if e.child_in_group else "detached" for e in live)
             facts.append(
                 Fact(f"writers{suffix}", ", ".join(writers) or "none", any(e.turn is not w.holder for e in live))
             )

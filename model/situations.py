@@ -214,7 +214,7 @@ def breach(property: str, moment: Moment) -> str | None:
     cleared = [c.before for c in moment.outcome.changes if c.field == "holder" and c.before is not None]
     holders = [entity for ref, entity in moment.before.entities.items() if ref in cleared]
     own = [e for e in Execution if e.turn in holders]
-    by = _CLEARERS.get(moment.step.name, "a restart" if moment.outcome.faults and not moment.outcome.emissions else "")
+    by = CLEARERS.get(moment.step.name, "a restart" if moment.outcome.faults and not moment.outcome.emissions else "")
     by = by or "a release"
     if property == "no-release-without-quiescence":
         return f"{by} clears the lease while {_writer(own) or 'an execution is still active'}"
@@ -233,7 +233,7 @@ def breach(property: str, moment: Moment) -> str | None:
     return _BREACHES.get(property)
 
 
-_CLEARERS = {
+CLEARERS = {
     "cancel_releases": "a cancellation takeover's release",
     "load_releases": "a failed load's release",
     "blocked_turn_releases": "a blocked Turn's release",
