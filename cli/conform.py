@@ -55,17 +55,21 @@ def conform(
     if contract == "":
         raise QuiesceError("--contract is empty; name a contract, or leave the option out")
     outputs = [path for path in (junit, markdown, html) if path]
-    _spare_inputs(outputs, [*paths, expect, contract])
+    spare_inputs(outputs, [*paths, expect, contract])
     with progress() as report:
         gate = judge_paths(paths, contract, assignments or (), expect, model, jobs, report)
-    _spare_inputs(outputs, [file for run in gate.runs for file in run.result.files] + [e.file for e in gate.errors])
+    spare_inputs(outputs, [file for run in gate.runs for file in run.result.files] + [e.file for e in gate.errors])
     if as_json:
         print(conform_json.conform_json(gate))
     else:
         text.show(conform_text.conform_lines(gate, verbose))
     complain_of(gate)
     _annotate(gate, as_json)
-    _write_reports(gate, junit, markdown, html)
+    _write_reports(gate, junit, markdown)
+    if html:
+        from quiesce.reports.html import conform_page
+
+        shared.write_file(html, conform_page(gate, contract or "", assignments or (), str(model or "")))
     raise typer.Exit(EXITS[gate.status])
 
 
@@ -78,7 +82,7 @@ def complain_of(gate: GateResult) -> None:
         shared.complain(line.text)
 
 
-def _spare_inputs(outputs: Sequence[Path], inputs: Iterable[str | Path | None]) -> None:
+def spare_inputs(outputs: Sequence[Path], inputs: Iterable[str | Path | None]) -> None:
     existing = [output for output in outputs if os.path.isfile(output)]
     for given in inputs:
         for output in existing:
@@ -95,7 +99,7 @@ def _annotate(gate: GateResult, as_json: bool) -> None:
             print(line, file=sys.stderr if as_json else sys.stdout)
 
 
-def _write_reports(gate: GateResult, junit: Path | None, markdown: Path | None, html: Path | None) -> None:
+def _write_reports(gate: GateResult, junit: Path | None, markdown: Path | None) -> None:
     if junit:
         from quiesce.reports.conform_junit import conform_junit
 
@@ -104,7 +108,3 @@ def _write_reports(gate: GateResult, junit: Path | None, markdown: Path | None, 
         from quiesce.reports.conform_markdown import conform_markdown
 
         shared.write_file(markdown, conform_markdown(gate))
-    if html:
-        from quiesce.reports.html import conform_page
-
-        shared.write_file(html, conform_page([run.result for run in gate.runs], problems=[*map(str, gate.errors)]))

@@ -78,13 +78,13 @@ def run_lines(run: GatedRun, verbose: bool = False) -> Iterator[Line]:
     """All that is known of one run, below its title."""
     result, most = run.result, None if verbose else MAX_SHOWN
     yield paragraph(mask(result.summary), 2)
-    for deviation in result.deviations[:most]:
-        yield from (Line(), *deviation_lines(deviation, verbose))
-    if hidden := len(result.deviations) - len(result.deviations[:most]):
-        yield from (Line(), paragraph(f"And {count(hidden, 'more deviation')}; --verbose shows them.", 2))
     if result.explained_by:
         changes = " or ".join(f"--set {change}" for change in result.explained_by)
-        yield from (Line(), paragraph(f"It would conform with {changes}", 2, "bold"))
+        yield paragraph(f"It would conform with {changes}", 2, "bold")
+    for at, deviation in enumerate(result.deviations[:most]):
+        yield from (Line(), *deviation_lines(deviation, 1 if at and most else most))
+    if hidden := len(result.deviations) - len(result.deviations[:most]):
+        yield from (Line(), paragraph(f"And {count(hidden, 'more deviation')}; --verbose shows them.", 2))
     yield from _breaches(result.breaches, verbose)
     if result.way_out and result.way_out.text not in result.summary:
         yield _field("Way out", result.way_out.text)
@@ -95,19 +95,18 @@ def run_lines(run: GatedRun, verbose: bool = False) -> Iterator[Line]:
     yield from _cautions(result, most)
 
 
-def deviation_lines(deviation: Deviation, verbose: bool = False) -> Iterator[Line]:
-    most = None if verbose else MAX_SHOWN
+def deviation_lines(deviation: Deviation, most: int | None = MAX_SHOWN) -> Iterator[Line]:
     yield from _source(deviation.line)
     again = f" (and {count(deviation.repeats - 1, 'more line')} like it)" if deviation.repeats > 1 else ""
     yield _field("Observed", mask(deviation.observed) + again)
-    allowed = [*deviation.allowed[:most], *["..."] * (deviation.allowed[:most] != deviation.allowed)]
-    for at, text in enumerate(allowed or ["nothing of the kind"]):
+    for at, text in enumerate(deviation.allowed[:most] or ["nothing of the kind"]):
         yield _field("" if at else "Allowed", mask(text))
     for at, candidate in enumerate(deviation.candidates[:most]):
         instead = f"; instead: {candidate.instead}" if candidate.instead else ""
         yield _field("" if at else "Guard", f"{candidate.step}: {cited(candidate.guard)}{instead}")
-    if hidden := len(deviation.candidates) - len(deviation.candidates[:most]):
-        yield _field("", f"and {count(hidden, 'more step')}; --verbose shows them")
+    if most and max(len(deviation.allowed), len(deviation.candidates)) > most:
+        totals = f"{len(deviation.allowed)} allowed and {count(len(deviation.candidates), 'guard')}"
+        yield _field("", f"(of {totals}; --verbose shows all)", "dim")
     if deviation.assumed:
         yield _field("Assuming", _tallied(deviation.assumed))
 
@@ -153,14 +152,14 @@ def _breaches(breaches: Sequence[Breach], verbose: bool) -> Iterator[Line]:
     for breach in breaches:
         where = f" in {mask(breach.workspace)}" if len({other.workspace for other in breaches}) > 1 else ""
         if breach.wedge and breach.workspace in looped and not verbose:
-            yield _field("Also", f"{breach.property}{where}: {breach.meaning}")
+            yield paragraph(f"{breach.property}{where}: {breach.meaning}", 2, label="Also:    ")
             continue
         yield from (Line(), paragraph(f"Breaks {breach.property}{where}: {breach.meaning}", 2, "bold"))
         if breach.wedge:
             looped.add(breach.workspace)
             ending = f"The log ends at {breach.line.file}:{breach.line.line}." if breach.line else "The log ends."
             yield paragraph(ending + " From there:" * bool(breach.wedge.loop), 2)
-            yield from story_lines(breach.wedge, verbose)
+            yield from story_lines(replace(breach.wedge, recipe=()), verbose)
         elif breach.line:
             yield from _source(breach.line)
 
