@@ -65,7 +65,7 @@ def graph(found: Graph) -> Drawing:
             drawing.boxes.append(_state(nodes[edge.target], end, y + 4))
             y += ROW + 2
         for edge in sorted((edge for edge in inner if edge.source == node), key=lambda edge: edge not in jumps):
-            label = edge.label + f" (to {edge.target})" * (edge in jumps)
+            label = edge.label + f" (to state {edge.target})" * (edge in jumps)
             drawing.labels.append(Box(left + 34, y, _width(label), label, _kind(edge)))
             turns[edge] = y + 9
             y += ROW - 6
@@ -117,8 +117,8 @@ def _tracks(spans: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def _state(node: GraphNode, x: int, y: int) -> Box:
-    text = " · ".join(part for part in (str(node.id), node.label, ROLES[node.role]) if part)
-    return Box(x, y, max(_width(text) + 12, 60), text, node.role)
+    text = " · ".join(part for part in (f"state {node.id}", node.label, ROLES[node.role]) if part)
+    return Box(x, y, _width(text) + 12, text, node.role)
 
 
 def _kind(edge: GraphEdge) -> str:

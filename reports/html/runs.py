@@ -2,15 +2,18 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
-from quiesce.checker.results.conform import Line, RunResult, Timeline, Verdict
+from quiesce.checker.results.conform import Entry, Line, RunResult, Timeline, Verdict
 from quiesce.checker.results.gaps import Cell
 from quiesce.checker.results.gate import GatedRun
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.report import Judged
 from quiesce.reports.html.sequence import Diagram, lay_out
+
+LONGEST_ROUND = 12
 
 
 def worst_first(runs: Sequence[GatedRun]) -> list[GatedRun]:
@@ -44,7 +47,29 @@ def timeline(run: RunResult, found: Timeline) -> Diagram:
     for breach in breaches:
         if not breach.wedge and (at := _place(found, breach.property, breach.line)) is not None:
             marks[at] = f"{marks.get(at, '')} This breaks {breach.property}.".strip()
-    return lay_out(found.lanes, found.entries, marks, logged=True)
+    rows = list(_folded([(entry, marks.get(at, "")) for at, entry in enumerate(found.entries)]))
+    marks = {at: mark for at, (_, mark) in enumerate(rows) if mark}
+    return lay_out(found.lanes, [entry for entry, _ in rows], marks, logged=True)
+
+
+def _folded(rows: Sequence[tuple[Entry, str]]) -> Iterator[tuple[Entry, str]]:
+    """A round of steps that a retry loop takes again and again is shown once, with its count."""
+    keys = [(entry.text, entry.beat, bool(entry.lines), entry.assumed, mark) for entry, mark in rows]
+
+    def rounds(start: int, size: int) -> int:
+        count = 1
+        while keys[start + count * size : start + (count + 1) * size] == keys[start : start + size]:
+            count += 1
+        return count
+
+    at = 0
+    while at < len(rows):
+        size = next((size for size in range(1, LONGEST_ROUND + 1) if rounds(at, size) > 1), 1)
+        end = at + size * rounds(at, size)
+        for place in range(at, at + size):
+            entry, mark = rows[place]
+            yield replace(entry, repeats=sum(other.repeats for other, _ in rows[place:end:size])), mark
+        at = end
 
 
 def _last_logged(found: Timeline) -> int:

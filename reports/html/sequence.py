@@ -42,6 +42,8 @@ class Diagram:
     rows: tuple[Row, ...]
     loop: int | None = None
     logged: bool = False
+    files: int = 0
+    """How many files its lines come from."""
 
 
 def of_story(story: Story) -> Diagram:
@@ -80,7 +82,8 @@ def lay_out(
             number, drawn = number + 1, now
         rows.append(Row(entry, None if hidden else number, rails, _neighbours(order, dead), marks.get(at, "")))
         dead |= set(entry.beat.crashed if entry.beat else ())
-    return Diagram({lane: at for at, lane in enumerate(order)}, watched, tuple(rows), loop, logged)
+    files = {line.file for entry in entries for line in entry.lines}
+    return Diagram({lane: at for at, lane in enumerate(order)}, watched, tuple(rows), loop, logged, len(files))
 
 
 def _lanes(beat: Beat) -> Iterable[str]:
