@@ -35,7 +35,14 @@ WINDING_UP = (Phase.ADOPT, Phase.MODEL, Phase.ACQUIRE, Phase.RELEASE, Phase.SETT
 POLLING = (Phase.POLL_STOPPED, Phase.LOAD_POLL, Phase.CANCEL_POLL)
 RELEASING = (Phase.RELEASE, Phase.LOAD_RELEASE, Phase.CANCEL_RELEASE)
 FAILING = (Phase.LOAD_RELEASE, Phase.LOAD_ANSWER_UNKNOWN, Phase.LOAD_REFUSE, Phase.CANCEL_FAIL)
-BEFORE_STOP = (Phase.LOAD_ANSWER, Phase.CANCEL_STATUS, Phase.CANCEL_STOP)
+BEFORE_RESULT = (
+    Phase.LOAD_STATUS,
+    Phase.LOAD_ANSWER,
+    Phase.IDLE,
+    Phase.CANCEL_STATUS,
+    Phase.CANCEL_STOP,
+    Phase.CANCEL_POLL,
+)
 
 
 class Scan(Enum):
@@ -148,27 +155,21 @@ def outcome(t: Turn) -> Outcome:
     return Outcome.UNKNOWN if t.item.state is ExecutionState.UNKNOWN else Outcome.OPEN
 
 
-def is_refused(e: Execution) -> bool:
-    """The Broker would answer a status or a :cancel with an error."""
-    t = e.turn
-    return e.state not in TERMINAL and not (is_adopted(t.session.owner, t) and keeps_runtime(t))
-
-
 def is_doomed(t: Turn) -> bool:
     """This round of load and cancel will come to nothing. Only a fault, or a fall in a part above, dooms one."""
-    now = takeover_round(t)
-    if now not in (Round.LOADING, Round.REPORTED, Round.CANCELLING):
+    if takeover_round(t) not in (Round.LOADING, Round.REPORTED, Round.CANCELLING):
         return False
-    if t.session.latched or t.phase in FAILING or (now is Round.LOADING and t.attempt is not Attempt.AWAITING_LOAD):
+    stray_load = t.phase in LOAD_PHASES and not (t.passive and t.attempt is Attempt.AWAITING_LOAD)
+    if stray_load or t.session.latched or t.phase in FAILING:
         return True
     e = t.item
-    if e is None or t.record is not Record.NONE:
+    if e is None or t.record is not Record.NONE or t.phase not in BEFORE_RESULT:
         return False
-    if t.phase is Phase.LOAD_STATUS:
-        return is_refused(e)
-    if t.phase in (Phase.LOAD_POLL, Phase.CANCEL_POLL):
-        return is_refused(e) or (e.state is not ExecutionState.SETTLED and e.claim is None)
-    return (now is Round.REPORTED or t.phase in BEFORE_STOP) and (is_refused(e) or e.state in UNCERTAIN)
+    if e.state not in TERMINAL and not (is_adopted(t.session.owner, t) and keeps_runtime(t)):
+        return True
+    if t.phase is Phase.CANCEL_POLL:
+        return e.state is not ExecutionState.SETTLED and e.claim is None
+    return e.state in UNCERTAIN and t.phase is not Phase.LOAD_STATUS
 
 
 def takeover_round(t: Turn) -> Round:

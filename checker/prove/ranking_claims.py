@@ -12,7 +12,7 @@ from typing import Any
 
 from quiesce.checker import ir
 from quiesce.checker.errors import ModelError
-from quiesce.checker.folding import and_, branch, choose, fix_settings, not_, or_, same
+from quiesce.checker.folding import and_, branch, choose, fix_settings, not_, or_, same, substitute_block
 from quiesce.checker.language import Fair, Property
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.lifting.model import OBSERVER
@@ -61,6 +61,7 @@ class Rank:
         self.entity = ir.Var("pending__", ir.RefType(goal.sort))
         self.pending = put(and_(goal.when, not_(goal.holds)), {goal.variable.name: self.entity})
         self.parts = [self._lift(part) for part in parts]
+        self._reads = [reads(part) for part in self.parts]
         for function, part in zip(parts, self.parts, strict=True):
             if isinstance(part.type, ir.RefType):
                 raise ModelError(f"{_place(function)}: a part of a rank returns a bool or an Enum")
@@ -93,8 +94,8 @@ class Rank:
         )
         return replace(self._model, steps=steps, properties={name: Property(name, name) for name in CLAIMS}, goals=())
 
-    def _values(self, moment: str) -> tuple[list[ir.Var], ir.Block]:
-        values = [ir.Var(f"rank_{index}_{moment}", part.type) for index, part in enumerate(self.parts)]
+    def _values(self) -> tuple[list[ir.Var], ir.Block]:
+        values = [ir.Var(f"rank_{index}_part", part.type) for index, part in enumerate(self.parts)]
         return values, tuple(map(ir.Assign, values, self.parts))
 
     def _names(self, values: Sequence[ir.Expr], helpers: Sequence[Helper]) -> ir.Expr:
@@ -104,24 +105,33 @@ class Rank:
             named = choose(_is_named(value, self.helpers), _is_named(value, helpers), named, ir.BOOL)
         return named
 
-    def _compare(self, old: Sequence[ir.Expr], new: Sequence[ir.Expr], if_equal: ir.Expr) -> ir.Expr:
-        """That `new` is below `old`, or else `if_equal`."""
-        result = if_equal
+    def _compare(self, old: Sequence[ir.Expr], new: Sequence[ir.Expr]) -> tuple[ir.Expr, ir.Expr]:
+        """That `new` is below `old`, and that it is level with it."""
+        fell: ir.Expr = ir.FALSE
+        level: ir.Expr = ir.TRUE
         for before, after in zip(reversed(old), reversed(new), strict=True):
-            rest = choose(_is_named(before, self.helpers), if_equal, result, ir.BOOL)
-            result = choose(same(before, after), rest, _below(after, before), ir.BOOL)
-        return result
+            last = _is_named(before, self.helpers)
+            fell, level = and_(not_(last), fell), or_(last, level)
+            if after != before:
+                fell = choose(same(before, after), fell, _below(after, before), ir.BOOL)
+                level = and_(same(before, after), level)
+        return fell, level
 
     def _watched(self, step: ir.Step) -> ir.Step:
         """The step with one more parameter: any entity, whose rank is compared before and after."""
         own = [helper for helper in self.helpers if helper.step.name == step.name]
         subjects = list(dict.fromkeys(helper.subject for helper in self.helpers if helper.subject != self.entity))
-        if not own and _writes(step.body).isdisjoint(key for e in (*self.parts, *subjects) for key in reads(e)):
+        written = _writes(step.body)
+        changing = [not written.isdisjoint(keys) for keys in self._reads]
+        if not own and not any(changing) and all(written.isdisjoint(reads(subject)) for subject in subjects):
             return step
-        (old, before), (new, after) = self._values("before"), self._values("after")
+        old, before = self._values()
+        new = [replace(v, name=f"{v.name}_after") if changes else v for v, changes in zip(old, changing, strict=True)]
+        after = (ir.Assign(value, part) for value, part in zip(new, self.parts, strict=True) if value not in old)
+        lower, level = self._compare(old, new)
         was_pending, fell = ir.Var("rank_pending", ir.BOOL), ir.Var("rank_fell", ir.BOOL)
         kept = {subject: ir.Var(f"rank_{index}_subject", subject.type) for index, subject in enumerate(subjects)}
-        checks = [ir.Check(NEVER_RISES, ir.TRUE, self._compare(old, new, ir.TRUE))]
+        checks = [ir.Check(NEVER_RISES, ir.TRUE, or_(fell, level))]
         for subject, earlier in kept.items():
             awaited = self._names(old, [helper for helper in self.helpers if helper.subject == subject])
             checks.append(ir.Check(SAME_SUBJECT, awaited, or_(fell, same(earlier, subject))))
@@ -137,7 +147,7 @@ class Rank:
             *_rewritten(step.body, _noting_faults),
             ir.If(
                 and_(was_pending, not_(_FAULTY), self.pending),
-                (*after, ir.Assign(fell, self._compare(old, new, ir.FALSE)), *checks),
+                (*after, ir.Assign(fell, lower), *checks),
             ),
         )
         parameters = (*step.parameters, watched)
@@ -145,25 +155,23 @@ class Rank:
 
     def _trial(self, helper: Helper, body: ir.Block) -> ir.Step:
         """Runs a helpful step with the first value of each choice, and claims that no guard or fault stops it."""
-        values, assigned = self._values("before")
+        values, assigned = self._values()
         entity = _entity_parameter(helper.step)
-        arguments = (
-            ir.Assign(parameter, helper.subject if parameter is entity else ir.Const(0, parameter.type))
-            for parameter in helper.step.parameters
-        )
+        first = {p.name: ir.Const(0, p.type) for p in helper.step.parameters if p is not entity}
+        chosen = substitute_block(body, lambda leaf: first.get(leaf.name, leaf) if isinstance(leaf, ir.Var) else leaf)
         trial = (
             ir.Require(self.pending, "the entity is not pending", helper.step.location),
             *assigned,
             ir.Require(self._names(values, [helper]), "another step is helpful", helper.step.location),
-            *arguments,
+            ir.Assign(entity, helper.subject),
             ir.Assign(_POSSIBLE, _is_present(entity)),
-            ir.If(_POSSIBLE, _while_possible(body)),
+            ir.If(_POSSIBLE, _while_possible(chosen, False)),
             ir.Check(ENABLED, ir.TRUE, _POSSIBLE),
         )
         return self._question(f"{helper.step.name}_is_due", trial)
 
     def _naming(self) -> ir.Step:
-        values, assigned = self._values("before")
+        values, assigned = self._values()
         body = (ir.If(self.pending, (*assigned, ir.Check(NAMED, ir.TRUE, self._names(values, self.helpers)))),)
         return self._question("some_step_is_due", body)
 
@@ -234,14 +242,20 @@ def _noting_faults(node: ir.Statement) -> ir.Block:
     return (node, ir.Assign(_FAULTY, ir.TRUE)) if isinstance(node, ir.Spend) else (node,)
 
 
-def _while_possible(block: ir.Block) -> ir.Block:
-    """The block, cut short where a guard fails or a fault is spent."""
+def _may_stop(block: ir.Block) -> bool:
+    return any(isinstance(node, ir.Require | ir.Spend) for node in ir.statements(block))
+
+
+def _while_possible(block: ir.Block, guard_follows: bool) -> ir.Block:
+    """The block, cut short where a guard fails or a fault is spent. What comes after the last guard is left out."""
     for position, node in enumerate(block):
-        if not any(isinstance(inner, ir.Require | ir.Spend) for inner in ir.statements((node,))):
-            continue
-        if isinstance(node, ir.If):
-            node = ir.If(node.condition, _while_possible(node.then), _while_possible(node.otherwise))
-        else:
+        rest = block[position + 1 :]
+        if isinstance(node, ir.If) and _may_stop((node,)):
+            follows = guard_follows or _may_stop(rest)
+            node = ir.If(node.condition, _while_possible(node.then, follows), _while_possible(node.otherwise, follows))
+        elif _may_stop((node,)):
             node = ir.Assign(_POSSIBLE, node.condition if isinstance(node, ir.Require) else ir.FALSE)
-        return (*block[:position], node, *branch(_POSSIBLE, _while_possible(block[position + 1 :])))
-    return block
+        else:
+            continue
+        return (*block[:position], node, *branch(_POSSIBLE, _while_possible(rest, guard_follows)))
+    return block if guard_follows else ()
