@@ -9,7 +9,7 @@ import typer
 
 from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
-from quiesce.cli.conform import _spare_inputs as spare_inputs
+from quiesce.cli.conform import spare_inputs
 from quiesce.cli.conform import complain_of
 from quiesce.cli.searching import MaxMemoryOption, MaxStatesOption, search_options
 

@@ -8,6 +8,7 @@ from support import ROOT, quiesce
 TOY = "--model", ROOT / "tests" / "toy"
 
 
+@pytest.mark.slow
 def test_a_report_on_an_unrelated_model_joins_searches_and_proofs(visit, tmp_path):
     done = quiesce("report", *TOY, "-o", tmp_path / "new" / "page.html")
     assert (done.returncode, done.stdout) == (0, f"Wrote {tmp_path / 'new' / 'page.html'}\n"), done.stderr
@@ -35,6 +36,7 @@ def test_a_search_that_was_cut_short_is_unknown(tmp_path):
     assert "Incomplete" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_diff_shows_what_is_newly_broken(visit, tmp_path):
     scope = "--scope", "parked-cancel", "--fault", "lost-request:status"
     done = quiesce("diff", "landed", "candidate", *scope, "--json", "--html", tmp_path / "page.html")
@@ -68,6 +70,7 @@ def test_an_input_is_never_overwritten(tmp_path):
     assert contract.read_text() == 'extends = "plain"\n'
 
 
+@pytest.mark.slow
 def test_an_unreadable_log_is_named_and_the_rest_is_written(tmp_path):
     quick = "landed", "--scope", "parked-cancel", "--no-proofs"
     done = quiesce("report", *quick, "--traces", "absent.log", "-o", "page.html", cwd=tmp_path)
