@@ -133,6 +133,10 @@ class Regime:
     def surcharge(self, kind: Kind) -> Price:
         return FREE
 
+    def hastens(self, kind: Kind) -> bool:
+        """Whether nothing in the log can tell when this step is taken, so that it is taken before any other."""
+        return False
+
     def may_wait(self, kind: Kind) -> bool:
         """Whether this fair step can be left untaken at a sample for which the rig waited."""
         return False

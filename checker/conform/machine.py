@@ -6,7 +6,7 @@ which it really reads in that state, so a thousand near-identical contracts cost
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from quiesce.checker import ir
@@ -17,7 +17,8 @@ from quiesce.checker.lifting.model import OBSERVER
 from quiesce.checker.problem import Contract, Problem, Scope, State, values_of
 from quiesce.checker.stepper import Emission, Stepper, Transition
 
-MAX_CACHED_STATES = 60_000
+MAX_CACHED_STATES = 100_000
+_Step = Callable[[State, Callable[[Transition], object]], None]
 
 
 class Move(NamedTuple):
@@ -83,53 +84,70 @@ class Machine:
             codes = [values.index(contract.rules[name]) for contract in contracts]
             if len(set(codes)) > 1:
                 probes[name] = _Rule(self, codes)
-        self.stepper = Stepper(_Varying(model, contracts[0], scope, probes), budgeted=False, emissions=True)
-        self.lens = Lens(self.stepper.problem)
+        self._problem = _Varying(model, contracts[0], scope, probes)
+        # The scope has no budgets, so this one takes no step that spends a fault.
+        self.stepper = Stepper(self._problem, emissions=True)
+        self.lens = Lens(self._problem)
         self.initial = self.stepper.layout.initial
         paired = list(zip(model.steps, self.stepper.steps, strict=True))
         self._steps = [function for step, function in paired if step.actor is not OBSERVER]
         self._claims = [function for step, function in paired if step.actor is OBSERVER]
+        self.spends = _spends(model)
         self._entities = [_positions(step, references=True) for step in model.steps]
         self._choices = [_positions(step, references=False) for step in model.steps]
         self._plain_fields = _plain_fields(model)
         self._kinds: dict[object, Kind] = {}
         self._moves: dict[State, list[Move]] = {}
+        self._faulty: dict[tuple[State, tuple[int, ...]], list[Move]] = {}
         self._checked: dict[State, tuple[int, int]] = {}
 
-    def problem(self, contract: int) -> Problem:
-        return Problem(self.model, self.contracts[contract], self.scope)
-
     def moves(self, state: State) -> list[Move]:
-        """A transition that needs a slot which is not there is left out: a part's sizes cover what its log shows."""
+        """Those without a fault. One that needs a slot which is not there is left out: the log shows no more."""
         if (moves := self._moves.get(state)) is None:
             if len(self._moves) >= MAX_CACHED_STATES:
-                self._moves.clear()
-                self._checked.clear()
-            moves = self._moves[state] = self._alone(state) if self.everyone == 1 else self._together(state)
+                for cached in (self._moves, self._faulty, self._checked):
+                    cached.clear()
+            moves = self._moves[state] = self._take(self._steps, state, faulty=False)
         return moves
 
-    def _alone(self, state: State) -> list[Move]:
+    def faulty_moves(self, state: State, steps: tuple[int, ...]) -> list[Move]:
+        """The moves of these steps that spend a fault."""
+        if (moves := self._faulty.get((state, steps))) is None:
+            moves = self._faulty[state, steps] = self._take([self._reckless[n] for n in steps], state, faulty=True)
+        return moves
+
+    @cached_property
+    def _reckless(self) -> list[_Step]:
+        return Stepper(self._problem, budgeted=False, emissions=True).steps
+
+    def _take(self, steps: Sequence[_Step], state: State, *, faulty: bool) -> list[Move]:
+        if self.everyone != 1:
+            return self._together(steps, state, faulty)
         found: list[Transition] = []
         add = found.append
-        for step in self._steps:
+        for step in steps:
             step(state, add)
-        return [self._move(transition, 1) for transition in found if transition.target is not None]
+        return [self._move(each, 1) for each in found if each.target is not None and (each.faults or not faulty)]
 
-    def _together(self, state: State) -> list[Move]:
+    def _together(self, steps: Sequence[_Step], state: State, faulty: bool) -> list[Move]:
         merged: dict[object, Move] = {}
         found: list[Transition] = []
-        for step in self._steps:
-            left = self.everyone
-            while left:
-                self.current, self.alike = (left & -left).bit_length() - 1, left
-                step(state, found.append)
-                made = [self._move(transition, 0) for transition in found if transition.target is not None]
-                for move in made:
-                    key = (move.kind, move.arguments, move.target, move.broken)
-                    before = merged[key].contracts if key in merged else 0
-                    merged[key] = Move(*move[:7], before | self.alike)
+        add, everyone = found.append, self.everyone
+        for step in steps:
+            left, self.current = everyone, 0
+            while True:
+                self.alike = left
+                step(state, add)
+                for transition in found:
+                    if transition.target is not None and (transition.faults or not faulty):
+                        move = self._move(transition, self.alike)
+                        key = (move.kind, move.arguments, move.target, move.broken)
+                        merged[key] = Move(*move[:7], merged[key].contracts | self.alike) if key in merged else move
                 found.clear()
+                if self.alike == left:
+                    break
                 left &= ~self.alike
+                self.current = (left & -left).bit_length() - 1
         return list(merged.values())
 
     def _move(self, transition: Transition, contracts: int) -> Move:
@@ -141,7 +159,7 @@ class Machine:
         if (kind := self._kinds.get(frozen := tuple(key))) is None:
             kind = self._kinds[frozen] = self._kind(transition)
         assert target is not None
-        return Move(kind, step, arguments, target, emissions, triggered, broken, contracts)
+        return tuple.__new__(Move, (kind, step, arguments, target, emissions, triggered, broken, contracts))
 
     def _kind(self, transition: Transition) -> Kind:
         choices: dict[str, Value] = {}
@@ -200,6 +218,13 @@ def _positions(step: ir.Step, *, references: bool) -> list[tuple[int, ir.Var]]:
     return [(at, p) for at, p in enumerate(step.parameters) if isinstance(p.type, ir.RefType) is references]
 
 
+@cache
+def _spends(model: ir.Model) -> list[set[str]]:
+    """The faults that each step can spend."""
+    return [{node.fault for node in ir.statements(step.body) if isinstance(node, ir.Spend)} for step in model.steps]
+
+
+@cache
 def _plain_fields(model: ir.Model) -> list[str]:
     emits = (node for step in model.steps for node in ir.statements(step.body) if isinstance(node, ir.Emit))
     fields = [(name, isinstance(value.type, ir.RefType)) for emit in emits for name, value in emit.fields]

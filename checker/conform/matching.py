@@ -112,6 +112,14 @@ def _ways(stop: Stop, kind: Kind) -> list[_Way]:
     return ways
 
 
+def _faulty_steps(machine: Machine, stop: Stop) -> tuple[tuple[int, ...], ...]:
+    """The steps that can spend a fault which costs nothing here; and those too whose faults may be assumed."""
+    faults, lanes = machine.model.faults, (stop.due, *stop.others)
+    free = {f for f in faults if stop.regime.assumes(f) == 0 or any(lane.clue.shows(f) for lane in lanes)}
+    assumable = free | {fault for fault in faults if stop.regime.assumes(fault) is not None}
+    return tuple(tuple(n for n, spent in enumerate(machine.spends) if spent & some) for some in (free, assumable))
+
+
 class Sweep:
     """One search, cheapest first. A lazy one keeps to a single group between matches: the others' steps can wait."""
 
@@ -120,10 +128,12 @@ class Sweep:
         self.settling = isinstance(stop.due.clue, Settles)
         self.lazy = self.settling or (allowance.lazy and stop.lazy)
         self.ways = matcher.ways(stop)
+        self.faulty_steps = _faulty_steps(self.machine, stop)
         self.withheld: set[str] = set()
         self.arrivals: list[tuple[Config, Origin]] = []
         self.visited: list[Held] = []
         self._affordable: dict[int, bool] = {}
+        self._hasty: dict[Kind, bool] = {}
         # Of two equal lanes, the one that is due first is matched first.
         lanes = (stop.due, *stop.others)
         self.behind = {
@@ -206,12 +216,17 @@ class Sweep:
         machine, (state, names, matched, broken) = self.machine, config
         groups: dict[tuple[str, int], int] = {}
         focus = ({group} if group else self._focus(config, view)) if self.lazy else None
-        for move in machine.moves(state):
+        moves = machine.moves(state)
+        if hasty := [move for move in moves if self._hastens(move.kind) and not contracts & ~move.contracts]:
+            moves = hasty[:1]
+        elif steps := self.faulty_steps[not self.settling and self.affordable(cost + FAULT)]:
+            moves = moves + machine.faulty_moves(state, steps)
+        for move in moves:
             if (ways := self.ways.get(move.kind)) is None:
                 ways = self.ways[move.kind] = _ways(self.stop, move.kind)
             if not ways or not move.contracts & contracts:
                 continue
-            own = machine.group(move, view, groups) if self.lazy else 0
+            own = machine.group(move, view, groups) if self.lazy and not hasty else 0
             if own and focus is not None and own not in focus:
                 self.withheld.add("lazy")
                 continue
@@ -229,6 +244,11 @@ class Sweep:
                         Config(move.target, bound, matched | way.lanes, breaks),
                         0 if way.lanes else group or own,
                     )
+
+    def _hastens(self, kind: Kind) -> bool:
+        if (known := self._hasty.get(kind)) is None:
+            known = self._hasty[kind] = self.stop.regime.hastens(kind)
+        return known
 
     def _focus(self, config: Config, view: View) -> set[int] | None:
         """The groups that the open observations are about, or None if one of them could be about any."""

@@ -16,6 +16,8 @@ from quiesce.checker.conform.view import View
 
 BUDGET = 600_000
 """Configurations that may be visited for one chunk."""
+AFTER_A_DEVIATION = 3_000
+"""Configurations that may be visited, in all, to see whether a fault explains a later line."""
 SHORT_LOG = 400
 """Up to this many stops, a search goes back to the start."""
 LOOK_BACK = 2
@@ -108,9 +110,12 @@ def explain(matcher: Matcher, part: Part, contracts: int, faults: int, *, resume
 
 
 def _ladder(limit: Price) -> Iterator[Allowance]:
-    for faults, lazy in ((0, True), *((count, False) for count in range(limit.faults + 1))):
-        rungs = [Price(faults), *(Price(faults, ghosts, limit.extras) for ghosts in range(limit.ghosts + 1))]
-        yield from (Allowance(rung, lazy) for rung in dict.fromkeys(rungs))
+    """Each search is cheapest first, so a rung only saves work: the last alone would find the same."""
+    faultless = [FREE, *(Price(0, ghosts, limit.extras) for ghosts in range(limit.ghosts + 1))]
+    yield from (Allowance(rung, True) for rung in dict.fromkeys(faultless))
+    one = min(1, limit.faults)
+    rungs = (faultless[-1], Price(one), limit._replace(faults=one), limit)
+    yield from (Allowance(rung, False) for rung in dict.fromkeys(rungs))
 
 
 def _adds_nothing(rung: Allowance, tried: Allowance, withheld: set[str]) -> bool:
@@ -129,6 +134,7 @@ class _Chunks:
         self.search, self.matcher, self.limit, self.resume = search, search.matcher, limit, resume
         self.starts = [(0, start)]
         """Where each chunk begins, back to the last deviation."""
+        self.effort_left = AFTER_A_DEVIATION
         self.lenient: dict[Stop, tuple[Stop, Stop]] = {}
 
     def run(self) -> None:
@@ -141,7 +147,7 @@ class _Chunks:
                 found = self._pass(frontiers.cheapest(frontier), begin, end, NOTHING)
                 if found[-1].target.held:
                     edges += found
-                elif (miss := self._climb(end)) is not None:
+                elif (miss := self._climb_within_budget(end)) is not None:
                     self.search.misses.append(miss)
                     if not self.resume:
                         return
@@ -158,6 +164,18 @@ class _Chunks:
             if not frontier.held:
                 break
         return edges
+
+    def _climb_within_budget(self, end: int) -> Miss | None:
+        """Once there is a deviation the verdict is settled, and later ones are not worth a deep search."""
+        if self.search.misses and self.limit.faults:
+            spare, self.matcher.budget = self.matcher.budget, self.effort_left
+            try:
+                return self._climb(end)
+            except OutOfBudget:
+                self.limit = self.limit._replace(faults=0)
+            finally:
+                self.effort_left, self.matcher.budget = self.matcher.budget, spare
+        return self._climb(end)
 
     def _climb(self, end: int) -> Miss | None:
         """Search the chunk again with those before it; or alone, if they have used up what may be assumed."""
@@ -201,5 +219,4 @@ class _Chunks:
                 break
         self.search.edges.append(edge)
         self.starts = [(miss.position + 1, edge.target)]
-        # The verdict is settled, so later deviations are not worth a deep search.
         self.limit = self.limit._replace(faults=min(self.limit.faults, 1))

@@ -23,6 +23,8 @@ WAKE_PREFIX = "wake-"
 HELD_OFF = (Answer.WORKSPACE_BUSY.code, Answer.RUNTIME_PLACEMENT_RECOVERY_REQUIRED.code)
 _OPENING = (Route.CREATE, Route.PROMPT, Route.WARM)
 _REPLACED = Struck("the earlier Harness has died", (Fault.OWNER_DEATH.value, Fault.HARNESS_CRASH.value))
+_LASTING = frozenset(fault.value for fault in (Fault.WORKER_CRASH, Fault.WORKER_CALL, Fault.WRITER_LOSS, Fault.REBOOT, Fault.OPERATOR_DEATH))
+"""The faults that may be assumed before a log begins. What any other leaves behind, one of these or a death does too."""
 _OVER, _TIDY = Over(), Tidy()
 
 
@@ -36,7 +38,11 @@ def _winding_up(sight: Sight) -> Sight:
 
 @cache
 def _unrecorded(operator: Operator = Operator.ABSENT, granted: frozenset[str] = frozenset()) -> Adjustment:
-    return lambda sight: replace(sight.blind(), lazy=False, excluded=frozenset(), operator=operator, granted=granted)
+    def adjust(sight: Sight) -> Sight:
+        free = replace(sight.blind(), lazy=False, excluded=frozenset(), only=_LASTING, granted=granted)
+        return replace(free, operator=operator, cancels=Unseen.NEVER, clients=Unseen.NEVER)
+
+    return adjust
 
 
 def is_whole_turn(line: Line) -> bool:
@@ -114,7 +120,7 @@ class Arrivals:
         for session in sorted(sessions, key=lambda s: not self._is_idle(s)):
             history.append(Draft(NEW_SESSION, {"session": session}))
             if self._is_idle(session):
-                history.append(Draft(_OVER, {"session": session}, adjust=_idle_history))
+                history.append(Draft(_OVER, {"session": session}, adjust=_unrecorded()))
             reloaded = reloaded and self.lines[self.mentions[session][0]].route is Route.LOAD
         if sessions:
             history.append(Draft(_REPLACED, {}, skip=None if reloaded else FREE, adjust=_unrecorded()))
@@ -155,7 +161,10 @@ class Arrivals:
         rebooted = any(e.facts.get("earlierBoot") == "true" or "reboot" in e.facts.get("stop", "") for e in events)
         logged = any(getattr(event, "kind", "") == "reboot" for event in events)
         granted = frozenset({Fault.REBOOT.value} if rebooted and not logged else ())
-        return _unrecorded(Operator.UNWATCHED if operated else Operator.ABSENT, granted)
+        completed = any(e.facts.get("attested") == "true" or "operator" in e.facts.get("stop", "") for e in events)
+        completed = completed or any(isinstance(e, Command) and e.verb == "complete" and e.succeeded for e in events)
+        operator = Operator.UNWATCHED if completed else Operator.PREPARING if operated else Operator.ABSENT
+        return _unrecorded(operator, granted)
 
     def _stranger(self, adrift: bool) -> None:
         self.stranger = True
@@ -255,5 +264,4 @@ class Arrivals:
 _at_most = cache(AtMost)
 
 
-def _idle_history(sight: Sight) -> Sight:
-    return replace(sight.blind(), cancels=Unseen.NEVER)
+

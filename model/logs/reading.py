@@ -83,7 +83,7 @@ def _part(run: Trace, share: Share) -> Part | None:
         sizes=sizes,
         policy=policy,
         options=options,
-        limit=Price(MAX_ASSUMED, 0 if base.shell is Unseen.NEVER else MAX_DESCENDANTS, MAX_EXTRAS),
+        limit=Price(MAX_ASSUMED, 0 if base.shell is Unseen.NEVER else min(MAX_DESCENDANTS, arrivals.turns), MAX_EXTRAS),
         doubt=f"it does not show how {arrivals.unconfirmed} of its Turns ended" if arrivals.unconfirmed else "",
         ceiling=ceiling,
     )

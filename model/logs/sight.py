@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from quiesce.checker.conform.clues import FREE, Kind, Price, Regime
+from quiesce.checker.language import fault_name
 from quiesce.checker.stepper import Emission
 
 from ..actors import Actor
@@ -19,6 +20,11 @@ HARNESS_DEATHS = frozenset(
     fault.value for fault in (Fault.OWNER_DEATH, Fault.HARNESS_CRASH, Fault.ACTIVATION_REPLACEMENT, Fault.REBOOT)
 )
 STORE_FAULTS = frozenset({Fault.STORE_READ.value, Fault.STORE_WRITE.value})
+_LIKE_ANOTHER_WHEN_UNSEEN = (
+    *(fault_name(Fault.TIME_OUT, route) for route in (Route.ACQUIRE, Route.START, Route.RELEASE)),
+    *(fault_name(Fault.LOST_REPLY, route) for route in (Route.STATUS, Route.CONTROL, Route.START, Route.STOP)),
+)
+"""With the Broker's calls unlogged, a lost request, a failed worker or no fault at all leaves what these would."""
 EXTRA, GHOST = Price(extras=1), Price(ghosts=1)
 
 
@@ -42,6 +48,7 @@ class Operator(Enum):
     ABSENT = "does only what the log shows"
     AT_WORK = "has prepared, and may stop processes and write the evidence unseen"
     COMPLETING = "is running complete"
+    PREPARING = "may prepare unseen, and go on to work"
     UNWATCHED = "may do anything"
 
 
@@ -56,6 +63,9 @@ class Sight(Regime):
     """The kinds of fault that the log would have shown."""
     granted: frozenset[str] = frozenset()
     """The kinds of fault that the log shows to have happened before it began."""
+    only: frozenset[str] | None = None
+    """The only kinds of fault that may be assumed."""
+    hasty: frozenset[str] = frozenset()
     cancels: Unseen = Unseen.NEVER
     clients: Unseen = Unseen.NEVER
     files: Unseen = Unseen.FREELY
@@ -66,7 +76,8 @@ class Sight(Regime):
         route, answer, delivery = emission["route"], emission["answer"], emission["delivery"]
         channel = ENDPOINTS[route].channel
         if channel is Channel.COMMAND:
-            return self.operator is Operator.UNWATCHED
+            preparing = self.operator is Operator.PREPARING and route is Route.OPERATOR_PREPARE
+            return preparing or self.operator is Operator.UNWATCHED
         record = {Channel.BROKER: self.broker, Channel.HARNESS: self.harness}.get(channel, Record.NOT)
         if record is Record.NOT or route in self.unlogged or route is Route.CREATE:
             return True
@@ -81,13 +92,18 @@ class Sight(Regime):
         name = kind.step.name
         if name == "cancels_turn":
             return self.cancels
+        if name == "shell_forks":
+            # A detached writer that holds a pipe can become whatever else a log can tell from it.
+            worst = kind.choices["holds_pipe"] and kind.choices["writes"] and not kind.choices["in_group"]
+            return Unseen.FREELY if worst else Unseen.NEVER
         if name in CLIENT_STEPS:
             return self.clients
         if name == "model_answers" and kind.choices["tool"] is not Tool.NONE:
             return self.shell if kind.choices["tool"] is Tool.SHELL else self.files
         if kind.step.actor is Actor.OPERATOR and not kind.emissions:
-            able = Operator.COMPLETING if name.startswith("complete_") else Operator.AT_WORK
-            return Unseen.FREELY if self.operator in (able, Operator.COMPLETING, Operator.UNWATCHED) else Unseen.NEVER
+            completing = self.operator in (Operator.COMPLETING, Operator.UNWATCHED)
+            able = completing if name.startswith("complete_") else self.operator is not Operator.ABSENT
+            return Unseen.FREELY if able else Unseen.NEVER
         return Unseen.NEVER if name in ARRIVALS else Unseen.FREELY
 
     def permits(self, kind: Kind) -> bool:
@@ -102,8 +118,15 @@ class Sight(Regime):
         kind = fault.partition(":")[0]
         if kind in self.granted:
             return 0
+        if self.only is not None and kind not in self.only:
+            return None
+        if self.broker is Record.NOT and fault in _LIKE_ANOTHER_WHEN_UNSEEN:
+            return None
         # With one owner, a restart is an owner's death by another name.
-        return None if kind in self.excluded or kind == Fault.RESTART.value else 1
+        return None if {kind, fault} & self.excluded or kind == Fault.RESTART.value else 1
+
+    def hastens(self, kind: Kind) -> bool:
+        return kind.step.name in self.hasty and all(map(self.hides, kind.emissions))
 
     def may_wait(self, kind: Kind) -> bool:
         return kind.step.name == "claims_turn"

@@ -9,7 +9,7 @@ from quiesce.checker.conform.clues import Cast, Holds, Settles
 from quiesce.checker.conform.view import View
 
 from ..state import Binding, Execution, Turn, Workspace, has_ended, holds_lease
-from ..values import Audit, Boot, Capture, Count, Evidence, ExecutionState, Phase, RuntimeState
+from ..values import Audit, Boot, Capture, Command, Count, Evidence, ExecutionState, Phase, RuntimeState
 from .policy import is_finished
 
 
@@ -155,10 +155,10 @@ class Impossible(Holds):
 
 @dataclass(frozen=True)
 class Begins(Holds):
-    """The log begins, in any state that its unseen history can have left."""
+    """The log begins, in any state that its unseen history can have left, with no command half-way."""
 
     def casts(self, view: View) -> Iterable[Cast]:
-        return ({},)
+        return ({},) if all(b.command is Command.NONE for b in view.all(Binding)) else ()
 
 
 @dataclass(frozen=True)
