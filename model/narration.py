@@ -187,7 +187,7 @@ class Words(Narrator):
         return Arrow(
             sender=sender,
             receiver=receiver,
-            route=route.value,
+            route=ENDPOINTS[route].requests[0] if channel is Channel.STORE else route.value,
             request=request,
             status=answer.status,
             code="" if silent else answer.code,

@@ -219,7 +219,10 @@ def breach(property: str, moment: Moment) -> str | None:
     if property == "no-release-without-quiescence":
         return f"{by} clears the lease while {_writer(own) or 'an execution is still active'}"
     if property == "no-writer-outlives-lease":
-        return f"another Turn takes the lease while {_writer(list(Execution))}"
+        taken = [moment.before.entities[c.entity] for c in moment.outcome.changes if c.field == "holder"]
+        return (
+            f"another Turn takes the lease while {_writer([e for e in Execution if e.turn.session.workspace in taken])}"
+        )
     if property == "lease-identity-preserved":
         return f"{by} clears a lease that is not its own"
     if property == "recovery-is-audited" and holders:

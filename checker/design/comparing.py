@@ -51,30 +51,36 @@ class _Side:
         if self.findings.space.stopped == "interrupted":
             raise KeyboardInterrupt
         self.name, self.scope, self.properties = version.contract.name, scope.name, problem.model.properties
-        self._fails: dict[tuple[str, Tags], bool] = {}
+        self._fails: dict[tuple[str, int, Tags], bool] = {}
         self.whole: int | None = None
 
-    def fails(self, property: str, scenario: Tags) -> bool:
-        """A fault that has no chance to happen here, as when a wedge comes first, changes nothing."""
-        if property not in self.properties or not self.findings.sites(property):
-            return False
-        if (property, scenario) not in self._fails:
+    def fails(self, property: str, slot: int, scenario: Tags) -> bool:
+        """For this very entity, or else one that is wedged anyway would hide a new wedge of its neighbour.
+
+        A fault that has no chance to happen here, as when a wedge comes first, changes nothing.
+        """
+        if (property, slot, scenario) not in self._fails:
             known = self.findings.scenarios
-            fails = self.findings.fails_in(property, scenario)
-            if not fails and not len(known.reached(scenario)):
+            every = self.findings.sites(property) if property in self.properties else []
+            sites = [site for site in every if site.slot == slot]
+            fails = self.findings.fails_in(sites, scenario)
+            if sites and not fails and not len(known.reached(scenario)):
                 fewer = (s for s in known.smaller(scenario) if len(known.faults(s)) < len(known.faults(scenario)))
-                fails = any(self.fails(property, smaller) for smaller in fewer)
-            self._fails[property, scenario] = fails
-        return self._fails[property, scenario]
+                fails = any(self.fails(property, slot, smaller) for smaller in fewer)
+            self._fails[property, slot, scenario] = fails
+        return self._fails[property, slot, scenario]
 
     def failures(self, property: str) -> Iterator[tuple[Distinct[Any], Tags, set[Tags]]]:
-        """Each distinct failure, with its own story's scenario and all its known ones."""
-        for found in distinct(self.findings, self.teller, property) if property in self.properties else ():
+        """Each distinct failure of each entity, with its cheapest story's scenario and all its known ones."""
+        for whole in distinct(self.findings, self.teller, property):
             reached, self.whole = self.findings.scenarios.survey(SURVEY + 10 * self.findings.space.states)
-            told = self.teller.tell(found.example.prefix).scenario
-            assert told is not None
-            own = tuple(sorted((*told.faults, *self.findings.scenarios.marks.intersection(told.marks))))
-            yield found, own, {own} | self.findings.failing(found.sites, reached)
+            for slot in dict.fromkeys(site.slot for site in whole.sites):
+                sites = [site for site in whole.sites if site.slot == slot]
+                example = whole.example if slot == whole.example.slot else self.findings.cheapest(sites)
+                told = self.teller.tell(example.prefix).scenario
+                assert told is not None
+                own = tuple(sorted((*told.faults, *self.findings.scenarios.marks.intersection(told.marks))))
+                yield Distinct(whole.signature, example, sites), own, {own} | self.findings.failing(sites, reached)
 
 
 class _Comparison:
@@ -110,7 +116,7 @@ class _Comparison:
             groups: dict[tuple[Status, bool], list[Tags]] = {}
             for scenario in scenarios:
                 status: Status = "unknown" if other.findings.shortfall else "broken" if is_head else "fixed"
-                if other.fails(name, scenario):
+                if other.fails(name, found.example.slot, scenario):
                     status = "still-broken"
                 if is_head or status != "still-broken":
                     known = is_head and accepts(self.head.contract.accepted, name, side.narration.scenario(scenario))

@@ -32,7 +32,7 @@ def repair(
     options: Options | None = None,
     max_changes: int = 3,
 ) -> RepairResult:
-    """Without `properties`, those that the contract violates must hold."""
+    """Without `properties`, those that the contract violates and does not wholly accept must hold."""
     search = _Search(catalog, contract, scopes, properties or (), options or Options())
     try:
         search.run(max_changes)
@@ -113,12 +113,13 @@ class _Search:
             self.engines[index] = findings.space.engine if findings.space.engine == "compiled" else self.options.engine
             verdicts.append({name: findings.verdict(name) for name in self.model.properties})
             violated = {name for name, verdict in verdicts[-1].items() if verdict == "violated"}
-            self.tolerated.append(violated - set(self.asked) if self.asked else set())
+            self.tolerated.append(violated - set(self.asked) if self.asked else violated & set(self.contract.accepted))
             self.retriers[index].use(self.codes)
             for name in sorted(violated - self.tolerated[-1]):
                 self._learn(self.retriers[index].exact(findings.first(name)))
         self.before = {name: worst_verdict(found[name] for found in verdicts) for name in self.model.properties}
-        self.wanted = self.wanted or [name for name, verdict in self.before.items() if verdict == "violated"]
+        failing = (name for name, verdict in self.before.items() if verdict == "violated")
+        self.wanted = self.wanted or [name for name in failing if name not in self.contract.accepted]
         if vacuous := [name for name in self.wanted if self.before[name] == "vacuous"]:
             self.limits.append(f"Nothing triggers {', '.join(vacuous)} here.")
         self.needed = bool(self.lessons)

@@ -47,9 +47,13 @@ class Findings(Generic[N]):
     def __init__(self, space: Space[N], request: Request) -> None:
         self.space, self.problem, self.model = space, space.problem, space.problem.model
         self.has_graph = request.graph or space.engine == "reference"
-        self.moves = Moves(space.problem, request.marks)
+        self._request = request
         self._marks = set(request.marks.values())
         self._sites: dict[str, list[Site[N]]] = {}
+
+    @cached_property
+    def moves(self) -> Moves:
+        return Moves(self.problem, self._request.marks)
 
     @cached_property
     def scenarios(self) -> Scenarios[N]:
@@ -100,8 +104,11 @@ class Findings(Generic[N]):
         return sum(self.space.state(node)[self.problem.layout.spent :]) + last, node
 
     def first(self, property: str) -> Counterexample:
+        return self.cheapest(self.sites(property))
+
+    def cheapest(self, sites: Sequence[Site[N]]) -> Counterexample:
         """The shortest counterexample among those with the fewest faults."""
-        options = [(site, self.space.cheapest(site.nodes)) for site in self.sites(property)]
+        options = [(site, self.space.cheapest(site.nodes)) for site in sites]
         return self.counterexample(*min(options, key=lambda option: self.cost(*option)))
 
     def counterexample(self, site: Site[N], node: int, prefix: list[Action] | None = None) -> Counterexample:
@@ -140,8 +147,8 @@ class Findings(Generic[N]):
                 candidates |= {smaller for candidate in candidates for smaller in self.scenarios.smaller(candidate)}
             yield from ((site, before) for before in sorted(candidates) if scenario in self.failing([site], [before]))
 
-    def fails_in(self, property: str, scenario: Tags) -> bool:
-        return any(self._arrivals(self.sites(property), scenario))
+    def fails_in(self, sites: Sequence[Site[N]], scenario: Tags) -> bool:
+        return any(self._arrivals(sites, scenario))
 
     def counterexample_in(self, sites: Sequence[Site[N]], scenario: Tags) -> Counterexample:
         """A short counterexample with exactly these faults and marks. The scenario must fail at one of the sites."""

@@ -3,8 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Container
 
-import networkx as nx
-
 from quiesce.checker.explore.moves import Moves
 from quiesce.checker.explore.space import Action, N, Space
 from quiesce.checker.language import Fair
@@ -14,16 +12,17 @@ from quiesce.checker.stepper import Transition
 
 def component(space: Space[N], trapped: N, node: int) -> set[int]:
     """The trapped nodes that lie on a cycle with this one."""
-    graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.add_node(node)
+    sources: dict[int, list[int]] = {node: []}
     waiting = [node]
-    while waiting:
-        source = waiting.pop()
+    for source in waiting:
         for target, _ in space.edges(source):
-            if target in graph or target in trapped:
-                waiting += [] if target in graph else [target]
-                graph.add_edge(source, target)
-    return {node, *nx.ancestors(graph, node)}
+            if target in sources or target in trapped:
+                waiting += [] if target in sources else [target]
+                sources.setdefault(target, []).append(source)
+    found, frontier = {node}, {node}
+    while frontier := {source for target in frontier for source in sources[target]} - found:
+        found |= frontier
+    return found
 
 
 def fair_loop(moves: Moves, start: State, inside: Container[State]) -> list[Action]:

@@ -23,7 +23,7 @@ Members = frozenset[int]
 
 def explore(problem: Problem, request: Request) -> GraphSpace:
     space = GraphSpace(problem, request)
-    space.search(request.max_states)
+    space.search()
     return space
 
 
@@ -52,12 +52,10 @@ class GraphSpace:
     def states(self) -> int:
         return len(self._states)
 
-    def search(self, max_states: int) -> None:
-        """Go on until every state is expanded or a limit is passed. It can be called again with a higher limit."""
-        self.stopped = ""
+    def search(self) -> None:
         try:
             while self._expanded < self.states:
-                if self.states > max_states:
+                if self.states > self._request.max_states:
                     self.stopped = "max-states"
                     return
                 if self.states * NODE_BYTES + self.transitions * EDGE_BYTES > self._request.max_memory:

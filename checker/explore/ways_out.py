@@ -29,7 +29,7 @@ def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Seq
     attempts = [("", False), *([("", True)] if search.people else []), *((remedy, True) for remedy in remedies)]
     unmet, cut = search.unmet(goal, slot, teller.narration.relief.get(goal.property)), False
     for remedy, people in attempts:
-        starts = search.remedied(state, remedies[remedy]) if remedy else {state: ()}
+        starts: dict[State, tuple[Action, ...]] = search.remedied(state, remedies[remedy]) if remedy else {state: ()}
         actions, whole = search.find(starts, unmet, people)
         cut |= not whole
         if actions is None:
@@ -40,7 +40,9 @@ def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Seq
         beats = teller.retell([*history, *played]).beats[len(history) :]
         helpers = " and ".join(dict.fromkeys(f"the {m.step.actor.name}" for m in played if m.step.actor.person))
         if remedy:
-            return WayOut("restart", f"{remedy.capitalize()} can end it{' with ' * bool(helpers)}{helpers}.", beats)
+            return WayOut(
+                "restart", f"{remedy.capitalize()} can end it{', with help from ' * bool(helpers)}{helpers}.", beats
+            )
         if helpers:
             first = next(beat for beat, moment in zip(beats, played, strict=True) if moment.step.actor.person)
             return WayOut("person", f"A person can end it: {_lowered(first.text)}.", beats)

@@ -49,7 +49,8 @@ class Wedge:
 
     def summary(self) -> str:
         answers = (
-            " ".join(str(part) for part in (a.route, "answers", a.status, a.code) if part) for a in self._refusals()
+            " ".join(str(part) for part in (a.route, "answers" if a.status else "fails:", a.status, a.code) if part)
+            for a in self._refusals()
         )
         refused = ", then ".join(dict.fromkeys(answers))
         return f"{self._situation}: again and again, {refused}" if refused else self._situation

@@ -9,6 +9,7 @@ from support import ROOT, quiesce
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.comparing import Version, diff
 from quiesce.checker.explore.examining import Options
+from quiesce.checker.problem import Budget
 from quiesce.reports.diff_markdown import diff_markdown
 
 MODEL = Catalog("quiesce.model")
@@ -81,6 +82,17 @@ def test_two_versions_of_the_model_are_compared(tmp_path):
     run = quiesce("diff", "reaping", "reaping", "--base-model", toy, "--model", edited, "--json")
     result = json.loads(run.stdout)
     assert (run.returncode, result["broken"], result["rules"]) == (1, ["served"], [])
+
+
+def test_a_neighbour_that_was_wedged_anyway_does_not_hide_a_new_wedge():
+    parked = MODEL.scope("parked-cancel")
+    sizes = {**parked.sizes, "Session": 2, "Turn": 2, "Execution": 2, "Binding": 3}
+    deaths = Budget(("owner-death:in-flight-settled",), 1)
+    scope = replace(parked, sizes=sizes, options={**parked.options, "busy_neighbours": False}, budgets=(deaths,))
+    scopes = [scope.adding(MODEL.model, "lost-request:status")]
+    result = diff(*(Version(MODEL, MODEL.contract(name), scopes) for name in ("landed", "candidate")), ["turn-ends"])
+    assert "cancel+owner-death:in-flight-settled" in scenarios(result, "still-broken")
+    assert "cancel+owner-death:in-flight-settled+lost-request:status" in scenarios(result, "broken")
 
 
 def test_markup_in_a_contracts_name_stays_text():

@@ -49,7 +49,7 @@ def test_the_lease_returns_by_the_boundary_or_by_an_operator_and_never_by_an_uns
 
 @pytest.mark.slow
 def test_an_assumption_about_the_world_is_never_offered():
-    found = repairs("landed", "shell", "no-release-without-quiescence", rules=["operator_honest=false"], most=1)
+    found = repairs("landed", "shell", "no-release-without-quiescence", rules=["operator_honest=false"], most=2)
     assert found and not any("operator_honest" in changes for changes in found)
 
 

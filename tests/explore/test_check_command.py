@@ -74,7 +74,7 @@ def test_ctrl_c_gives_what_is_known_and_skips_the_other_scopes(moment):
             raise KeyboardInterrupt
 
     contract = TOY.contract("reaping").setting(TOY.model, "checks_holder=false")
-    result = check(TOY, contract, TOY.scopes() * 2, None, Options(progress=interrupt))
+    result = check(TOY, contract, TOY.scopes() * 2, None, Options("reference", progress=interrupt))
     assert (result.properties[0].verdict, result.properties[2].verdict) == ("violated", "inconclusive")
     assert [scope.stopped for scope in result.scopes] == ["the search was interrupted"] * 2
     assert result.scopes[1].states == 0

@@ -41,7 +41,7 @@ def test_each_scenario_reaches_what_a_walk_over_every_behaviour_does(engine):
     scenarios, whole = findings.scenarios.survey()
     assert whole is None
     assert {(findings.space.state(node), s) for s in scenarios for node in findings.scenarios.reached(s)} == seen
-    assert {s for s in scenarios if findings.fails_in("exclusive", s)} == broken
+    assert {s for s in scenarios if findings.fails_in(findings.sites("exclusive"), s)} == broken
     for scenario in broken:
         played = confirm(findings.moves, findings.counterexample_in(findings.sites("exclusive"), scenario))
         assert sorted(fault for m in played for fault in m.outcome.faults) == [t for t in scenario if t != "helped"]

@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.explore import pictures
+from quiesce.checker.explore import graphs
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.examining import examine
 from quiesce.checker.explore.witness import witness
@@ -131,9 +131,9 @@ def test_a_witness_is_found_only_where_the_state_can_be_reached():
 
 def test_graphml_reads_back_with_every_state_and_transition():
     findings = explored("reported")
-    graph = nx.parse_graphml(pictures.graphml(pictures.whole_graph(findings)), force_multigraph=True)
+    graph = nx.parse_graphml(graphs.graphml(graphs.whole_graph(findings)), force_multigraph=True)
     assert (len(graph), graph.number_of_edges()) == (findings.space.states, findings.space.transitions)
-    part = pictures.graph_around(findings, findings.first("cancel-settles"))
+    part = graphs.graph_around(findings, findings.first("cancel-settles"))
     assert 0 < sum(told for _, told in part.nodes(data="told")) < len(part) < len(graph)
 
 
