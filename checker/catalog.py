@@ -195,6 +195,8 @@ class _Document:
     def settings(self, key: str, kind: str, specs: Mapping[str, ir.SettingSpec]) -> dict[str, Value]:
         values = {}
         for name, given in self.take(key, dict, {}).items():
+            if name in ("format", "extends", "meaning", "accepted", "faults", "fair"):
+                raise QuiesceError(f"{self.where(name)}: {name} belongs at the top of the file, above [{key}]")
             if name not in specs:
                 raise unknown(kind, name, specs, self.where(name))
             values[name] = parse_value(specs[name], given, self.where(name))

@@ -69,7 +69,9 @@ def may_ask_for(t: Turn, tool: Tool) -> bool:
         return tool is (Tool.FILE if t.rounds is Count.ZERO else Tool.NONE)
     if tool is Tool.NONE:
         return True
-    last = Count.ONE if world.tool_rounds is Rounds.ONE else Count.MORE
+    if world.tool_rounds is Rounds.WAKE_ONLY and not t.wake:
+        return False
+    last = Count.MORE if world.tool_rounds is Rounds.TWO else Count.ONE
     return (world.shell_calls or tool is Tool.FILE) and (world.tool_rounds is Rounds.ANY or t.rounds is not last)
 
 

@@ -114,3 +114,4 @@ def loads_without_recovery(t: Turn) -> None:
         attach(t.session)
         t.session.boot = Boot.CURRENT
         t.session.cached = Boot.CURRENT
+        t.report = Report.NONE

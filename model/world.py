@@ -15,6 +15,7 @@ class Rounds(Enum):
     ANY = "any"
     TWO = "two"
     ONE = "one"
+    WAKE_ONLY = "one-if-woken"
 
 
 class Victim(Enum):

@@ -1,0 +1,103 @@
+"""The known outcomes of a takeover, found from the rules alone."""
+
+import pytest
+from protocol.asking import alone, calls, explored, scope, steps, stories, verdicts
+
+from quiesce.checker.explore.witness import witness
+from quiesce.model.state import Turn, holds_lease
+from quiesce.model.values import RuntimeState, TurnStatus
+
+GOALS = ("cancel-settles", "lease-returns", "no-dispatch-on-cancel", "replay-at-admission-watermark")
+ALL_HOLD = dict.fromkeys(GOALS, "holds")
+WEDGED, SETTLES = {"cancel-settles": "violated"}, {"cancel-settles": "holds"}
+
+
+@pytest.mark.parametrize(
+    ("contract", "faults", "states", "expected"),
+    [
+        ("reported", [], 0, WEDGED),
+        ("broker-side", [], 0, WEDGED),
+        ("broker-side cancel_without_adoption=true", [], 0, SETTLES),
+        ("candidate", [], 0, ALL_HOLD),
+        ("landed", [], 0, ALL_HOLD),
+        ("candidate", ["lost-request:status"], 0, WEDGED | {"lease-returns": "holds"}),
+        ("landed", ["lost-request:status"], 0, ALL_HOLD),
+        ("landed", ["store-write:terminal"], 0, WEDGED),
+        ("landed", ["lost-request:release"], 0, SETTLES | {"lease-returns": "violated"}),
+        ("landed", ["lost-reply:load"], 0, WEDGED),
+        ("latest", ["lost-reply:load"], 0, ALL_HOLD),
+        ("landed", ["store-read"], 0, ALL_HOLD),
+        ("landed cancel_checks_checkpoint=true", ["store-read"], 0, WEDGED),
+        ("landed durable_workers=false", [], 0, WEDGED),
+        ("landed failed_release_fails_cancel=true", ["lost-request:release"], 0, ALL_HOLD),
+    ],
+)
+def test_parked_cancel(contract, faults, states, expected):
+    findings = explored(contract, scope("parked-cancel", *faults))
+    assert (findings.space.states, verdicts(findings, *expected)) == (states, expected)
+
+
+def loops_by_crash_point(contract, in_scope, name="cancel-settles"):
+    found = {}
+    for story in stories(contract, in_scope, name):
+        found.setdefault(story.scenario.name.partition("owner-death:")[2], calls(story, loop_only=True))
+    return found
+
+
+def test_the_reported_build_wedges_in_three_ways():
+    loops = loops_by_crash_point("reported", scope("parked-cancel"))
+    assert "status 404 runtime_session_not_found" in loops["in-flight"]
+    assert "load 409 hosted_turn_recovery_required" in loops["in-flight"]
+    assert "release 503 runtime_reconciliation_required" in loops["continuation"]
+    assert "cancel 503 managed_runtime_cancel_failed" in loops["continuation"]
+    assert loops["in-flight-settled"] == ["cancel 409 hosted_recovery_identity_mismatch"]
+
+
+def test_the_broker_side_fix_wedges_because_stop_is_refused():
+    (loop,) = loops_by_crash_point("broker-side", scope("parked-cancel")).values()
+    assert {"stop 404 runtime_session_not_found", "cancel 503 managed_runtime_cancel_failed"} <= set(loop)
+
+
+def cancelling_with_released_runtime(t: Turn) -> bool:
+    return t.status is TurnStatus.CANCELLING and t.runtime is RuntimeState.RELEASED and not holds_lease(t)
+
+
+def test_the_candidate_wedges_on_its_own_release():
+    in_scope = scope("parked-cancel", "lost-request:status")
+    (story,) = stories("candidate", in_scope, "cancel-settles")
+    assert "acquire 409 runtime_session_not_acquirable" in calls(story, loop_only=True)
+    assert witness(explored("candidate", in_scope).space, cancelling_with_released_runtime) is not None
+
+
+def dying_at(point):
+    return alone("takeover", only=[f"owner-death:{point}"])
+
+
+def test_a_cancel_that_adopts_a_running_tool_wedges():
+    loops = [calls(story, True) for story in stories("landed", dying_at("tool-running"), "cancel-settles")]
+    assert ["status 409 runtime_broker_execution_unknown", "cancel 503 managed_runtime_cancel_failed"] in [
+        loop[-2:] for loop in loops
+    ]
+
+
+@pytest.mark.parametrize("name", ["cancel-settles", "turn-ends"])
+def test_a_death_between_release_and_terminal_record_wedges(name):
+    for story in stories("landed", dying_at("after-release"), name):
+        assert "acquire 409 runtime_session_not_acquirable" in calls(story, loop_only=True)
+
+
+def test_a_death_between_a_cancels_terminal_record_and_its_release_leaks_the_lease():
+    in_scope = scope("parked-cancel", "owner-death:after-terminal")
+    (story,) = stories("landed", in_scope, "lease-returns")
+    assert steps(story).count("owner_dies") == 2
+    assert "cancel_releases" not in steps(story)
+    assert any(change.after == "FAILED" for beat in story.beats for change in beat.changes)
+
+
+@pytest.mark.slow
+def test_the_takeover_scope():
+    findings = explored("landed", scope("takeover"))
+    violated = {name for name in findings.model.properties if findings.verdict(name) == "violated"}
+    assert (findings.space.states, findings.shortfall) == (0, "")
+    assert violated == {"cancel-settles", "turn-ends", "lease-returns", "workspace-usable", "session-continues"}
+    assert findings.verdict("takeover-completes") == "holds"
