@@ -1,7 +1,6 @@
 """The compiled engine beside Spin's `pan`, on the protocol model and without symmetry. It needs spin and cc."""
 
 import json
-import math
 import re
 import shutil
 import subprocess
@@ -15,35 +14,21 @@ from quiesce.checker.catalog import Catalog
 CATALOG = Catalog("quiesce.model")
 SAFETY = [name for name in CATALOG.model.properties if not CATALOG.model.is_liveness(name)]
 LIVENESS = [name for name in CATALOG.model.properties if CATALOG.model.is_liveness(name)]
-MOST_STATES = 16_000_000
 
 
 def check(scope: object, properties: list[str], *more: object, runs: int = 1) -> Measured:
+    """A vacuous property makes it exit 3. A search that was cut short would disagree with pan."""
     asked = (word for name in properties for word in ("--property", name))
     return quiesce("check", "--scope", scope, "--no-symmetry", "--json", *asked, *more, expect=(0, 1, 3), runs=runs)
 
 
-def states_of(run: Measured) -> int:
-    return int(json.loads(run.output)["states"])
-
-
-def ladder(folder: Path) -> dict[Path, int]:
-    """`takeover` with other numbers of faults, and how many states each has."""
-    first, second = CATALOG.scope("takeover").budgets[:2]
-    sizes = {}
-    for deaths in range(1, first.count + 2):
-        for others in range(1, second.count + 4):
-            scope = folder / f"takeover-{deaths}-{others}.toml"
-            budgets = ((first.kinds, deaths), (second.kinds, others))
-            faults = ", ".join(f"{{ kinds = {list(kinds)}, count = {count} }}" for kinds, count in budgets)
-            scope.write_text(f'format = 1\nextends = "takeover"\nfaults = [{faults}]\n')
-            run = check(scope, SAFETY[:1], "--engine", "compiled", "--max-states", MOST_STATES)
-            if run.status == 3:
-                break
-            sizes[scope] = states_of(run)
-            if sizes[scope] > MOST_STATES / 2:
-                break
-    return sizes
+def takeover_with(deaths: int, others: int, folder: Path) -> Path:
+    """`takeover`, with other numbers of faults."""
+    budgets = zip(CATALOG.scope("takeover").budgets, (deaths, others), strict=True)
+    faults = ", ".join(f"{{ kinds = {list(budget.kinds)}, count = {count} }}" for budget, count in budgets)
+    scope = folder / f"takeover-{deaths}-{others}.toml"
+    scope.write_text(f'format = 1\nextends = "takeover"\nfaults = [{faults}]\n')
+    return scope
 
 
 def pan(scope: object, states: int, folder: Path) -> Measured:
@@ -58,20 +43,21 @@ def pan(scope: object, states: int, folder: Path) -> Measured:
     return run
 
 
-def compare(title: str, scope: object, folder: Path, idle: Measured, *, binding: bool) -> None:
-    """At a million states, start-up is most of a run, so those figures have no target."""
+def compare(title: str, scope: object, folder: Path, idle: Measured, *, speed_up: float | None) -> None:
+    """Memory per state leaves out what our process takes on a tiny scope: Python, LLVM and the model."""
     ours = check(scope, SAFETY, runs=2)
-    states = states_of(ours)
+    states = int(json.loads(ours.output)["states"])
     theirs, live = pan(scope, states, folder), check(scope, LIVENESS)
     report(f"{title}: states, the same in both", states, "")
     report(f"{title}: safety, our whole process", ours.seconds, "s")
     report(f"{title}: safety, pan alone", theirs.seconds, "s")
-    report(f"{title}: times faster than pan", theirs.seconds / ours.seconds, "x", at_least=3 if binding else None)
-    report(f"{title}: memory per state, pan", theirs.megabytes * 1e6 / states, "B")
-    report(f"{title}: memory per state, our whole process", ours.megabytes * 1e6 / states, "B")
-    added = ours.megabytes - idle.megabytes
-    report(f"{title}: memory per state, beyond what we take on a tiny scope", added * 1e6 / states, "B")
-    report(f"{title}: memory against pan", ours.megabytes / theirs.megabytes, "x", at_most=1 if binding else None)
+    report(f"{title}: times faster than pan", theirs.seconds / ours.seconds, "x", at_least=speed_up)
+    report(f"{title}: peak memory, our whole process", ours.megabytes, "MB")
+    report(f"{title}: peak memory, pan", theirs.megabytes, "MB")
+    each = round(theirs.megabytes * 1e6 / states)
+    report(
+        f"{title}: memory per state, against pan's", (ours.megabytes - idle.megabytes) * 1e6 / states, "B", at_most=each
+    )
     report(f"{title}: all liveness against our safety run", live.seconds / ours.seconds, "x", at_most=4)
 
 
@@ -91,11 +77,10 @@ def main() -> None:
         report("quiesce --help", quiesce("--help", runs=5).seconds, "s", at_most=0.3)
         report("check on parked-cancel after an edit", after_an_edit(folder), "s", at_most=2)
         report("check on takeover, every property", quiesce("check", "--scope", "takeover").seconds, "s", at_most=60)
-        idle, sizes = check("parked-cancel", SAFETY, "--engine", "compiled"), ladder(folder)
-        million, ten_million = (min(sizes, key=lambda s: abs(math.log(sizes[s] / aim))) for aim in (1e6, 1e7))
-        compare("about a million", million, folder, idle, binding=False)
-        compare("takeover", "takeover", folder, idle, binding=True)
-        compare("about ten million", ten_million, folder, idle, binding=True)
+        idle = check("parked-cancel", SAFETY, "--engine", "compiled")
+        compare("about a million", takeover_with(1, 2, folder), folder, idle, speed_up=None)
+        compare("takeover", "takeover", folder, idle, speed_up=3)
+        compare("about ten million", takeover_with(3, 4, folder), folder, idle, speed_up=3)
     finish()
 
 

@@ -90,7 +90,7 @@ def _promela(problem: Problem, asked: list[str]) -> tuple[str, str]:
 
 
 def _graphml(catalog: Catalog, problem: Problem, asked: list[str]) -> tuple[str, str]:
-    from quiesce.checker.explore import pictures
+    from quiesce.checker.explore import graphs
     from quiesce.checker.explore.examining import Options, examine
     from quiesce.checker.explore.wording import narration_of
     from quiesce.cli.progress import progress
@@ -104,11 +104,11 @@ def _graphml(catalog: Catalog, problem: Problem, asked: list[str]) -> tuple[str,
     if asked:
         if (verdict := findings.verdict(asked[0])) != "violated":
             raise QuiesceError(f"{asked[0]} has no counterexample to draw for {place}: its verdict is {verdict}")
-        graph = pictures.graph_around(findings, findings.first(asked[0]))
+        graph = graphs.graph_around(findings, findings.first(asked[0]))
     elif findings.space.stopped == "interrupted":
         raise KeyboardInterrupt
     elif findings.space.stopped:
         raise QuiesceError(f"{place} has over {WHOLE_GRAPH_STATES:,} states; give --property, or a smaller --scope")
     else:
-        graph = pictures.whole_graph(findings)
-    return pictures.graphml(graph), f"{len(graph):,} states and {graph.number_of_edges():,} transitions"
+        graph = graphs.whole_graph(findings)
+    return graphs.graphml(graph), f"{len(graph):,} states and {graph.number_of_edges():,} transitions"

@@ -25,8 +25,7 @@ class Library:
     def __init__(self, text: str, *, tuned: bool = True, has_variables: bool = False) -> None:
         target, cpu, features = _host()
         machine = target.create_target_machine(cpu=cpu, features=features, opt=int(tuned), jit=True)
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(text, self._context)
+        module = llvm.parse_assembly(text)
         module.verify()
         if has_variables:
             passes = llvm.create_new_module_pass_manager()

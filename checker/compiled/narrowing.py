@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from quiesce.checker import folding, ir
+from quiesce.checker.compiled.blocks import chained, contains, without_unused_locals
 from quiesce.checker.ir import FALSE, TRUE, Const, Expr
 from quiesce.checker.problem import Layout, Problem
 
@@ -55,7 +56,7 @@ class Narrowed:
     def instance(self, step: ir.Step, arguments: Sequence[int]) -> ir.Block:
         """A step's body for one choice of arguments."""
         bound = {parameter.name: 1 << value for parameter, value in zip(step.parameters, arguments, strict=True)}
-        return _without_unused_locals(_Analysis(self.problem, self._known).block(step.body, bound)[0], set())
+        return without_unused_locals(_Analysis(self.problem, self._known).block(step.body, bound)[0], set())
 
 
 def narrow(problem: Problem) -> Narrowed:
@@ -74,7 +75,7 @@ def narrow(problem: Problem) -> Narrowed:
                     analysis.known[field] = analysis.known.get(field, 0) | values
                     stale |= readers.get(field, set())
     steps = {
-        index: replace(model.steps[index], body=_without_unused_locals(body, set()))
+        index: replace(model.steps[index], body=without_unused_locals(body, set()))
         for index, body in sorted(bodies.items())
         if body != (REFUSE,)
     }
@@ -112,28 +113,6 @@ def _settled(expr: Expr, values: Values) -> tuple[Expr, Values]:
 
 def _truth(expr: Expr) -> tuple[Expr, Values]:
     return expr, 1 << expr.value if isinstance(expr, Const) else EITHER
-
-
-def _creates(block: ir.Block) -> bool:
-    return any(isinstance(node, ir.New) for node in ir.statements(block))
-
-
-def _chained(block: ir.Block) -> ir.Block:
-    """A fault with a detail is lifted as one `if` for each value. Say that they exclude each other."""
-    chained: list[ir.Statement] = []
-    subject, tested = None, set[int]()
-    for node in reversed(block):
-        match node:
-            case ir.If(ir.Same(left, Const(value)), (ir.Spend(),), ()):
-                if left == subject and value not in tested:
-                    node = ir.If(node.condition, node.then, (chained.pop(),))
-                else:
-                    subject, tested = left, set()
-                tested.add(value)
-            case _:
-                subject = None
-        chained.append(node)
-    return tuple(reversed(chained))
 
 
 def _assume(condition: Expr, true: bool, bound: Locals) -> None:
@@ -228,9 +207,9 @@ class _Analysis:
         """The narrowed block, and whether its end can be reached."""
         before = dict(self.written)
         kept: list[ir.Statement] = []
-        for node in _chained(block):
+        for node in chained(block):
             if not self.statement(node, bound, kept):
-                if _creates(tuple(kept)):  # Running out of slots counts, even in a step that is then refused.
+                if contains(kept, ir.New):  # Running out of slots counts, even in a step that is then refused.
                     return (*kept, REFUSE), False
                 self.written = before
                 return (REFUSE,), False
@@ -297,32 +276,3 @@ class _Analysis:
         else:
             bound.update(yes if then_alive else no)
         return then_alive or otherwise_alive
-
-
-def variables(node: Expr | ir.Statement) -> set[str]:
-    """The names that a node reads, outside nested statements."""
-    return {part.name for part in (node, *ir.expressions(node)) if isinstance(part, ir.Var)}
-
-
-def _without_unused_locals(block: ir.Block, needed: set[str]) -> ir.Block:
-    """`needed` holds the locals read after the block, and then those read from its start."""
-    kept: list[ir.Statement] = []
-    for node in reversed(block):
-        if isinstance(node, ir.Assign):
-            if node.variable.name not in needed:
-                continue
-            needed.discard(node.variable.name)
-        elif isinstance(node, ir.If):
-            other = set(needed)
-            then, otherwise = _without_unused_locals(node.then, other), _without_unused_locals(node.otherwise, needed)
-            needed |= other
-            if not then and not otherwise:
-                continue
-            node = ir.If(node.condition, then, otherwise)
-        elif isinstance(node, ir.ForEach):
-            inner: set[str] = set()
-            node = ir.ForEach(node.variable, node.sort, _without_unused_locals(node.body, inner))
-            needed |= inner
-        needed |= variables(node)
-        kept.append(node)
-    return tuple(reversed(kept))

@@ -10,13 +10,13 @@ from itertools import takewhile
 
 from quiesce.checker import ir
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
+from quiesce.checker.compiled.blocks import contains, variables
 from quiesce.checker.compiled.expressions import Registers, key, word
 from quiesce.checker.compiled.labels import CLASS_BITS, NO_SLOT, PROPERTY_SHIFT, SOURCE_BITS, Classes, too_large
-from quiesce.checker.compiled.narrowing import variables
 from quiesce.checker.compiled.packing import WORD, Packing
 
 BATCH = 2048
-LANES = 8
+LANES = 16
 CHEAP = 24
 """The largest guard, in operations, that is worth testing on every state."""
 WRITTEN, BREACHES, CAPACITY, TRIGGERED, OVERFLOW, TAKEN = range(6)
@@ -46,10 +46,6 @@ def expansion(packing: Packing, classes: Classes, looping: Collection[int]) -> s
 
 def _mentions(node: ir.Statement) -> set[str]:
     return {name for inner in ir.statements((node,)) for name in variables(inner)}
-
-
-def _holds(node: ir.Statement, *kinds: type) -> bool:
-    return any(isinstance(inner, kinds) for inner in ir.statements((node,)))
 
 
 class _Step:
@@ -100,7 +96,7 @@ class _Step:
         guards: list[ir.Statement] = []
         body: list[ir.Statement] = []
         for position, node in enumerate(self.step.body):
-            if _holds(node, ir.Store, ir.New):
+            if contains([node], ir.Store, ir.New):
                 return guards, [*body, *self.step.body[position:]]
             simple = isinstance(node, ir.Require | ir.Assign | ir.Spend) and unknown.isdisjoint(variables(node))
             if simple and sum(map(self.cost, ir.operands(node))) <= CHEAP:
@@ -150,7 +146,7 @@ class _Step:
         with ExitStack() as loops:
             while inner:
                 unbound = {parameter.name for parameter in inner}
-                while body and unbound.isdisjoint(_mentions(body[0])) and not _holds(body[0], ir.New):
+                while body and unbound.isdisjoint(_mentions(body[0])) and not contains(body[:1], ir.New):
                     self.statement(body.pop(0), state)
                 parameter = inner.pop(0)
                 choices = self.narrowed.choices(parameter)

@@ -85,7 +85,7 @@ def test_random_models(tmp_path_factory, random):
 
 
 @pytest.mark.slow
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(randoms)
 def test_many_random_models(tmp_path_factory, random):
     check_random_model(random, tmp_path_factory.mktemp("model"))

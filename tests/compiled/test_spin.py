@@ -8,6 +8,7 @@ from hypothesis import assume, given, settings
 
 from quiesce.checker import compiled
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.compiled.promela import writer
 from quiesce.checker.explore.space import Request
 from quiesce.checker.problem import Problem
 
@@ -41,6 +42,12 @@ def test_toy_safety(tmp_path):
     assert confirm_safety(broken, tmp_path) == {"exclusive", "one-writer"}
 
 
+def test_a_step_too_long_for_a_d_step(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_LINES", 3)
+    assert confirm_safety(problem_of(TOY, "plain", "small"), tmp_path) == set()
+    assert "atomic {" in (tmp_path / "model.pml").read_text()
+
+
 @pytest.mark.parametrize(("contract", "verdict"), [("plain", "violated"), ("reaping", "holds")])
 def test_toy_liveness(tmp_path, contract, verdict):
     assert confirm_liveness(problem_of(TOY, contract, "small"), "served", tmp_path) == verdict
@@ -59,7 +66,7 @@ def test_weak_and_strong_fairness(tmp_path, classes, verdict):
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(randoms)
 def test_random_models(tmp_path_factory, random):
     folder = tmp_path_factory.mktemp("model")

@@ -16,8 +16,9 @@ from quiesce.checker.problem import Problem
 
 MAX_GUARD = 200_000
 MAX_INSTANCES = 20_000
+MAX_LINES = 1500
+"""Spin allows about two thousand statements in a `d_step`. A longer body is `atomic`, which is slower."""
 SKIPS_AT_ONCE = 100
-"""Spin allows about two thousand statements in a `d_step`."""
 Class = tuple[int, tuple[int, ...]]
 
 HEADER = """\
@@ -56,7 +57,7 @@ class _Instance:
 
 
 def _d_step(guard: Term, body: list[str]) -> list[str]:
-    return ["d_step {", f"  {guard} ->", *indented(body or ["skip;"]), "};"]
+    return ["d_step {" if len(body) <= MAX_LINES else "atomic {", f"  {guard} ->", *indented(body or ["skip;"]), "};"]
 
 
 def _option(title: str, guard: Term, body: list[str]) -> list[str]:
