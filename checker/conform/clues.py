@@ -61,7 +61,7 @@ class Clue:
         return False
 
     def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
-        """Whether a diagnosis should list this step. `emissions` has the fields that are constant in its source."""
+        """Whether this step could have to do with the line. `emissions` has the fields that are constant in its source."""
         return False
 
 

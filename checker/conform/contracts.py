@@ -15,6 +15,8 @@ from quiesce.checker.conform.search import SHORT_LOG, Search, explain
 from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract, Scope, spell, values_of
 
+EFFORT = 300_000
+GLANCE = 4_000
 MAX_SLOTS = 200
 MAX_MATCHERS = 6
 MAX_REMEMBERED = 400_000
@@ -30,8 +32,8 @@ def label(contract: Contract) -> str:
 class Family:
     """Contracts that are searched together. Those with the same rules share a position."""
 
-    def __init__(self, model: ir.Model, contracts: Iterable[Contract], fixed: Mapping[str, Value]) -> None:
-        self.model, self.fixed = model, fixed
+    def __init__(self, model: ir.Model, contracts: Iterable[Contract], fixed: Mapping[str, Value], wanted: bool = True) -> None:
+        self.model, self.fixed, self.wanted = model, fixed, wanted
         self.alike: dict[tuple[int, ...], list[Contract]] = {}
         for given in contracts:
             contract = replace(given, rules={**given.rules, **fixed}) if fixed else given
@@ -51,15 +53,19 @@ class Family:
             for value in values_of(spec.type)
             if name not in self.fixed and value is not base.rules[name]
         )
-        return Family(self.model, changed, self.fixed)
+        return Family(self.model, changed, self.fixed, wanted=False)
 
     def named(self, contracts: int) -> list[Contract]:
         groups = list(self.alike.values())
         return [contract for position in members(contracts) for contract in groups[position]]
 
+    def effort(self, faults: int) -> int:
+        """How many configurations may be visited for one Turn. Contracts that nobody asked about get fewer."""
+        return EFFORT if self.wanted else GLANCE if faults else 4 * GLANCE
+
     def explain(self, part: Part, contracts: int, faults: int, *, resume: bool = False) -> Search:
         while max(part.sizes.values()) <= MAX_SLOTS:
-            search = explain(self._matcher(part), part, contracts, faults, resume=resume)
+            search = explain(self._matcher(part), part, contracts, faults, self.effort(faults), resume=resume)
             if not (full := _lacking(search)):
                 return search
             part = replace(part, sizes={**part.sizes, **{s: min(2 * part.sizes[s], part.ceiling[s]) for s in full}})

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
 
 from quiesce.checker import ir, plain
 from quiesce.checker.conform.clues import Emitted, Holds, Observation
 from quiesce.checker.conform.frontier import Config
-from quiesce.checker.conform.machine import Machine
+from quiesce.checker.conform.machine import Machine, constant_emissions
 from quiesce.checker.conform.matching import Sweep, bind
 from quiesce.checker.conform.script import Stop
 from quiesce.checker.conform.search import NOTHING, Miss, Search
 from quiesce.checker.conform.timeline import line_at
 from quiesce.checker.conform.view import View
 from quiesce.checker.explore.telling import Teller
-from quiesce.checker.problem import values_of
 from quiesce.checker.results.conform import Candidate, Deviation
 from quiesce.checker.results.story import Reason
 
@@ -79,7 +77,7 @@ def _candidates(
     states = states[:: -(-len(states) // MAX_STATES)] + states[-1:]
     ranked: list[tuple[float, Candidate]] = []
     for step in machine.model.steps:
-        if observation.clue.concerns(step, _emissions(step)):
+        if observation.clue.concerns(step, constant_emissions(step)):
             tries = (
                 _attempt(machine, teller, step, state, arguments)
                 for state in dict.fromkeys(states)
@@ -115,13 +113,3 @@ def _guards(step: ir.Step) -> list[ir.Location]:
     return [node.location for node in ir.statements(step.body) if isinstance(node, ir.Require)]
 
 
-def _emissions(step: ir.Step) -> list[dict[str, Any]]:
-    emits = (node for node in ir.statements(step.body) if isinstance(node, ir.Emit))
-    return [
-        {
-            name: values_of(value.type)[value.value]
-            for name, value in emit.fields
-            if isinstance(value, ir.Const) and not isinstance(value.type, ir.RefType)
-        }
-        for emit in emits
-    ]

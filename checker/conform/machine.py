@@ -7,7 +7,7 @@ which it really reads in that state, so a thousand near-identical contracts cost
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from quiesce.checker import ir
 from quiesce.checker.conform.clues import Kind, Policy
@@ -90,13 +90,15 @@ class Machine:
         self.lens = Lens(self._problem)
         self.initial = self.stepper.layout.initial
         paired = list(zip(model.steps, self.stepper.steps, strict=True))
-        self._steps = [function for step, function in paired if step.actor is not OBSERVER]
+        self.idle = _idle(model)
+        self._steps = [f for n, (step, f) in enumerate(paired) if step.actor is not OBSERVER and n not in self.idle]
         self._claims = [function for step, function in paired if step.actor is OBSERVER]
         self.spends = _spends(model)
         self._entities = [_positions(step, references=True) for step in model.steps]
         self._choices = [_positions(step, references=False) for step in model.steps]
         self._plain_fields = _plain_fields(model)
         self._kinds: dict[object, Kind] = {}
+        self._seen: dict[object, Kind] = {}
         self._moves: dict[State, list[Move]] = {}
         self._faulty: dict[tuple[State, tuple[int, ...]], list[Move]] = {}
         self._checked: dict[State, tuple[int, int]] = {}
@@ -109,6 +111,10 @@ class Machine:
                     cached.clear()
             moves = self._moves[state] = self._take(self._steps, state, faulty=False)
         return moves
+
+    def idle_moves(self, state: State, steps: tuple[int, ...]) -> list[Move]:
+        """The moves of steps that only show something. They matter only where a line could be theirs."""
+        return self._take([self.stepper.steps[n] for n in steps], state, faulty=False)
 
     def faulty_moves(self, state: State, steps: tuple[int, ...]) -> list[Move]:
         """The moves of these steps that spend a fault."""
@@ -152,12 +158,11 @@ class Machine:
 
     def _move(self, transition: Transition, contracts: int) -> Move:
         step, arguments, target, faults, triggered, broken, emissions = transition
-        key = [step, faults, *[arguments[position] for position, _ in self._choices[step]]]
+        key: tuple[object, ...] = (step, arguments, faults)
         for emission in emissions:
-            # Enum members are unique, and their own hash is slow.
-            key += [id(emission.get(name)) for name in self._plain_fields]
-        if (kind := self._kinds.get(frozen := tuple(key))) is None:
-            kind = self._kinds[frozen] = self._kind(transition)
+            key = (key, *map(id, emission.values()))  # Enum members are unique, and their own hash is slow.
+        if (kind := self._seen.get(key)) is None:
+            kind = self._seen[key] = self._kind(transition)
         assert target is not None
         return tuple.__new__(Move, (kind, step, arguments, target, emissions, triggered, broken, contracts))
 
@@ -166,7 +171,9 @@ class Machine:
         for position, parameter in self._choices[transition.step]:
             assert not isinstance(parameter.type, ir.RefType)
             choices[parameter.name.removesuffix("_")] = values_of(parameter.type)[transition.arguments[position]]
-        return Kind(self.model.steps[transition.step], choices, transition.faults, transition.emissions)
+        shown = [tuple(emission.get(name) for name in self._plain_fields) for emission in transition.emissions]
+        kind = Kind(self.model.steps[transition.step], choices, transition.faults, transition.emissions)
+        return self._kinds.setdefault((transition.step, transition.faults, *choices.values(), *shown), kind)
 
     def claims(self, state: State) -> tuple[int, int]:
         """The claims about every state that this one triggers, and those that it breaks."""
@@ -216,6 +223,30 @@ def is_reliable(kind: Kind) -> bool:
 
 def _positions(step: ir.Step, *, references: bool) -> list[tuple[int, ir.Var]]:
     return [(at, p) for at, p in enumerate(step.parameters) if isinstance(p.type, ir.RefType) is references]
+
+
+@cache
+def _idle(model: ir.Model) -> dict[int, list[dict[str, Any]]]:
+    """The steps that change nothing and need never happen, each with its emissions."""
+    effects = (ir.Store, ir.New, ir.Spend, ir.Check)
+    return {
+        number: constant_emissions(step)
+        for number, step in enumerate(model.steps)
+        if step.fair is Fair.NO and not any(isinstance(node, effects) for node in ir.statements(step.body))
+    }
+
+
+def constant_emissions(step: ir.Step) -> list[dict[str, Any]]:
+    """For each `emit` in a step, the fields that its source fixes."""
+    emits = (node for node in ir.statements(step.body) if isinstance(node, ir.Emit))
+    return [
+        {
+            name: values_of(value.type)[value.value]
+            for name, value in emit.fields
+            if isinstance(value, ir.Const) and not isinstance(value.type, ir.RefType)
+        }
+        for emit in emits
+    ]
 
 
 @cache

@@ -129,13 +129,15 @@ class Sweep:
         self.lazy = self.settling or (allowance.lazy and stop.lazy)
         self.ways = matcher.ways(stop)
         self.faulty_steps = _faulty_steps(self.machine, stop)
+        lanes, steps = (stop.due, *stop.others), self.machine.model.steps
+        idle = self.machine.idle.items()
+        self.idle_steps = tuple(n for n, shown in idle if any(lane.clue.concerns(steps[n], shown) for lane in lanes))
         self.withheld: set[str] = set()
         self.arrivals: list[tuple[Config, Origin]] = []
         self.visited: list[Held] = []
         self._affordable: dict[int, bool] = {}
         self._hasty: dict[Kind, bool] = {}
         # Of two equal lanes, the one that is due first is matched first.
-        lanes = (stop.due, *stop.others)
         self.behind = {
             lane.bit: sum(other.bit for other in lanes[:at] if other[1:] == lane[1:]) for at, lane in enumerate(lanes)
         }
@@ -217,16 +219,19 @@ class Sweep:
         groups: dict[tuple[str, int], int] = {}
         focus = ({group} if group else self._focus(config, view)) if self.lazy else None
         moves = machine.moves(state)
-        if hasty := [move for move in moves if self._hastens(move.kind) and not contracts & ~move.contracts]:
-            moves = hasty[:1]
+        hasty = next((m for m in moves if self._hastens(m.kind) and not contracts & ~m.contracts), None)
+        if hasty:
+            moves = [hasty]
         elif steps := self.faulty_steps[not self.settling and self.affordable(cost + FAULT)]:
             moves = moves + machine.faulty_moves(state, steps)
+        if self.idle_steps:
+            moves = moves + machine.idle_moves(state, self.idle_steps)
         for move in moves:
             if (ways := self.ways.get(move.kind)) is None:
                 ways = self.ways[move.kind] = _ways(self.stop, move.kind)
             if not ways or not move.contracts & contracts:
                 continue
-            own = machine.group(move, view, groups) if self.lazy and not hasty else 0
+            own = machine.group(move, view, groups) if self.lazy and move is not hasty else 0
             if own and focus is not None and own not in focus:
                 self.withheld.add("lazy")
                 continue

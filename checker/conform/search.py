@@ -14,8 +14,6 @@ from quiesce.checker.conform.matching import Matcher, OutOfBudget
 from quiesce.checker.conform.script import Stop
 from quiesce.checker.conform.view import View
 
-BUDGET = 600_000
-"""Configurations that may be visited for one chunk."""
 AFTER_A_DEVIATION = 3_000
 """Configurations that may be visited, in all, to see whether a fault explains a later line."""
 SHORT_LOG = 400
@@ -99,11 +97,14 @@ def _backwards(edges: list[Edge], config: Config, contract: int) -> Iterator[tup
         config = found[1]
 
 
-def explain(matcher: Matcher, part: Part, contracts: int, faults: int, *, resume: bool = False) -> Search:
-    """With `resume`, the search notes each stop that it cannot pass, finds the thread again and goes on."""
+def explain(matcher: Matcher, part: Part, contracts: int, faults: int, effort: int, *, resume: bool = False) -> Search:
+    """With `resume`, the search notes each stop that it cannot pass, finds the thread again and goes on.
+
+    `effort` is how many configurations it may visit for one chunk.
+    """
     search = Search(matcher, part, matcher.scripts.stops(part.observations))
     try:
-        _Chunks(search, matcher.start(contracts), part.limit._replace(faults=faults), resume).run()
+        _Chunks(search, matcher.start(contracts), part.limit._replace(faults=faults), resume).run(effort)
     except OutOfBudget:
         search.exhausted = True
     return search
@@ -137,11 +138,11 @@ class _Chunks:
         self.effort_left = AFTER_A_DEVIATION
         self.lenient: dict[Stop, tuple[Stop, Stop]] = {}
 
-    def run(self) -> None:
+    def run(self, effort: int) -> None:
         stops, edges, frontiers = self.search.stops, self.search.edges, self.matcher.frontiers
         ends = [at + 1 for at, stop in enumerate(stops[:-1]) if isinstance(stop.due.clue, Settles)] + [len(stops)]
         for end in ends:
-            self.matcher.budget = max(self.matcher.budget, BUDGET) if not self.search.misses else self.matcher.budget
+            self.matcher.budget = effort
             while len(edges) < end:
                 begin, frontier = self.starts[-1]
                 found = self._pass(frontiers.cheapest(frontier), begin, end, NOTHING)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from quiesce.checker.conform.clues import FREE, Price
-from quiesce.traces.events import Call, Channel, Command, Message, Sample, Trace, TurnOutcome
+from quiesce.traces.events import Call, Channel, Command, Mark, Message, Sample, Trace, TurnOutcome
 
 from ..calls import Fault
 from ..routes import Answer, Route
@@ -104,6 +104,7 @@ class Arrivals:
                 line.ids["session"] = owners["turn", line.ids["turn"]]
             elif "session" not in line.ids and speaks and not sessions and not self.mentions:
                 line.ids["session"] = "the only Session"
+            speaks = speaks or (isinstance(line.event, Mark) and line.event.kind == "cancel")
             if "session" in line.ids and (speaks or line.ids["session"] in self.mentions):
                 self.mentions[line.ids["session"]].append(index)
 

@@ -110,7 +110,7 @@ class Request(Emitted):
         return fault.partition(":")[0] in self.shown
 
     def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
-        return any(emission.get("route") is self.route for emission in emissions)
+        return any(emission.get("route", self.route) is self.route for emission in emissions)
 
 
 @cache
@@ -173,7 +173,7 @@ class Ran(Emitted):
         return {"binding": b, **{role: entity for role, entity in held.items() if entity is not None}}
 
     def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
-        return any(emission.get("route") in self.routes for emission in emissions)
+        return any(emission.get("route", self.routes[0]) in self.routes for emission in emissions)
 
 
 def ran(verb: str, succeeded: bool, facts: Mapping[str, str]) -> Ran | None:

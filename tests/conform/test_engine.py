@@ -9,7 +9,7 @@ from conform.toy_logs import TOY, judged
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from quiesce.checker.conform import search
+from quiesce.checker.conform import contracts
 from quiesce.checker.conform.clues import Policy
 from quiesce.checker.conform.contracts import Family
 from quiesce.checker.conform.machine import Machine
@@ -92,7 +92,7 @@ def test_polls_are_folded():
 
 
 def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(search, "BUDGET", 2)
+    monkeypatch.setattr(contracts, "EFFORT", 2)
     result = judged("take p, refused q, refused r, refused s, give p, held, held", "reaping", "checks_holder=false")
     assert result.verdict != "ok"
     assert judged("take p, take q, take r, held", "plain", "checks_holder=false").summary.startswith(
