@@ -27,13 +27,14 @@ def prove(
     properties: shared.PropertyOption = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Also show each proof's clauses.")] = False,
     timeout: Annotated[
-        float, typer.Option("--timeout", metavar="SECONDS", min=0.001, max=1e6, help="How long to look for each proof.")
+        float, typer.Option("--timeout", metavar="SECONDS", min=0.001, max=1e6, help="CPU time to look for each proof.")
     ] = 100,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Rewrite the model's stored proofs: CONTRACT's, or every shipped one's.")
     ] = False,
     model: shared.ModelOption = None,
     as_json: shared.JsonOption = False,
+    html: shared.HtmlOption = None,
 ) -> None:
     """Does a contract hold for any number of owners, Sessions and executions?"""
     from quiesce.checker.prove import proving
@@ -44,8 +45,8 @@ def prove(
     chosen = shared.chosen_contract(catalog, contract, assignments)
     asked = shared.chosen_properties(catalog, properties) if properties else None
     if refresh:
-        if assignments or as_json or chosen.name not in catalog.names("contract"):
-            raise QuiesceError("--refresh takes a shipped contract, and neither --set nor --json")
+        if assignments or as_json or html or chosen.name not in catalog.names("contract"):
+            raise QuiesceError("--refresh takes a shipped contract, and no --set, --json or --html")
         if scope and scope not in catalog.names("scope"):
             raise QuiesceError("--refresh takes only a shipped scope")
         statuses = _refresh(catalog, [chosen] if contract else catalog.contracts(), scope, asked, timeout)
@@ -57,6 +58,10 @@ def prove(
         print(prove_json.prove_json(result))
     else:
         text.show(prove_text.prove_lines(result, verbose))
+    if html is not None:
+        from quiesce.reports.html import prove_page
+
+        shared.write_file(html, prove_page(result))
     raise typer.Exit(EXITS[result.outcome])
 
 
@@ -81,7 +86,6 @@ def _refresh(
         for name, properties in jobs:
             with progress() as report:
                 run = proving.Run(catalog, contract, catalog.scope(name) if name else None, report, seconds)
-                result = run.result(properties)
-            run.save()
+                result = run.result(properties, saving=True)
             text.show([*prove_text.verdict_lines(result), text.Line()])
             yield shared.worst(Exit.INCONCLUSIVE for proof in result.proofs if proof.verdict == "unknown")

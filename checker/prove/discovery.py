@@ -150,7 +150,7 @@ class Discovery:
         state = solver.state()
         action = Action(step, solver.values(taken.arguments, [p.type for p in taken.step.parameters]))
         failure = self._failures[claim] = Failure(self.problem, self.bounded, claim, state, action)
-        if time.monotonic() > deadline:
+        if time.process_time() > deadline:
             raise Stuck("the search for an invariant ran out of time", failure)
         tried = set(assumed)
         known = {self.induction.holds(clause): clause for clause in self.guesses.pool if clause not in tried}

@@ -22,6 +22,16 @@ SPREAD = 100
 TRIES = 12
 
 
+Split = tuple[list[ir.Expr], list[ir.Expr]]
+
+
+class NeedsFields(Exception):
+    """A search that ignores some fields cannot go on without these."""
+
+    def __init__(self, fields: frozenset[Key]) -> None:
+        self.fields = fields
+
+
 class Guesses:
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
@@ -29,11 +39,13 @@ class Guesses:
         """The candidates that no sample refutes, in order of preference."""
         self.hidden: frozenset[Key] = frozenset()
         self._consulted = samples.tables
+        self._altered: dict[State, tuple[State, Samples, Split]] = {}
+        """For a sample made by changing hidden fields, the one that it was made from, the samples then, and why."""
 
     def ignoring(self, fields: frozenset[Key]) -> Guesses:
         """The same, in a world where these fields may change at any time. What is proved there is true here too."""
         loose = copy(self)
-        loose.samples, loose.hidden = self.samples.copy(), fields
+        loose.samples, loose.hidden, loose._altered = self.samples.copy(), fields, {}
         loose.pool = {clause: None for clause in self.pool if fields.isdisjoint(clause.reads)}
         return loose
 
@@ -54,37 +66,57 @@ class Guesses:
         whole = split[0] + split[1]
         own, others = (self._visible(part) for part in split)
         if self.samples.occurs(own + others):
-            if self._breaks(claim, step, self._examples(own + others, whole)):
+            if self._breaks(claim, step, self._examples(own + others, whole), split):
                 return None
+            if self.hidden:
+                raise NeedsFields(self._wanted(self.samples, split))
             others += self._visible([literal for literal in cause.everything(whole) if literal not in whole])
             if self.samples.occurs(own + others):
                 # No clause tells it from a reachable state, so it has to be taken for one.
                 state = self.samples.assume(cause.layout, cause.state)
-                self._breaks(claim, step, [state])
+                self._breaks(claim, step, [(state, state)], split)
                 return None
         clause = mining.mine(self.samples, own, others)
         self.pool[clause] = None
         return clause
 
+    def blame(self, state: State) -> Iterator[frozenset[Key]]:
+        """For each change of hidden fields on the way to a sample, the latest first, the fields that rule it out."""
+        while True:
+            while origin := self.samples.origin[state]:
+                state = origin[0]
+            if state not in self._altered:
+                return
+            state, earlier, split = self._altered[state]
+            yield self._wanted(earlier, split)
+
+    def _wanted(self, samples: Samples, split: Split) -> frozenset[Key]:
+        own, others = map(mining.literals, split)
+        if samples.occurs(own + others):
+            return self.hidden & frozenset().union(*map(reads, split[0] + split[1]))
+        return self.hidden & mining.mine(samples, own, others, self.hidden).reads
+
     def _visible(self, literals: Sequence[ir.Expr]) -> list[Literal]:
         return mining.literals([literal for literal in literals if self.hidden.isdisjoint(reads(literal))])
 
-    def _examples(self, visible: list[Literal], whole: Sequence[ir.Expr]) -> Iterator[State]:
-        """Samples that show the literals, with each hidden field set to what the failure needs."""
+    def _examples(self, visible: list[Literal], whole: Sequence[ir.Expr]) -> Iterator[tuple[State, State]]:
+        """Samples that show the literals, each with a copy whose hidden fields are as the failure needs them."""
+        hidden = [literal for literal in whole if not self.hidden.isdisjoint(reads(literal))]
+        if hidden:
+            yield from ((sample, sample) for _, sample in islice(self.samples.examples(mining.literals(whole)), 2))
         for names, sample in self.samples.examples(visible):
             state = bytearray(sample)
-            for literal in whole:
-                match literal:
-                    case ir.Among(ir.Read(ir.Var(name), sort, field), codes) if (sort, field) in self.hidden:
-                        offset = self.samples.problem.layout.base[sort, field] + names.get(name, 0)
-                        if name in names and state[offset] not in codes:
-                            state[offset] = codes[0]
-            yield bytes(state)
+            for literal in hidden:
+                match mining.value_test(literal):
+                    case ir.Read(ir.Var(name), sort, field), codes if name in names:
+                        offset = self.samples.problem.layout.base[sort, field] + names[name]
+                        state[offset] = state[offset] if state[offset] in codes else min(codes)
+            yield sample, bytes(state)
 
-    def _breaks(self, claim: Claim, step: int, states: Iterable[State]) -> bool:
+    def _breaks(self, claim: Claim, step: int, examples: Iterable[tuple[State, State]], split: Split) -> bool:
         """Whether the step really breaks the claim from one of these states. If so, that becomes a sample."""
         samples = self.samples
-        for state in islice(states, TRIES):
+        for sample, state in islice(examples, TRIES):
             for transition in samples.transitions(state, step):
                 assert transition.target is not None
                 if isinstance(claim, str):
@@ -92,8 +124,10 @@ class Guesses:
                 else:
                     broken = self.violates(transition.target, claim)
                 if broken:
-                    samples.add(state, None)
-                    samples.spread(SPREAD, samples.take(state, transition))
+                    if state not in samples.origin:
+                        self._altered[state] = sample, samples.as_they_are(), split
+                        samples.add(state, None)
+                    samples.spread(SPREAD if state == sample else SPREAD // 10, samples.take(state, transition))
                     return True
         return False
 

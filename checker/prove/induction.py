@@ -66,7 +66,7 @@ class Induction:
     def false_at_first(self, clauses: Sequence[Clause]) -> Iterator[Unmet]:
         solver = Solver(self.session, self.encoding.initial, seconds=self.seconds)
         for clause in clauses:
-            if (answer := solver.check(smt.not_(self.holds(clause)))) != "unsat":
+            if (answer := solver.check_once(smt.not_(self.holds(clause)))) != "unsat":
                 yield Unmet(None, clause, answer)
 
     def unmet(
@@ -82,7 +82,7 @@ class Induction:
                 continue
             solver = self.solver(step, *assumed, seconds=seconds)
             for claim in claims:
-                if (answer := solver.check(self.breaks(step, claim))) != "unsat":
+                if (answer := solver.check_once(self.breaks(step, claim))) != "unsat":
                     yield Unmet(step, claim, answer)
 
     def scripts(self, clauses: Sequence[Clause], properties: Sequence[str] = ()) -> Iterator[tuple[str, str]]:

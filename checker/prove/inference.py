@@ -3,19 +3,21 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
 from quiesce.checker import ir
 from quiesce.checker.problem import Contract, Scope
 from quiesce.checker.prove.clauses import Clause
-from quiesce.checker.prove.discovery import Discovery, Progress, Stuck
+from quiesce.checker.prove.discovery import NOT_INDUCTIVE, Discovery, Progress, Stuck
 from quiesce.checker.prove.encoding import Encoding, Key
+from quiesce.checker.prove.guessing import NeedsFields
 from quiesce.checker.prove.induction import Claim, Induction, Unmet
 from quiesce.checker.prove.moves import reads
 from quiesce.checker.prove.solver import QUERY_SECONDS
 
 FIRST_SIZE, LAST_SIZE = 2, 4
+BLAMED = 4
 GLANCE_SECONDS = 3.0
 """z3 may never finish on a false obligation, so a first look at candidates does not wait long."""
 
@@ -49,35 +51,54 @@ class Inference:
         """Whether the clauses, as they stand, are inductive and keep the properties."""
         return next(self.final.unmet(clauses, properties, min(GLANCE_SECONDS, self.query_seconds)), None) is None
 
-    def establish(self, goals: Sequence[Claim], start: Sequence[Clause] = (), seconds: float = 100) -> list[Clause]:
-        """Inductive clauses that include or keep the goals. Those of `start` are tried first. Raises Stuck."""
-        deadline = time.monotonic() + seconds
+    def establish(
+        self, goals: Sequence[Claim], start: Sequence[Clause] = (), seconds: float = 100, narrow: bool = False
+    ) -> list[Clause]:
+        """Inductive clauses that include or keep the goals. Those of `start` are tried first. Raises Stuck.
+
+        Ask for a `narrow` search where the goals should depend on only a small part of the model.
+        """
+        deadline = time.process_time() + seconds
         while True:
-            start = self._solve(goals, start, deadline)
+            start = (
+                self._solve_narrowly(goals, start, deadline) if narrow else self.discovery.solve(goals, deadline, start)
+            )
             self.progress(f"checking {len(start)} clauses")
             unmet = next(self.final.unmet(start, [goal for goal in goals if isinstance(goal, str)]), None)
             if unmet is None:
                 return list(start)
             self._grow(unmet, start)
 
-    def _solve(self, goals: Sequence[Claim], start: Sequence[Clause], deadline: float) -> list[Clause]:
-        """A clause about a handler's phase draws the whole handler in, so a proof that needs none is tried first."""
-        discovery = self.discovery
-        if busy := self._busy_fields(goals, start):
-            with suppress(Stuck):
-                return discovery.ignoring(busy).solve(goals, (time.monotonic() + deadline) / 2, start)
+    def _solve_narrowly(self, goals: Sequence[Claim], start: Sequence[Clause], deadline: float) -> list[Clause]:
+        """Ignore every field that the claims do not read, and admit more only where a failure calls for them.
+
+        A true clause about a handler's phase would draw the whole handler into a proof that has no need of it.
+        """
+        discovery, hidden = self.discovery, self._unread(goals, start)
+        writers = Counter(key for taken in discovery.induction.moves for key in taken.writes)
+        while hidden:
+            loose, options = discovery.ignoring(hidden), list[frozenset[Key]]()
+            try:
+                return loose.solve(goals, deadline, start)
+            except NeedsFields as needs:
+                options = [needs.fields]
+            except Stuck as stuck:
+                if stuck.failure is None or stuck.why != NOT_INDUCTIVE:
+                    raise
+                options = list(islice(loose.guesses.blame(stuck.failure.state), BLAMED))
+            discovery.guesses.offer(loose.guesses.pool)
+            wanted = min(filter(None, options), key=lambda keys: sum(writers[key] for key in keys), default=hidden)
+            hidden -= wanted
         return discovery.solve(goals, deadline, start)
 
-    def _busy_fields(self, goals: Sequence[Claim], start: Sequence[Clause]) -> frozenset[Key]:
-        """The enums that over a quarter of the steps write, and that the claims do not read."""
-        induction = self.discovery.induction
-        writers = Counter(key for taken in induction.moves for key in taken.writes if key[0] in self.model.sorts)
-        busy = {key for key, count in writers.items() if 4 * count > len(induction.moves)}
-        for node in (node for step in induction.encoding.model.steps for node in ir.statements(step.body)):
+    def _unread(self, goals: Sequence[Claim], start: Sequence[Clause]) -> frozenset[Key]:
+        """The bools and enums that neither the goals nor the starting clauses read."""
+        read = {key for claim in (*goals, *start) if isinstance(claim, Clause) for key in claim.reads}
+        for node in (node for step in self.model.steps for node in ir.statements(step.body)):
             if isinstance(node, ir.Check) and node.property in goals:
-                busy -= reads(node.when) | reads(node.holds)
-        busy.difference_update(*(claim.reads for claim in (*goals, *start) if isinstance(claim, Clause)))
-        return frozenset(key for key in busy if isinstance(induction.encoding.type_of(key), ir.EnumType))
+                read |= reads(node.when) | reads(node.holds)
+        fields = ((sort.name, field) for sort in self.model.sorts.values() for field in sort.fields.values())
+        return frozenset((sort, field.name) for sort, field in fields if not isinstance(field.type, ir.RefType)) - read
 
     def _sized(self, sizes: dict[str, int]) -> Induction:
         whole = dict.fromkeys(self.model.sorts, FIRST_SIZE) | sizes

@@ -6,12 +6,26 @@ from collections.abc import Iterator, Sequence
 from quiesce.checker import ir
 from quiesce.checker.prove import notation
 from quiesce.checker.prove.clauses import Clause, from_literals, sort_of
+from quiesce.checker.prove.encoding import Key
+from quiesce.checker.prove.moves import reads
 from quiesce.checker.prove.samples import Samples
 from quiesce.checker.prove.tables import Literal
 
 
 def literals(exprs: Sequence[ir.Expr]) -> list[Literal]:
     return [Literal(expr) for expr in sorted(exprs, key=notation.expression)]
+
+
+def value_test(literal: ir.Expr) -> tuple[ir.Expr, tuple[int, ...]] | None:
+    """The field and the values, if the literal only tests a bool or an enum."""
+    match literal:
+        case ir.Among():
+            return literal.operand, literal.values
+        case ir.Read():
+            return literal, (1,)
+        case ir.Not(ir.Read() as field):
+            return field, (0,)
+    return None
 
 
 def _kind(literal: Literal) -> str:
@@ -42,8 +56,8 @@ def never(samples: Samples, literals: Sequence[Literal], connected: bool) -> lis
     )
 
 
-def mine(samples: Samples, own: list[Literal], others: list[Literal]) -> Clause:
-    """A clause against some of the literals, which never occur together. It prefers to keep `own`.
+def mine(samples: Samples, own: list[Literal], others: list[Literal], avoid: frozenset[Key] = frozenset()) -> Clause:
+    """A clause against some of the literals, which never occur together. It prefers `own`, and other fields to `avoid`.
 
     Of the sets with no literal to spare, a short one of common literals is the least likely to be absent by chance.
     """
@@ -53,18 +67,28 @@ def mine(samples: Samples, own: list[Literal], others: list[Literal]) -> Clause:
         literal: max((rows.bit_count() for _, rows in table.matches([literal])), default=0) / len(table.states)
         for literal in every
     }
+    avoided = {literal for literal in every if avoid and not avoid.isdisjoint(reads(literal.expr))}
     cost = {"absence": 2.5, "apart": 0.7, "link": 0.3, "value": 1.0}
     rank = {"absence": 0, "apart": 1, "value": 2, "link": 3}
 
     def price(kept: list[Literal]) -> float:
         chance = -sum(math.log10(share[literal] + 1e-6) for literal in kept if _kind(literal) == "value")
         beside_the_point = not any(literal in own and _kind(literal) != "link" for literal in kept)
-        return sum(cost[_kind(literal)] for literal in kept) + 0.2 * chance + 1.5 * beside_the_point
+        return (
+            sum(cost[_kind(literal)] for literal in kept)
+            + 0.2 * chance
+            + 1.5 * beside_the_point
+            + 2 * len(avoided.intersection(kept))
+        )
 
     orders = (
-        sorted(every, key=lambda literal: (rank[_kind(literal)], literal in own, share[literal])),
+        sorted(
+            every, key=lambda literal: (rank[_kind(literal)], literal not in avoided, literal in own, share[literal])
+        ),
         sorted(every, key=lambda literal: (rank[_kind(literal)], share[literal])),
-        sorted(every, key=lambda literal: (rank[_kind(literal)], literal in own, -share[literal])),
+        sorted(
+            every, key=lambda literal: (rank[_kind(literal)], literal not in avoided, literal in own, -share[literal])
+        ),
     )
     connected = not samples.bounded and never(samples, every, True) is not None
     kept = min((_needed(samples, order, connected) for order in orders), key=price)

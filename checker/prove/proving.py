@@ -129,14 +129,20 @@ class Run:
             ranking=decision.ranking,
         )
 
-    def result(self, properties: Sequence[str] | None = None, folder: str = "") -> ProveResult:
+    def result(self, properties: Sequence[str] | None = None, folder: str = "", saving: bool = False) -> ProveResult:
         contract, scope = self.task.contract, self.task.scope
-        proofs = tuple(self.proof(name) for name in properties or self.task.usual)
+        proofs = []
+        for name in properties or self.task.usual:
+            proofs.append(self.proof(name))
+            if saving:
+                self.save()
         line = command(
             "prove", [contract], [scope or Scope("", {})] * (1 if scope else 2), properties or (), Options(model=folder)
         )
         where = scope.name if scope else ""
-        return ProveResult(contract.name, contract.meaning, contract.changes, where, proofs, line, solver.VERSION)
+        return ProveResult(
+            contract.name, contract.meaning, contract.changes, where, tuple(proofs), line, solver.VERSION
+        )
 
     def save(self) -> None:
         """Store what was decided, under a shipped contract's name. An unknown verdict leaves its entry as it was."""

@@ -14,7 +14,7 @@ def recheck(task: Task, name: str) -> Argument | None:
 
 def discover(task: Task, name: str) -> Argument:
     """Raises Stuck."""
-    return _argument(task, name, task.inference.establish([name], _start(task, name), task.seconds))
+    return _argument(task, name, task.inference.establish([name], _start(task, name), task.seconds, narrow=True))
 
 
 def _start(task: Task, name: str) -> list[Clause]:

@@ -58,6 +58,12 @@ class Samples:
         other._settled, other._recent = list(self._settled), list(self._recent)
         return other
 
+    def as_they_are(self) -> Samples:
+        """A view that later samples leave alone. It can only be asked what occurs."""
+        view = copy(self)
+        view._tables = self.tables
+        return view
+
     @property
     def tables(self) -> list[Table]:
         if self._tables is None:

@@ -79,6 +79,16 @@ class Solver:
         answer = z3.Z3_solver_check_assumptions(self.session.context.ref(), self._z3.solver, len(switches), switches)
         return "sat" if answer == z3.Z3_L_TRUE else "unsat" if answer == z3.Z3_L_FALSE else "unknown"
 
+    def check_once(self, term: Term) -> Answer:
+        """Like `check`, but a quantified term is forgotten afterwards, which keeps later questions quick."""
+        if self.session.encoding.sizes is not None:
+            return self.check(term)
+        self._z3.push()
+        self.add(term)
+        answer = self.check()
+        self._z3.pop()
+        return answer
+
     def core(self) -> set[Term]:
         """After unsat: assumptions that were enough."""
         return {self._switched[switch.get_id()] for switch in self._z3.unsat_core()}
