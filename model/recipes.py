@@ -103,6 +103,8 @@ def recipe(played: Sequence[Moment], scenario: Scenario) -> Iterator[str]:
             yield f"Have the Shell call run `{_command(*map(bool, moment.arguments[1:]))}`."
         elif moment.step.name == "opens_session" and len(moment.before.entities):
             yield f"Open another Session on {'a new' if moment.arguments[0] is None else 'the same'} Workspace."
+        elif moment.step.name == "operator_prepares":
+            yield "Run the operator's prepare."
         elif moment.step.name in ("cancels_turn", "cancel_arrives_before_replacement"):
             yield "Cancel the Turn" + (" before the replacement starts." if owner and not calls else ".")
         for shown in moment.outcome.emissions:

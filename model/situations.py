@@ -155,7 +155,7 @@ def situation(property: str, t: Turn) -> str:
     if has_ended(t):
         return f"the Turn has ended, and {lease}{_doubt(t)}"
     if is_retrying(t):
-        return f"the Turn stays {t.status.value} and {lease}"
+        return f"the Turn stays {t.status.value} and {lease}{_doubt(t) * has_open_audit(t)}"
     if t.blocked:
         return f"the Turn is recovery-blocked{_blocked_at(t)} and {lease}{_doubt(t)}"
     if t.cursor_past_end:

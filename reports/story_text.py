@@ -56,7 +56,8 @@ def arrow_text(arrow: Arrow) -> str:
     ending = ", but ".join(part for part in (answer, LOST.get(arrow.lost)) if part)
     if arrow.part == "answer":
         return f"{arrow.route} answers {ending}" if answer else f"{arrow.route} has timed out, and goes on running"
-    return f"{arrow.request or arrow.route} to {arrow.receiver}" + (f" -> {ending}" if ending else "")
+    where = f" to {arrow.receiver}" if "/" in arrow.request else ""
+    return f"{arrow.request or arrow.route}{where}" + (f" -> {ending}" if ending else "")
 
 
 def circumstances(scenarios: Sequence[Scenario], scope: str, most: int = 3) -> str:

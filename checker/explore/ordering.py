@@ -10,7 +10,12 @@ from quiesce.checker.problem import State
 
 
 def tidied(moves: Moves, narration: type[Narrator], example: Counterexample) -> Counterexample:
-    """Each step that the narration would rather tell late moves past the steps that it does not affect."""
+    """Each step that the narration would rather tell late moves past the steps that it does not affect.
+
+    A loop that is entered halfway is told to the end of that round first.
+    """
+    names = [moves.problem.model.steps[action.step].name for action in example.loop]
+    turn = names.index(narration.round_begins) if narration.round_begins in names else 0
     played, narrator = moments(moves.problem, example.prefix), narration(moves.problem)
     steps = [(action, m.outcome.faults, narrator.can_wait(m)) for action, m in zip(example.prefix, played, strict=True)]
     states = [moves.problem.layout.initial, *(moment.target for moment in played)]
@@ -26,4 +31,5 @@ def tidied(moves: Moves, narration: type[Narrator], example: Counterexample) -> 
             if steps[at + 1][2] or between is None or after(between, *steps[at][:2]) != states[at + 2]:
                 break
             steps[at], steps[at + 1], states[at + 1] = steps[at + 1], steps[at], between
-    return replace(example, prefix=tuple(action for action, _, _ in steps))
+    prefix = (*(action for action, _, _ in steps), *example.loop[:turn])
+    return replace(example, prefix=prefix, loop=example.loop[turn:] + example.loop[:turn])

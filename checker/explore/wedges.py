@@ -27,14 +27,16 @@ class Wedge:
         self._culprit = world.refs[culprit]
         self._loop = [moment for moment in loop if self._concerns(moment)]
         first = next((at for at, moment in enumerate(self._loop) if moment.step.name == narrator.round_begins), 0)
-        self._loop = self._loop[first:] + self._loop[:first]
+        self._loop = sorted(self._loop[first:] + self._loop[:first], key=lambda moment: moment.step.actor.person)
         self._notes = list(dict.fromkeys(note for moment in self._loop for note in moment.outcome.notes))
 
     def _concerns(self, moment: Moment) -> bool:
         """Other entities may have loops of their own."""
-        culprit = moment.before.entities.get(self._culprit)
+        if (culprit := moment.before.entities.get(self._culprit)) is None:
+            return False
+        near = [culprit, *vars(culprit).values()]
         entities = (argument for argument in moment.arguments if isinstance(argument, Entity))
-        return any(entity is culprit or culprit in vars(entity).values() for entity in entities)
+        return any(entity in near or culprit in vars(entity).values() for entity in entities)
 
     def _refusals(self) -> Iterator[Arrow]:
         narrator = self._teller.narration(self._teller.problem)

@@ -10,6 +10,7 @@ from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.comparing import Version, diff
 from quiesce.checker.explore.examining import Options
 from quiesce.checker.problem import Budget
+from quiesce.model.world import Victim
 from quiesce.reports.diff_markdown import diff_markdown
 
 MODEL = Catalog("quiesce.model")
@@ -88,7 +89,8 @@ def test_a_neighbour_that_was_wedged_anyway_does_not_hide_a_new_wedge():
     parked = MODEL.scope("parked-cancel")
     sizes = {**parked.sizes, "Session": 2, "Turn": 2, "Execution": 2, "Binding": 3}
     deaths = Budget(("owner-death:in-flight-settled",), 1)
-    scope = replace(parked, sizes=sizes, options={**parked.options, "busy_neighbours": False}, budgets=(deaths,))
+    options = {**parked.options, "busy_neighbours": False, "faults_hit": Victim.ANYONE}
+    scope = replace(parked, sizes=sizes, options=options, budgets=(deaths,))
     scopes = [scope.adding(MODEL.model, "lost-request:status")]
     result = diff(*(Version(MODEL, MODEL.contract(name), scopes) for name in ("landed", "candidate")), ["turn-ends"])
     assert "cancel+owner-death:in-flight-settled" in scenarios(result, "still-broken")

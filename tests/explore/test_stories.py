@@ -145,3 +145,13 @@ def test_the_narration_names_only_what_the_model_has_and_misses_no_fault():
     assert {fault for _, faults in recipes.RIG_FAULTS for fault in faults} <= set(MODEL.model.faults)
     kinds = {fault.partition(":")[0] for fault in MODEL.model.faults}
     assert kinds == {"owner-death", *recipes.KINDS, *recipes.OTHER_FAULTS}
+
+
+@pytest.mark.slow
+def test_prepare_and_then_a_reboot_is_a_wedge_of_its_own():
+    found = failures("lease-draft", "lease-returns", "reboot", scope="shell", rules=("release_on_trusted_reboot=true",))
+    prepared = [
+        f.story for f in found if ("operator-complete", None, "identity_cannot_be_verified") in refusals(f.story)
+    ]
+    assert prepared and all("prepared and never completed" in story.summary for story in prepared)
+    assert {story.way_out.kind for story in prepared} == {"none"}
