@@ -1,0 +1,72 @@
+"""The pages on CI, the API and changing the contract, followed as written."""
+
+import re
+import shlex
+import tomllib
+
+import pytest
+from gate.walks import CATALOG
+from support import ROOT, quiesce
+
+from quiesce.checker.explore.acceptance import check_entries
+from quiesce.checker.explore.wording import narration_of
+
+BLOCK = re.compile(r"(?ms)(.*?)^```(\w+)\n(.*?)^```$")
+
+
+def blocks(page):
+    """Each fenced block with its language, and the file that the text before it names last."""
+    for before, language, code in BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8")):
+        yield language, code, ["", *re.findall(r"`([\w/-]+\.(?:py|toml|jsonl))`", before)][-1]
+
+
+def patch(path, diff):
+    old = "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] == " ")
+    new = "".join(line[1:] for line in diff.splitlines(keepends=True))
+    assert path.read_text().count(old) == 1, f"{path.name} should have this once: {old}"
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.mark.slow
+def test_changing_the_contract_step_by_step(tmp_path):
+    printed = []
+    for language, code, file in blocks("changing-the-contract.md"):
+        if language == "diff":
+            patch(tmp_path / file, code)
+        elif language != "sh":
+            (tmp_path / file).write_text(code)
+        for line in code.splitlines() if language == "sh" else ():
+            done = quiesce(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
+            assert done.returncode == int(line[-1]) and "Traceback" not in done.stderr, line + done.stdout + done.stderr
+            printed.append(" ".join(done.stdout.split()))
+    assert "lease-identity-preserved" in printed[-2]
+    assert "tap.jsonl:7" in printed[-1] and "--set mount_release=true" in printed[-1]
+    assert ":release-mount" in quiesce("conform", "tap.jsonl", "--contract", "landed", cwd=tmp_path).stdout
+
+
+def test_the_examples_of_the_api_run(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    examples = [code for language, code, _ in blocks("api.md") if language == "python"]
+    assert len(examples) == 3
+    for code in examples:
+        exec(code, names := {})
+        for name in [name for name in names if name.startswith("test_")]:
+            names[name]()
+
+
+def test_the_workflow_step_runs(tmp_path):
+    (workflow,) = (code for language, code, _ in blocks("ci.md") if language == "yaml")
+    command = re.search(r"quiesce (conform .*\n.*)", workflow)[1].replace("$GITHUB_STEP_SUMMARY", "summary.md")
+    (tmp_path / "rig-output").mkdir()
+    (tmp_path / "rig-output" / "run.json").write_bytes((ROOT / "traces/samples/healthy-takeover.json").read_bytes())
+    done = quiesce(*shlex.split(command), cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert {"quiesce.xml", "quiesce.html", "summary.md"} <= {path.name for path in tmp_path.rglob("*")}
+
+
+def test_the_accepted_example_is_a_valid_contract(tmp_path):
+    (code,) = (code for language, code, _ in blocks("ci.md") if language == "toml")
+    (tmp_path / "ours.toml").write_text(code)
+    contract = CATALOG.contract(str(tmp_path / "ours.toml"))
+    check_entries(CATALOG.model, narration_of(CATALOG), contract)
+    assert list(contract.accepted) == tomllib.loads(code)["accepted"]
