@@ -90,7 +90,7 @@ def call_stop(t: Turn, e: Execution, delivery: Delivery) -> None:
 
 
 def call_release(t: Turn, delivery: Delivery) -> Answer:
-    """A release that times out hangs at the worker, with the row already RELEASING."""
+    """Guess: a release that times out hangs at the worker, with the row already RELEASING."""
     send(t, Route.RELEASE, delivery)
     answer = Answer.NONE
     confirms = delivery not in (Delivery.WORKER_FAILED, Delivery.TIMED_OUT)

@@ -81,7 +81,10 @@ def gives_up_before_submission(t: Turn) -> None:
 
 @step(Actor.COORDINATOR)
 def meets_new_harness(t: Turn) -> None:
-    """A request on the cached attachment reaches a Harness that does not know it."""
+    """A request on the cached attachment reaches a Harness that does not know it.
+
+    Guess: a Turn that has not been submitted is loaded again under every contract.
+    """
     require(t.attempt is Attempt.CLAIMED, NOT_CLAIMED)
     require(t.session.cached is Boot.STALE, "the attachment is not stale")
     submitted = t.checkpoint is not Checkpoint.NONE

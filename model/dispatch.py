@@ -44,7 +44,10 @@ def capture_at_drain_boundary(e: Execution) -> Capture:
 
 @step(Actor.WORKER)
 def tool_finishes(e: Execution) -> None:
-    """The tool ends. For a Shell call the leader exits, and the pipes have until the drain boundary to close."""
+    """The tool ends. For a Shell call the leader exits, and the pipes have until the drain boundary to close.
+
+    Guess: every tool ends.
+    """
     require(e.call in RUNNING, "the tool is not running")
     if e.call is Call.SHELL_RUNNING:
         e.capture = capture_at_drain_boundary(e)

@@ -72,7 +72,7 @@ def forget_attachment(s: Session) -> None:
 
 
 def lose_publisher(e: Execution) -> None:
-    """A Shell call's output is stored through the Harness, so its capture fails for good."""
+    """A Shell call's output is stored through the Harness. Guess: so its capture fails for good."""
     if e.shell and (e.call in (Call.SENDING, Call.SHELL_RUNNING) or e.state in UNSENT):
         e.publisher_lost = True
 

@@ -31,7 +31,10 @@ def fits_scope(w: Workspace | None, o: Owner | None) -> bool:
 
 @step(Actor.USER, Fair.NO)
 def opens_session(w: Workspace | None, o: Owner | None) -> None:
-    """A user opens a Session and sends its first Turn. None stands for a new Workspace or a new owner."""
+    """A user opens a Session and sends its first Turn.
+
+    None stands for a new Workspace or a new owner.
+    """
     require(room(Session) and room(Turn), "the scope has no more Sessions")
     require((w is not None or room(Workspace)) and (o is not None or room(Owner)), "the scope has no room")
     require(fits_scope(w, o), "the scope has no such Session")
@@ -86,7 +89,7 @@ def prompts_in_vain(t: Turn) -> None:
 
 @step(Actor.USER, Fair.NO)
 def detaches_session(t: Turn) -> None:
-    """A client detaches the Session. The Harness tries an owed release once."""
+    """A client detaches the Session, and the Harness tries an owed release once. Guess: never during a retry."""
     require(world.clients and t.session.turn is t, "the scope has no other clients")
     require(t.session.attachment is not Attachment.NONE and t.phase is Phase.IDLE, "the Session is busy or detached")
     require(has_ended(t) or t.blocked or is_blocked_by_design(t), "nobody detaches a Session during a retry")

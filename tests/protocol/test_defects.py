@@ -101,7 +101,7 @@ DEFECTS = {
         REOPEN,
         parked("store-write:terminal"),
         "cancel-settles",
-        ("cancel_settles_turn", "cancel 503 managed_runtime_cancel_failed", "cancel 503 managed_runtime_cancel_failed"),
+        ("settleTurn 503", "commitFileHistory None session log writes stopped"),
     ),
     "D8": Defect(
         "landed",

@@ -15,21 +15,21 @@ WEDGED, SETTLES = {"cancel-settles": "violated"}, {"cancel-settles": "holds"}
 @pytest.mark.parametrize(
     ("contract", "faults", "states", "expected"),
     [
-        ("reported", [], 0, WEDGED),
-        ("broker-side", [], 0, WEDGED),
-        ("broker-side cancel_without_adoption=true", [], 0, SETTLES),
-        ("candidate", [], 0, ALL_HOLD),
-        ("landed", [], 0, ALL_HOLD),
-        ("candidate", ["lost-request:status"], 0, WEDGED | {"lease-returns": "holds"}),
-        ("landed", ["lost-request:status"], 0, ALL_HOLD),
-        ("landed", ["store-write:terminal"], 0, WEDGED),
-        ("landed", ["lost-request:release"], 0, SETTLES | {"lease-returns": "violated"}),
-        ("landed", ["lost-reply:load"], 0, WEDGED),
-        ("latest", ["lost-reply:load"], 0, ALL_HOLD),
-        ("landed", ["store-read"], 0, ALL_HOLD),
-        ("landed cancel_checks_checkpoint=true", ["store-read"], 0, WEDGED),
-        ("landed durable_workers=false", [], 0, WEDGED),
-        ("landed failed_release_fails_cancel=true", ["lost-request:release"], 0, ALL_HOLD),
+        ("reported", [], 58, WEDGED),
+        ("broker-side", [], 70, WEDGED),
+        ("broker-side cancel_without_adoption=true", [], 73, SETTLES),
+        ("candidate", [], 90, ALL_HOLD),
+        ("landed", [], 76, ALL_HOLD),
+        ("candidate", ["lost-request:status"], 227, WEDGED | {"lease-returns": "holds"}),
+        ("landed", ["lost-request:status"], 145, ALL_HOLD),
+        ("landed", ["store-write:terminal"], 100, WEDGED),
+        ("landed", ["lost-request:release"], 97, SETTLES | {"lease-returns": "violated"}),
+        ("landed", ["lost-reply:load"], 82, WEDGED),
+        ("latest", ["lost-reply:load"], 125, ALL_HOLD),
+        ("landed", ["store-read"], 151, ALL_HOLD),
+        ("landed cancel_checks_checkpoint=true", ["store-read"], 143, WEDGED),
+        ("landed durable_workers=false", [], 39, WEDGED),
+        ("landed failed_release_fails_cancel=true", ["lost-request:release"], 119, ALL_HOLD),
     ],
 )
 def test_parked_cancel(contract, faults, states, expected):
@@ -74,10 +74,9 @@ def dying_at(point):
 
 
 def test_a_cancel_that_adopts_a_running_tool_wedges():
-    loops = [calls(story, True) for story in stories("landed", dying_at("tool-running"), "cancel-settles")]
-    assert ["status 409 runtime_broker_execution_unknown", "cancel 503 managed_runtime_cancel_failed"] in [
-        loop[-2:] for loop in loops
-    ]
+    (story,) = stories("landed", dying_at("tool-running"), "cancel-settles")
+    assert "stop 409 runtime_broker_execution_unknown" in calls(story)
+    assert "cancel 503 managed_runtime_cancel_failed" in calls(story, loop_only=True)
 
 
 @pytest.mark.parametrize("name", ["cancel-settles", "turn-ends"])
@@ -98,6 +97,6 @@ def test_a_death_between_a_cancels_terminal_record_and_its_release_leaks_the_lea
 def test_the_takeover_scope():
     findings = explored("landed", scope("takeover"))
     violated = {name for name in findings.model.properties if findings.verdict(name) == "violated"}
-    assert (findings.space.states, findings.shortfall) == (0, "")
+    assert (findings.space.states, findings.shortfall) == (2_143_631, "")
     assert violated == {"cancel-settles", "turn-ends", "lease-returns", "workspace-usable", "session-continues"}
     assert findings.verdict("takeover-completes") == "holds"
