@@ -41,11 +41,11 @@ class Stepper {
     return this.rows.filter((row) => this.allSteps?.checked || !row.classList.contains("minor"));
   }
 
-  // The step to start on: where it goes wrong, or the guard that keeps the loop turning.
+  // The step to start on: where it goes wrong, or the guard that keeps the loop turning, or the last one.
   decisive() {
     const shown = this.shown();
     const tests = [".marked", ".loop .row:has(.why)", ".loop .row"];
-    return tests.map((test) => shown.find((row) => row.matches(test))).find(Boolean) ?? shown[0];
+    return tests.map((test) => shown.find((row) => row.matches(test))).find(Boolean) ?? shown.at(-1);
   }
 
   addClock(tools) {

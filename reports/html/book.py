@@ -7,16 +7,16 @@ from quiesce.checker.results.story import Reason, Story
 from quiesce.reports.masking import mask
 
 STORY_STEPS = 2000
-"""The steps that a page draws before it gives further stories only in brief. One takes about 600 bytes."""
+"""The steps that a page draws before it gives further stories only in brief. One takes about 700 bytes."""
 RESERVED = "top summary results machines runs coverage gaps rules bounds source about arrowhead"
 
 
 class Book:
-    def __init__(self) -> None:
+    def __init__(self, room: int = STORY_STEPS) -> None:
         self.sources: dict[tuple[str, int, str], str] = {}
         self._anchors = set(RESERVED.split())
         self._homes: dict[Story, str] = {}
-        self._room = STORY_STEPS
+        self._room = room
 
     def anchor(self, *names: object) -> str:
         """A new link target. It depends on names, not on places, so a link outlives the next build of the page."""

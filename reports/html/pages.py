@@ -17,17 +17,21 @@ from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, Judged, ReportResult
 from quiesce.reports import diff_text, text
 from quiesce.reports.html import drawings, runs, sequence
-from quiesce.reports.html.book import Book
+from quiesce.reports.html.book import STORY_STEPS, Book
 from quiesce.reports.html.matrix import Matrix
 from quiesce.reports.masking import mask
 
+PAGE_STEPS = 3800
+"""The steps of stories and timelines together that keep a page under 5 MB."""
 LIBRARIES = ("quiesce", "z3-solver", "llvmlite", "networkx")
 
 
 def report_page(report: ReportResult, title: str = "Invariant report") -> str:
-    book = Book()
-    matrix = Matrix(report, book)
-    return _render("report.html", book, title=title, command=report.command, report=report, matrix=matrix)
+    timelines = runs.timelines(report.runs.gate.runs if report.runs else ())
+    logged = sum(len(diagram.rows) for _, drawn in timelines for _, diagram in drawn if diagram)
+    book = Book(min(STORY_STEPS, PAGE_STEPS - logged))
+    parts = {"report": report, "matrix": Matrix(report, book), "timelines": timelines}
+    return _render("report.html", book, title=title, command=report.command, **parts)
 
 
 def check_page(result: CheckResult) -> str:

@@ -14,10 +14,7 @@ from quiesce.checker.results.report import Judged
 from quiesce.reports.html.sequence import Diagram, lay_out
 
 LONGEST_ROUND = 12
-
-
-def worst_first(runs: Sequence[GatedRun]) -> list[GatedRun]:
-    return sorted(runs, key=lambda run: (run.status == "passed", -run.result.verdict.rank))
+TIMELINE_STEPS = 2800
 
 
 def tally(runs: Sequence[GatedRun]) -> list[tuple[str, int]]:
@@ -36,6 +33,22 @@ def command(judged: Judged, run: GatedRun) -> str:
 def short_name(file: str) -> str:
     """With its folder, since rigs give the files of different runs one name."""
     return "/".join(PurePath(file).parts[-2:]).lstrip("/")
+
+
+def timelines(runs: Sequence[GatedRun]) -> list[tuple[GatedRun, list[tuple[Timeline, Diagram | None]]]]:
+    """The worst first. Short of room, bookkeeping steps go, and then the timelines of runs that are ok."""
+    ordered = sorted(runs, key=lambda run: (run.status == "passed", -run.result.verdict.rank))
+    whole = [[(found, timeline(run.result, found)) for found in run.result.timelines] for run in ordered]
+    crowded = sum(len(diagram.rows) for drawn in whole for _, diagram in drawn) > TIMELINE_STEPS
+    room = TIMELINE_STEPS
+
+    def fitted(found: Timeline, diagram: Diagram) -> Diagram | None:
+        nonlocal room
+        diagram = replace(diagram, rows=diagram.numbered) if crowded else diagram
+        room -= len(diagram.rows)
+        return None if room < 0 and found.verdict is Verdict.OK else diagram
+
+    return [(run, [(pair[0], fitted(*pair)) for pair in drawn]) for run, drawn in zip(ordered, whole, strict=True)]
 
 
 def timeline(run: RunResult, found: Timeline) -> Diagram:

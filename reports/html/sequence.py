@@ -45,6 +45,10 @@ class Diagram:
     files: int = 0
     """How many files its lines come from."""
 
+    @property
+    def numbered(self) -> tuple[Row, ...]:
+        return tuple(row for row in self.rows if row.number)
+
 
 def of_story(story: Story) -> Diagram:
     entries = [Entry(beat.text, beat) for beat in story.beats]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from quiesce.checker.results.check import PropertyResult
 from quiesce.checker.results.conform import Breach, Entry, Line, RunResult, Timeline, Verdict
+from quiesce.checker.results.gate import GatedRun
 from quiesce.checker.results.prove import Proof
 from quiesce.checker.results.report import Standing
 from quiesce.checker.results.story import Beat, Graph, GraphEdge, GraphNode, Story
@@ -64,6 +65,16 @@ def test_a_retry_loop_is_folded_and_the_wedge_keeps_its_line():
     rows = timeline_of("xababababab", (Breach("p", "", None, story("a")),))
     assert [(row.entry.text, row.entry.repeats) for row in rows] == [("x", 1), ("a", 4), ("b", 4), ("a", 1), ("b", 1)]
     assert [row.entry.lines[0].line for row in rows if row.mark] == [11]
+
+
+def test_short_of_room_only_good_runs_lose_their_timelines():
+    def run(verdict):
+        beats = (Beat(str(n), "a", str(n), minor=n % 2 == 1) for n in range(runs.TIMELINE_STEPS))
+        found = Timeline("", verdict, ("a",), tuple(Entry(beat.text, beat) for beat in beats))
+        return GatedRun(RunResult(("log",), verdict, "", 1, timelines=(found,)), "passed")
+
+    drawn = runs.timelines([run(Verdict.OK), *[run(Verdict.VIOLATION)] * 3])
+    assert [diagram and len(diagram.rows) for _, [(_, diagram)] in drawn] == [runs.TIMELINE_STEPS // 2] * 3 + [None]
 
 
 @given(st.text("abc", max_size=40))
