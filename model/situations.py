@@ -224,7 +224,7 @@ def breach(property: str, moment: Moment) -> str | None:
             f"another Turn takes the lease while {_writer([e for e in Execution if e.turn.session.workspace in taken])}"
         )
     if property == "lease-identity-preserved":
-        return f"{by} clears a lease that is not its own"
+        return f"{by} clears the lease of a holder that is neither releasing nor LOST"
     if property == "recovery-is-audited" and holders:
         stored = any(b.stop is Stop.OPERATOR and b.attestation is not Evidence.NONE for b in Binding)
         return f"{by} clears the lease with {'an attestation from before the fence' if stored else 'no attestation'}"

@@ -32,7 +32,7 @@ def story_lines(story: Story, verbose: bool = False, indent: int = 2) -> Iterato
 def brief_lines(story: Story, indent: int = 2, guards: int = 1) -> Iterator[Line]:
     """Only the deciding guards, and the way out."""
     for at, guard in enumerate(story.guards[:guards]):
-        label = "Because:" if story.loop is None else "Kept by:"
+        label = "Why:" if story.loop is None else "Kept by:"
         yield paragraph(cited(guard), indent, label=("" if at else label).ljust(9))
     if story.way_out:
         yield paragraph(story.way_out.text, indent, label="Way out: ")

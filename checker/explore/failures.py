@@ -111,7 +111,9 @@ def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> 
     if example.goal is None:
         story = teller.retell(played)
         summary = _sentence(_breach(teller, example.property, played[-1]))
-        return replace(story, summary=summary, guards=story.beats[-1].reasons)
+        return replace(
+            story, summary=summary, guards=(*story.beats[-1].reasons, *teller.claims(example.property, played[-1]))
+        )
     start = len(example.prefix)
     history, state = played[:start], played[start - 1].target
     wedge = Wedge(teller, example.goal, example.slot, state, played[start:])

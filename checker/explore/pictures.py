@@ -8,7 +8,6 @@ from typing import Literal
 
 from quiesce.checker import ir
 from quiesce.checker.explore.findings import Findings, pending
-from quiesce.checker.explore.graphs import graph_around, graphml, whole_graph  # noqa: F401
 from quiesce.checker.explore.ordering import tidied
 from quiesce.checker.explore.replay import Counterexample, moments
 from quiesce.checker.explore.space import Action, N

@@ -8,6 +8,9 @@ from quiesce.checker import ir, plain
 from quiesce.checker.explore.replay import Moment, moments
 from quiesce.checker.explore.space import Action
 from quiesce.checker.explore.wording import Narrator, quote
+from quiesce.checker.language import ClaimMark
+from quiesce.checker.lifting.declarations import read_function
+from quiesce.checker.lifting.model import marked
 from quiesce.checker.problem import Problem, State
 from quiesce.checker.results.story import Beat, Reason, Story
 
@@ -38,6 +41,21 @@ class Teller:
 
     def source(self, step: ir.Step) -> Reason:
         return quote(step.name, step.location, self._folder, above=0, below=1)
+
+    def claims(self, property: str, moment: Moment) -> list[Reason]:
+        """The claims of a safety property that look at what a step wrote."""
+        model, written = self.problem.model, {(change.entity.sort, change.field) for change in moment.outcome.changes}
+        found = [
+            read_function(function)
+            for function, mark in marked(model.definition)
+            if isinstance(mark, ClaimMark) and mark.property.name == property
+            if function is moment.step.function
+            or (mark.on_write and (mark.on_write[0].__name__, mark.on_write[1]) in written)
+        ]
+        meaning = model.properties[property].meaning
+        return [
+            quote(meaning, s.at(s.node), self._folder, 0, (s.node.end_lineno or 0) - s.node.lineno) for s in found[:1]
+        ]
 
     def _beat(self, narrator: Narrator, moment: Moment) -> Beat:
         outcome = moment.outcome

@@ -135,7 +135,7 @@ class Story:
     summary: str = ""
     """One sentence on what goes wrong."""
     guards: tuple[Reason, ...] = ()
-    """What keeps it in the loop, or what let the last step happen."""
+    """What keeps it in the loop; or what decided the last step, and the claim that it breaks."""
     way_out: WayOut | None = None
     scenario: Scenario | None = None
     recipe: tuple[str, ...] = ()

@@ -96,6 +96,7 @@ def test_an_unsafe_release_is_told_as_the_detached_writer():
     assert "detached descendant" in story.summary and story.loop is None
     assert story.beats[-1].breaks == ("no-release-without-quiescence",)
     assert any(fact.alarming and fact.value == "detached" for fact in story.beats[-1].facts)
+    assert "def cleared_only_when_quiet" in story.guards[-1].code and "return Claim(True" in story.guards[-1].code
     assert any("setsid" in sentence for sentence in story.recipe)
 
 
