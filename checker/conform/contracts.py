@@ -4,11 +4,11 @@ from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from operator import and_
+from operator import and_, or_
 
 from quiesce.checker import ir
 from quiesce.checker.conform.clues import Part
-from quiesce.checker.conform.frontier import FAULT
+from quiesce.checker.conform.frontier import FAULT, Allowance, Held
 from quiesce.checker.conform.machine import Machine, members
 from quiesce.checker.conform.matching import Matcher
 from quiesce.checker.conform.search import SHORT_LOG, Search, explain
@@ -17,6 +17,7 @@ from quiesce.checker.problem import Contract, Scope, spell, values_of
 
 EFFORT = 300_000
 GLANCE = 4_000
+AROUND = 3
 MAX_SLOTS = 200
 MAX_MATCHERS = 6
 MAX_REMEMBERED = 400_000
@@ -32,7 +33,9 @@ def label(contract: Contract) -> str:
 class Family:
     """Contracts that are searched together. Those with the same rules share a position."""
 
-    def __init__(self, model: ir.Model, contracts: Iterable[Contract], fixed: Mapping[str, Value], wanted: bool = True) -> None:
+    def __init__(
+        self, model: ir.Model, contracts: Iterable[Contract], fixed: Mapping[str, Value], wanted: bool = True
+    ) -> None:
         self.model, self.fixed, self.wanted = model, fixed, wanted
         self.alike: dict[tuple[int, ...], list[Contract]] = {}
         for given in contracts:
@@ -70,6 +73,17 @@ class Family:
                 return search
             part = replace(part, sizes={**part.sizes, **{s: min(2 * part.sizes[s], part.ceiling[s]) for s in full}})
         return Search(self._matcher(replace(part, sizes=dict.fromkeys(part.sizes, 1))), part, [], exhausted=True)
+
+    def getting_past(self, search: Search) -> int:
+        """The contracts that get past another search's first miss, if they take over from it shortly before."""
+        miss, matcher = search.misses[0].position, self._matcher(search.part)
+        begin, allowance = max(0, miss - AROUND), Allowance(search.part.limit._replace(faults=0), True)
+        before = search.edges[begin].source if begin < miss else search.misses[0].frontier
+        frontier = matcher.frontiers.of(Held(held.config, 0, self.everyone) for held in before.held)
+        matcher.budget = EFFORT
+        for stop in matcher.scripts.stops(search.part.observations)[begin : miss + AROUND]:
+            frontier = matcher.advance(frontier, replace(stop, radius=GLANCE // 4), allowance).target
+        return reduce(or_, (held.contracts for held in frontier.held), 0)
 
     def _matcher(self, part: Part) -> Matcher:
         key = (self.model, tuple(self.alike), tuple(part.sizes.items()), tuple(part.options.items()), part.policy)
@@ -127,7 +141,7 @@ def _explain(family: Family, part: Part, contracts: int, faults: int) -> Search:
     search = family.explain(part, contracts, faults)
     if search.misses and faults and len(search.stops) > SHORT_LOG:
         # Far into a long log, the contracts that cost more at its start have been dropped. One of them may fit.
-        tried = reduce(int.__or__, (held.contracts for held in search.misses[0].frontier.held))
+        tried = reduce(or_, (held.contracts for held in search.misses[0].frontier.held))
         if contracts & ~tried and (other := _explain(family, part, contracts & ~tried, faults)).conforms:
             return other
     return search

@@ -1,15 +1,16 @@
 """Says why no explanation gets past a line: what could have come there, and what stops each step that might fit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from quiesce.checker import ir, plain
 from quiesce.checker.conform.clues import Emitted, Holds, Observation
-from quiesce.checker.conform.frontier import Config
+from quiesce.checker.conform.frontier import Allowance, Config
 from quiesce.checker.conform.machine import Machine, constant_emissions
 from quiesce.checker.conform.matching import Sweep, bind
 from quiesce.checker.conform.script import Stop
-from quiesce.checker.conform.search import NOTHING, Miss, Search
+from quiesce.checker.conform.search import Miss, Search
 from quiesce.checker.conform.timeline import line_at
 from quiesce.checker.conform.view import View
 from quiesce.checker.explore.telling import Teller
@@ -17,7 +18,8 @@ from quiesce.checker.results.conform import Candidate, Deviation
 from quiesce.checker.results.story import Reason
 
 MAX_SHOWN = 8
-MAX_STATES = 12
+MAX_VISITED = 500
+MAX_STATES = 8
 """How many of the states before a line the plain functions are run on."""
 
 
@@ -32,14 +34,14 @@ def deviations(search: Search, teller: Teller, contract: int) -> list[Deviation]
 def _diagnose(search: Search, miss: Miss, repeats: int, teller: Teller, contract: int) -> Deviation:
     matcher, stop, observation = search.matcher, search.stops[miss.position], search.part.observations[miss.position]
     matcher.budget = max(matcher.budget, 50_000)
-    sweep = Sweep(matcher, stop, NOTHING)
+    sweep = Sweep(matcher, replace(stop, radius=MAX_VISITED), Allowance(search.part.limit._replace(faults=0), False))
     sweep.run(matcher.frontiers.cheapest(miss.frontier).held)
     configs = [held.config for held in sweep.visited if held.contracts & contract] or [sweep.visited[0].config]
     return Deviation(
         line=line_at(search.part.observations, miss.position),
         observed=observation.clue.describe(),
         allowed=tuple(dict.fromkeys(_allowed(matcher.machine, stop, observation, configs, contract)))[:MAX_SHOWN],
-        candidates=tuple(_candidates(matcher.machine, teller, observation, configs)),
+        candidates=tuple(_candidates(matcher.machine, teller, observation, configs, miss.recent)),
         assumed=miss.assumed,
         repeats=repeats,
         workspace=search.part.name,
@@ -50,7 +52,7 @@ def _allowed(
     machine: Machine, stop: Stop, observation: Observation, configs: Sequence[Config], contract: int
 ) -> Iterator[str]:
     clue = observation.clue
-    for config in configs[:2000]:
+    for config in configs:
         if isinstance(clue, Holds):
             view = View(machine.lens, config.state)
             casts = list(clue.casts(view))
@@ -71,21 +73,33 @@ def _allowed(
 
 
 def _candidates(
-    machine: Machine, teller: Teller, observation: Observation, configs: Sequence[Config]
+    machine: Machine, teller: Teller, observation: Observation, configs: Sequence[Config], recent: set[int]
 ) -> list[Candidate]:
     states = list(dict.fromkeys(config.state for config in configs))
-    states = states[:: -(-len(states) // MAX_STATES)] + states[-1:]
+    states = list(dict.fromkeys([*states[:MAX_STATES], *states[:: -(-len(states) // MAX_STATES)]]))
     ranked: list[tuple[float, Candidate]] = []
-    for step in machine.model.steps:
+    for number, step in enumerate(machine.model.steps):
         if observation.clue.concerns(step, constant_emissions(step)):
-            tries = (
-                _attempt(machine, teller, step, state, arguments)
-                for state in dict.fromkeys(states)
-                for arguments in plain.choices(teller.problem, state, step)
-            )
-            if best := max(filter(None, tries), key=lambda attempt: attempt[0], default=None):
-                ranked.append(best)
+            tries = [
+                _attempt(machine, teller, step, state, args)
+                for state in states
+                for args in _choices(teller, state, step)
+            ]
+            # That a step can happen says nothing about a sample, which none of its results agree with.
+            telling = [each for each in tries if each and not (isinstance(observation.clue, Holds) and each[0] >= 1)]
+            if telling:
+                nearness, candidate = max(telling, key=lambda attempt: attempt[0])
+                ranked.append((nearness + (number in recent) / 2, candidate))
     return [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
+
+
+def _choices(teller: Teller, state: bytes, step: ir.Step) -> Iterator[tuple[int, ...]]:
+    """For each choice of entities, the first value of every other parameter: by convention, the one without a fault."""
+    others = [at for at, parameter in enumerate(step.parameters) if not isinstance(parameter.type, ir.RefType)]
+    faulty = any(isinstance(node, ir.Spend) for node in ir.statements(step.body))
+    return (
+        args for args in plain.choices(teller.problem, state, step) if not (faulty and any(args[at] for at in others))
+    )
 
 
 def _attempt(
@@ -111,5 +125,3 @@ def _attempt(
 @cache
 def _guards(step: ir.Step) -> list[ir.Location]:
     return [node.location for node in ir.statements(step.body) if isinstance(node, ir.Require)]
-
-

@@ -169,8 +169,10 @@ def _deviating(catalog: Catalog, result: RunResult, family: Family, parts: Seque
         return replace(result, verdict=Verdict.INCONCLUSIVE, summary=_sentence(_OUT_OF_BUDGET), deviations=())
     cut = ("The search for further deviations ran out of budget.",) * any(search.exhausted for search in searches)
     near = fit(nearest.neighbours, parts, 0)
-    if not near.contracts and any(search.misses[0].assumed for search in searches if search.misses):
-        near = fit(nearest.neighbours, parts, 1)
+    first = next(search for search in searches if search.misses)
+    if not near.contracts and first.misses[0].assumed and (likely := nearest.neighbours.getting_past(first)):
+        few = Family(family.model, nearest.neighbours.named(likely), family.fixed)
+        near = fit(few, parts, len(first.misses[0].assumed))
     changes = tuple(contract.changes[-1] for contract in near.family.named(near.contracts))
     return replace(result, assumed=(), explained_by=changes, warnings=result.warnings + cut)
 

@@ -174,6 +174,8 @@ class Sweep:
                 if config.matched & due.bit:
                     self.arrivals.append((config, Origin(cost, contracts, trail)))
                     continue
+                if stop.radius is not None and len(self.visited) >= stop.radius:
+                    continue
                 self.matcher.budget -= 1
                 if self.matcher.budget < 0:
                     raise OutOfBudget
@@ -283,9 +285,10 @@ class Sweep:
     def edge(self, source: Frontier) -> Edge:
         origins: dict[Config, list[Origin]] = {}
         reached: dict[Config, int] = {}
+        tidied: dict[Config, Config] = {}
         held: dict[tuple[Config, int], int] = {}
         for config, origin in sorted(self.arrivals, key=lambda arrival: arrival[1].cost):
-            config = self._tidied(config)
+            config = tidied.get(config) or tidied.setdefault(config, self._tidied(config))
             if fresh := origin.contracts & ~reached.get(config, 0):
                 reached[config] = reached.get(config, 0) | fresh
                 origins.setdefault(config, []).append(origin._replace(contracts=fresh))
@@ -311,7 +314,7 @@ class Sweep:
     def _tidied(self, config: Config) -> Config:
         state, names, matched, broken = config
         forget, lens = self.stop.forget, self.machine.lens
-        if forget or self.settling:
+        if forget or self.settling or self.limit.faults:
             names = frozenset(((r[0], SPENT) if r in forget else r, entity) for r, entity in names)
             if gone := set(map(ref, self.machine.policy.finished(View(lens, state, named(names))))):
                 state, names = lens.without(state, gone), frozenset(pair for pair in names if pair[1] not in gone)

@@ -32,6 +32,8 @@ class Stop:
     waited: bool
     forget: frozenset[Register]
     lazy: bool
+    radius: int | None = None
+    """If given, only this many configurations are looked at, the nearest first."""
 
 
 class Scripts:

@@ -19,6 +19,10 @@ AFTER_A_DEVIATION = 3_000
 SHORT_LOG = 400
 """Up to this many stops, a search goes back to the start."""
 LOOK_BACK = 2
+WORTH_A_FAULT = 4
+"""Assumed faults can put off the line at which a run fails. To be believed, each must put it off by this many."""
+NEARBY = 400
+"""The configurations in which the thread is looked for after a deviation."""
 NOTHING = Allowance(FREE, True)
 
 
@@ -27,8 +31,9 @@ class Miss(NamedTuple):
 
     position: int
     frontier: Frontier
-    allowance: Allowance
     assumed: tuple[str, ...]
+    recent: set[int]
+    """The steps that led up to it."""
 
 
 @dataclass
@@ -124,6 +129,14 @@ def _adds_nothing(rung: Allowance, tried: Allowance, withheld: set[str]) -> bool
     return withheld.isdisjoint(raised | ({"lazy"} if tried.lazy and not rung.lazy else set()))
 
 
+def _miss(begin: int, edges: list[Edge]) -> Miss:
+    config, _, contracts = min(edges[-1].source.held, key=lambda held: held.cost)
+    way = list(_backwards(edges[:-1], config, contracts & -contracts))[::-1]
+    links = [link for _, some in way for link in some]
+    assumed = [fault for link in links for fault in link.assumed] + ["stall" for origin, _ in way if origin.idle]
+    return Miss(begin + len(edges) - 1, edges[-1].source, tuple(assumed), {link.move.step for link in links[-8:]})
+
+
 @dataclass(frozen=True)
 class _Anything(Holds):
     def casts(self, view: View) -> list[dict[str, None]]:
@@ -183,7 +196,7 @@ class _Chunks:
         edges, latest = self.search.edges, len(self.starts) - 1
         earliest = 0 if end <= SHORT_LOG else max(0, latest - LOOK_BACK)
         burdened = any(held.cost for _, frontier in self.starts[earliest + 1 :] for held in frontier.held[:1])
-        best: tuple[int, list[Edge], Allowance] | None = None
+        attempts: list[tuple[int, list[Edge]]] = []
         for first in (earliest, latest) if burdened else (earliest,):
             begin, frontier = self.starts[first]
             frontier = self.matcher.frontiers.rebased(frontier)
@@ -197,21 +210,17 @@ class _Chunks:
                     self.starts[first + 1 :] = [(at, edges[at - 1].target) for at, _ in self.starts[first + 1 :]]
                     return None
                 failed.append((rung, {name for edge in found for name in edge.withheld}))
-                if best is None or begin + len(found) > best[0] + len(best[1]):
-                    best = begin, found, rung
-        assert best is not None
-        begin, found, rung = best
+                attempts.append((begin, found))
+        misses = [(_miss(begin, found), begin, found) for begin, found in attempts]
+        miss, begin, found = max(misses, key=lambda each: each[0].position - WORTH_A_FAULT * len(each[0].assumed))
         edges[begin:] = found[:-1]
-        config, _, contracts = found[-1].source.held[0]
-        way = _backwards(found[:-1], config, contracts & -contracts)
-        assumed = [fault for _, links in way for link in reversed(links) for fault in link.assumed]
-        return Miss(len(edges), found[-1].source, rung, tuple(reversed(assumed)))
+        return miss
 
     def _resynchronise(self, miss: Miss) -> None:
         """Suppose that lines are missing before this one; failing that, that this one stands for anything."""
         stop = self.search.stops[miss.position]
         if stop not in self.lenient:
-            blind = replace(stop, regime=stop.regime.blind(), waited=False)
+            blind = replace(stop, regime=stop.regime.blind(), waited=False, radius=NEARBY)
             self.lenient[stop] = blind, replace(blind, due=stop.due._replace(clue=_Anything()))
         frontier = self.matcher.frontiers.cheapest(miss.frontier)
         for lenient in self.lenient[stop]:

@@ -23,7 +23,10 @@ WAKE_PREFIX = "wake-"
 HELD_OFF = (Answer.WORKSPACE_BUSY.code, Answer.RUNTIME_PLACEMENT_RECOVERY_REQUIRED.code)
 _OPENING = (Route.CREATE, Route.PROMPT, Route.WARM)
 _REPLACED = Struck("the earlier Harness has died", (Fault.OWNER_DEATH.value, Fault.HARNESS_CRASH.value))
-_LASTING = frozenset(fault.value for fault in (Fault.WORKER_CRASH, Fault.WORKER_CALL, Fault.WRITER_LOSS, Fault.REBOOT, Fault.OPERATOR_DEATH))
+_LASTING = frozenset(
+    fault.value
+    for fault in (Fault.WORKER_CRASH, Fault.WORKER_CALL, Fault.WRITER_LOSS, Fault.REBOOT, Fault.OPERATOR_DEATH)
+)
 """The faults that may be assumed before a log begins. What any other leaves behind, one of these or a death does too."""
 _OVER, _TIDY = Over(), Tidy()
 
@@ -221,7 +224,7 @@ class Arrivals:
 
     def _leave(self, session: str, index: int) -> int:
         """After which line the Session's slot can be used again."""
-        if len(self.mentions) <= FEW_SESSIONS:
+        if len(self.mentions) <= (1 if self.channels == {Channel.BROKER} else FEW_SESSIONS):
             return len(self.lines)
         last = self.lines[index]
         if Channel.BROKER not in self.channels and last.route in (
@@ -263,6 +266,3 @@ class Arrivals:
 
 
 _at_most = cache(AtMost)
-
-
-

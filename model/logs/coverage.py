@@ -1,62 +1,14 @@
 """What a log can see at each of its lines."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from math import inf
 
-from quiesce.checker.language import fault_name
-from quiesce.traces.events import Call, Channel, Command, Coverage, Format, Mark, Sample, Trace, TurnOutcome
+from quiesce.traces.events import Call, Channel, Command, Coverage, Mark, Sample, Trace, TurnOutcome
 
-from ..calls import Fault
 from ..routes import ENDPOINTS, Route
 from .drafts import Drafts
-from .lines import Line
-from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight, Unseen
-
-LEASE_FORMATS = {Format.LEASE_TIMED, Format.LEASE_BRACKETED, Format.COMMAND_OUTPUT, Format.RECOVERY_DRIVER}
-_SCRIPTED_FAULTS = HARNESS_DEATHS | {Fault.BROKER_CRASH.value, Fault.OPERATOR_DEATH.value}
-"""A rig's driver is the only client, and writes down every cancel and every kill but a worker's."""
-_COORDINATOR_STEPS = frozenset({"claims_turn", "creates_session", "opens_stream", "consumes_terminal_event"})
-_COORDINATOR_FAULTS = frozenset(
-    {Fault.CUT_STREAM.value}
-    | {
-        fault_name(kind, route)
-        for kind in (Fault.LOST_REQUEST, Fault.LOST_REPLY, Fault.TIME_OUT)
-        for route in (Route.LOAD, Route.CANCEL, Route.CONTINUE)
-    }
-)
-"""A lease rig has no coordinator: its driver prompts the Harness itself."""
-_SHELL_SAMPLES = ("capture", "writer", "audit")
-
-
-def shows_shell(line: Line) -> bool:
-    event = line.event
-    if isinstance(event, Call):
-        return line.route is Route.CONTROL and not event.path.endswith("/control")
-    sampled = isinstance(event, Sample) and (event.kind in _SHELL_SAMPLES or bool(event.facts.get("captureStatus")))
-    return sampled or isinstance(event, Command) or event.facts.get("tools") == "shell"
-
-
-def _shows_block(line: Line) -> bool:
-    event = line.event
-    return getattr(event, "kind", "") == "turn-blocked" or (isinstance(event, TurnOutcome) and event.outcome == "blocked")
-
-
-def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
-    formats = set(run.formats)
-    if formats & LEASE_FORMATS:
-        files = Unseen.FREELY if any(line.event.facts.get("tools") == "files" for line in lines) else Unseen.NEVER
-        excluded = _SCRIPTED_FAULTS | _COORDINATOR_FAULTS
-        return Sight(excluded=excluded, hasty=_COORDINATOR_STEPS, shell=Unseen.FREELY, files=files)
-    streams = any(line.route is Route.EVENTS and getattr(line.event, "status", None) == 200 for line in lines)
-    hasty = frozenset(() if streams else ("opens_stream",))
-    if Format.RIG_RESULT in formats:
-        return Sight(excluded=_SCRIPTED_FAULTS, hasty=hasty)
-    # With the Broker's calls unlogged, all that a Shell call can add to a file tool is a Turn that blocks.
-    telling = any(line.route is Route.PREPARE or _shows_block(line) for line in lines)
-    shell = Unseen.FREELY if any(map(shows_shell, lines)) else Unseen.IF_NEEDED if telling else Unseen.NEVER
-    return Sight(hasty=hasty, cancels=Unseen.IF_NEEDED, clients=Unseen.IF_NEEDED, shell=shell)
+from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight
 
 
 @cache

@@ -13,7 +13,7 @@ from ..calls import Fault
 from ..properties import LEASE_RETURNS, WORKSPACE_USABLE
 from ..routes import Answer, Delivery, Watermark
 from ..state import Binding, Execution, Session, Turn, has_ended, holds_lease, is_uncertain, is_unsettled
-from ..values import INCOMPLETE, TERMINAL, UNRECLAIMED, Audit, Call, Item, Late, Phase, Record, RuntimeState
+from ..values import INCOMPLETE, TERMINAL, UNRECLAIMED, Audit, Call, Checkpoint, Item, Late, Phase, Record, RuntimeState
 from .call_clues import spell
 
 _BROKER_GOALS = (LEASE_RETURNS.name, WORKSPACE_USABLE.name)
@@ -30,6 +30,15 @@ def is_finished(t: Turn, view: View) -> bool:
     quiet = t.phase is Phase.IDLE and t.late is Late.NONE and not t.handing_back and not t.blocked
     settled = has_ended(t) and not is_unsettled(t) and not holds_lease(t)
     return quiet and settled and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
+
+
+def _is_mute(t: Turn, view: View) -> bool:
+    """It will never call its Broker again, which to a tap is as good as finished."""
+    idle = t.phase is Phase.IDLE and t.late is Late.NONE and not (t.owed or t.wake or holds_lease(t))
+    over = t.checkpoint is Checkpoint.BEFORE_MODEL or t.record is not Record.NONE
+    return (
+        idle and over and not view.is_named(t.session) and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
+    )
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class Judge(Policy):
 
     def finished(self, view: View) -> Iterable[Entity]:
         executions, turns, bindings = view.all(Execution), view.all(Turn), view.all(Binding)
-        done = {t for t in turns if is_finished(t, view)}
+        done = {t for t in turns if is_finished(t, view) or (not self.turns and _is_mute(t, view))}
         gone: set[Entity] = set()
         for e in executions:
             resolved = e.turn in done or (e.item is Item.RESOLVED and _is_spent(e) and e.capture not in INCOMPLETE)
@@ -64,7 +73,9 @@ class Judge(Policy):
         for s in () if self.keeps_sessions else view.all(Session):
             own = [b for b in bindings if b.session is s]
             busy = any(view.is_named(b) or b.state in UNRECLAIMED or b.audit is Audit.PREPARED for b in own)
-            if not (busy or view.is_named(s) or s.latched) and all(t in done for t in turns if t.session is s):
+            if not (busy or view.is_named(s) or (s.latched and self.turns)) and all(
+                t in done for t in turns if t.session is s
+            ):
                 gone |= {s, *own, *(t for t in turns if t.session is s)}
         return gone
 

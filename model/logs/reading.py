@@ -9,7 +9,7 @@ from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message,
 from ..routes import Route
 from ..world import Rounds
 from .arrivals import Arrivals, is_whole_turn
-from .coverage import LEASE_FORMATS, base_sight, sights
+from .coverage import sights
 from .drafts import Drafts
 from .lines import Line, lines_of
 from .notices import Notices
@@ -18,6 +18,7 @@ from .requests import Requests
 from .samples import Samples
 from .sight import Sight, Unseen
 from .storms import storms
+from .suspects import LEASE_FORMATS, base_sight
 from .workspaces import Share, split
 
 UNBUILT = ("recommended",)

@@ -81,7 +81,12 @@ class TurnRow(Row):
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         for t in view.all(Turn):
-            row = {"status": t.status, "terminal events": int(has_ended(t)), "blocked": t.blocked, "Runtime Session": t.runtime}
+            row = {
+                "status": t.status,
+                "terminal events": int(has_ended(t)),
+                "blocked": t.blocked,
+                "Runtime Session": t.runtime,
+            }
             row |= {"record": t.record, "latest": t.session.turn is t, "rebound": t.session.boot is Boot.CURRENT}
             yield row | {"starting": t.phase in (Phase.START, Phase.LOAD_START)}, _turn(t)
 
