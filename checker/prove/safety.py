@@ -7,18 +7,17 @@ from quiesce.checker.prove.task import Argument, Task
 
 
 def recheck(task: Task, name: str) -> Argument | None:
-    """The stored proof, if it still stands."""
-    clauses = _start(task, name)
-    return _argument(task, name, clauses) if task.inference.suffice(clauses, [name]) else None
+    """The first stored proof that stands under this contract."""
+    for texts in dict.fromkeys((*(entry.clauses for entry in task.stored(name)), ())):
+        if task.inference.suffice(clauses := task.clauses(texts), [name]):
+            return _argument(task, name, clauses)
+    return None
 
 
 def discover(task: Task, name: str) -> Argument:
     """Raises Stuck."""
-    return _argument(task, name, task.inference.establish([name], _start(task, name), task.seconds, narrow=True))
-
-
-def _start(task: Task, name: str) -> list[Clause]:
-    return next((task.clauses(entry.clauses) for entry in task.stored(name)), [])
+    start = next((task.clauses(entry.clauses) for entry in task.stored(name)), [])
+    return _argument(task, name, task.inference.establish([name], start, task.seconds, narrow=True))
 
 
 def _argument(task: Task, name: str, clauses: Sequence[Clause]) -> Argument:

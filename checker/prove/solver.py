@@ -51,11 +51,13 @@ class Session:
 class Solver:
     """Holds some facts about a well-formed state, and answers questions under further assumptions."""
 
-    def __init__(self, session: Session, *facts: Term, seconds: float = QUERY_SECONDS, seed: int = 0) -> None:
+    def __init__(self, session: Session, *facts: Term, seconds: float = QUERY_SECONDS) -> None:
         self.session = session
         finite = session.encoding.sizes is not None
         self._z3 = z3.SolverFor("QF_FD", session.context) if finite else z3.SimpleSolver(session.context)
-        self._z3.set(timeout=max(1, int(seconds * 1000)), random_seed=seed)
+        self._z3.set(timeout=max(1, int(seconds * 1000)), random_seed=0)
+        if not finite:
+            self._z3.set(dt_lazy_splits=2)  # An enum is split into its members only where that is needed.
         self._switches: dict[Term, Any] = {}
         self._switched: dict[int, Term] = {}
         self.add(session.encoding.well_formed, *facts)
