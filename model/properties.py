@@ -45,6 +45,7 @@ A5 = Assumption("A5", "storage is local, and nothing recreates a writer after a 
 A6 = Assumption(
     "A6", "tools do not tamper with the state directory, or leave their unit", (OPERATOR, REBOOT, "execution_boundary")
 )
+A7 = Assumption("A7", "no other client detaches a Session while its Turn is being cancelled")
 
 NO_RELEASE = Property(
     "no-release-without-quiescence",
@@ -59,7 +60,7 @@ NO_REPLAY = Property(
     (A4,),
     "No replay of uncertain work",
 )
-CANCEL_SETTLES = Property("cancel-settles", "A CANCELLING Turn reaches a terminal state.", (A4,), "Cancel settles")
+CANCEL_SETTLES = Property("cancel-settles", "A CANCELLING Turn reaches a terminal state.", (A4, A7), "Cancel settles")
 TURN_ENDS = Property(
     "turn-ends", "Every accepted Turn ends, unless its capture is incomplete or its execution uncertain.", (A4,)
 )

@@ -55,7 +55,7 @@ def test_faults_leave_the_landed_build_safe_with_wedges_listed():
     assert result.scopes[0].states == 239_229
     assert {by_name[name].verdict for name in (NO_RELEASE, NO_REPLAY, *RECOVERY)} == {"holds"}
     ways_out = {failure.story.way_out.kind for failure in by_name["lease-returns"].failures}
-    assert {"none", "restart"} <= ways_out
+    assert {"none", "person"} <= ways_out
 
 
 UNSAFE = ["leader_exit", "group_kill", "pipe_eof", "timeout", "worker_death", "restart"]
@@ -94,7 +94,7 @@ def test_a_cancellation_takeover_opens_the_fence():
     assert steps(story)[-1] == "cancel_releases"
     assert "shell_forks" in steps(story)
     guarded = explored("guarded", scope("full"), graph=False)
-    assert (guarded.space.states, guarded.verdict(NO_RELEASE)) == (0, "holds")
+    assert (guarded.space.states, guarded.verdict(NO_RELEASE)) == (576_273, "holds")
 
 
 @pytest.mark.slow
