@@ -19,7 +19,9 @@ def recheck(task: Task, name: str) -> Argument | None:
         attempt = Attempt(task, name)
     except Stuck:
         return None
-    return attempt.argument(attempt.start) if attempt.inference.suffice(attempt.start, CLAIMS) else None
+    # These obligations are large, so a mere glance would give up on a sound proof when the machine is busy.
+    unmet = next(attempt.inference.final.unmet(attempt.start, CLAIMS), None)
+    return attempt.argument(attempt.start) if unmet is None else None
 
 
 def discover(task: Task, name: str) -> Argument:
