@@ -1,6 +1,7 @@
 """Reads an `--expect` table, and holds a run's result against its row."""
 
 import csv
+import difflib
 import io
 from collections.abc import Collection
 from pathlib import Path
@@ -12,6 +13,7 @@ from quiesce.checker.results.gate import Expectation
 MAX_BYTES = 4 << 20
 DELIMITERS = "\t,;"
 """Those that a spreadsheet saves with."""
+COLUMNS = ("file", "contract", "verdict", "breaks")
 NOTHING = ("", "-")
 
 
@@ -61,10 +63,18 @@ def _header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:
         for delimiter in DELIMITERS:
             columns = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
             if {"file", "verdict"} <= set(columns):
-                if twice := [name for name in ("file", "contract", "verdict", "breaks") if columns.count(name) > 1]:
-                    raise QuiesceError(f"{table}:{number}: two columns are named {twice[0]}")
+                _check_columns(f"{table}:{number}", columns)
                 return number, delimiter, columns
     raise QuiesceError(f"{table}: no header row names the columns `file` and `verdict`, in UTF-8 with tabs or commas")
+
+
+def _check_columns(where: str, columns: list[str]) -> None:
+    """Other columns are ignored, so a misspelt one would unpin every contract and say nothing."""
+    for name in COLUMNS:
+        if columns.count(name) > 1:
+            raise QuiesceError(f"{where}: two columns are named {name}")
+        if name not in columns and (near := difflib.get_close_matches(name, columns, 1, 0.75)):
+            raise unknown("column", near[0], [name], where)
 
 
 def _expectation(table: str, line: int, row: dict[str, str], properties: Collection[str]) -> Expectation:

@@ -3,26 +3,25 @@
 It keeps every state that the model could be in, with the fewest unlogged faults that lead there.
 """
 
-from gate.walks import CALL_FAULTS, QUIET, stepper_for
+from gate.walks import QUIET, problem_for
 
 from quiesce.checker.plain import Ref, World
+from quiesce.checker.stepper import Stepper
 from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS, Channel, Delivery
 
-SIZES = (("Execution", 3), ("Binding", 2))
+SIZES = (("Owner", 2), ("Execution", 3), ("Binding", 2))
 DELIVERIES = {
     "answered": (Delivery.DELIVERED, Delivery.WORKER_FAILED),
     "reply-lost": (Delivery.LOST_REPLY,),
     "dropped": (Delivery.LOST_REQUEST,),
     "unknown": (Delivery.TIMED_OUT, Delivery.LOST_REQUEST, Delivery.LOST_REPLY),
 }
-STRUCTURAL = ("activation-replacement", "reboot", "restart", "operator-death")
 
 
 class Oracle:
     def __init__(self, contract, max_faults):
         options = tuple((QUIET | {"clients": True}).items())
-        self.budgeted = stepper_for(contract, SIZES, options, ((CALL_FAULTS, 0),))
-        self.stepper = type(self.budgeted)(self.budgeted.problem, budgeted=False, emissions=True)
+        self.stepper = Stepper(problem_for(contract, SIZES, options), budgeted=False, emissions=True)
         self.max_faults, self.known = max_faults, {}
 
     def fewest_faults(self, records):
@@ -39,7 +38,6 @@ class Oracle:
             self.known[state] = [
                 (move, [shown for shown in move.emissions if ENDPOINTS[shown["route"]].channel is Channel.BROKER])
                 for move in moves
-                if not any(fault.startswith(STRUCTURAL) for fault in move.faults)
             ]
         return self.known[state]
 

@@ -97,7 +97,7 @@ def oracle_for(contract):
 
 
 def disagreement(records, contract):
-    """Both must find the same fewest unlogged faults, as far as the oracle looks."""
+    """The verdict, and how the two differ on the fewest unlogged faults, as far as the oracle looks."""
     result, fewest = judged(call_logs.joined(records), contract), oracle_for(contract).fewest_faults(records)
     found = None if result.verdict == "deviation" or len(result.assumed) > 1 else len(result.assumed)
-    return "" if found == fewest else f"the oracle needs {fewest}; the checker says {result.verdict}, {result.assumed}"
+    return result.verdict, "" if found == fewest else f"the oracle needs {fewest}, and the checker {result.assumed}"

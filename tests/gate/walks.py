@@ -17,13 +17,17 @@ LEFT_OUT = {"prompts_in_vain", "public_cancel_calls"}
 """Requests of other clients, which no proxy before the coordinator would see."""
 
 
-@cache
-def stepper_for(contract, sizes, options, budgets):
+def problem_for(contract, sizes, options, budgets=()):
     model = CATALOG.model
     values = {name: parse_value(model.options[name], value) for name, value in options}
     every_size = dict.fromkeys(model.sorts, 1) | dict(sizes)
     scope = Scope("walk", every_size, values, tuple(Budget(*budget) for budget in budgets))
-    return Stepper(Problem(model, CATALOG.contract(contract), scope), emissions=True)
+    return Problem(model, CATALOG.contract(contract), scope)
+
+
+@cache
+def stepper_for(*description):
+    return Stepper(problem_for(*description), emissions=True)
 
 
 class Walk:

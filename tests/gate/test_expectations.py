@@ -1,0 +1,108 @@
+"""`--expect`, and a contract's `accepted` list."""
+
+import pytest
+from gate.history import history_of
+from gate.result_files import result_file
+from gate.running import HEALTHY, WEDGE, conform, folder_of
+from gate.walks import rig_walk
+from support import quiesce
+
+ROWS = f"{HEALTHY.name}\tlanded\tok\t-\n{WEDGE.name}\treported\tviolation\tcancel-settles\n"
+TABLE = f"file\tcontract\tverdict\tbreaks\n{ROWS}"
+SAVED = {
+    "as typed": TABLE,
+    "on Windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
+    "with commas and quotes": "".join('"' + line.replace("\t", '","') + '"\r\n' for line in TABLE.splitlines()),
+    "with semicolons": "sep=;\n" + TABLE.replace("\t", ";"),
+    "with a title and empty rows": "Nightly, expected\t\t\n\n" + TABLE.replace("\n", "\t\t\n\t\t\t\n# a note\n"),
+    "with capitals and spaces": TABLE.replace("file", " File ").replace("\tok", "\t OK ").replace("\t-", "\t"),
+    "in another order": "".join("\t".join(line.split("\t")[::-1]) + "\n" for line in TABLE.splitlines()),
+}
+
+
+def gate(tmp_path, table, *more):
+    (tmp_path / "expected.tsv").write_text(table, encoding="utf-8", newline="")
+    return conform(folder_of(tmp_path, HEALTHY, WEDGE), "--expect", tmp_path / "expected.tsv", *more)
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_table_as_people_save_it(tmp_path, how):
+    done = gate(tmp_path, SAVED[how], "--json")
+    rows = [(run["contract"], run["verdict"], run["expected"]["breaks"]) for run in done.json["runs"]]
+    assert (done.status, rows) == (0, [("landed", "ok", []), ("reported", "violation", ["cancel-settles"])])
+
+
+@pytest.mark.parametrize(
+    "old, new, status, said",
+    [
+        ("\tok\t", "\tviolation\t", 1, "expected violation, but it is ok"),
+        ("\tok\t", "\tblocked|ok\t", 0, "2 of 2 as expected"),
+        ("cancel-settles", "cancel-settles, recovery-is-audited", 1, "expected it to break recovery-is-audited"),
+        ("\treported", "\tlanded", 1, "but it is deviation"),
+        (WEDGE.name, "gone.json", 2, "expected.tsv:3: gone.json: there is no such file"),
+        (WEDGE.name, "# " + WEDGE.name, 1, "1 of 1 as expected. Failed."),
+        ("\tok\t", "\tfine\t", 2, "expected.tsv:2: unknown verdict"),
+        ("\tok\t", "\t\t", 2, "expected.tsv:2: this row has no verdict"),
+        ("\tok\t-", "\tok\tturn-ends", 2, "expected.tsv:2: only a violation"),
+        ("cancel-settles", "cancel-setles", 2, "did you mean cancel-settles"),
+        ("\treported", "\treproted", 2, "expected.tsv:3: unknown contract"),
+        ("verdict", "outcome", 2, "no header row"),
+        ("contract", "contrct", 2, "did you mean contract"),
+        (ROWS, "", 2, "no rows"),
+        ("\t-", '\t"-', 2, "expected.tsv:3"),
+    ],
+)
+def test_each_way_to_differ_from_the_table(tmp_path, old, new, status, said):
+    done = gate(tmp_path, TABLE.replace(old, new))
+    assert done.status == status and said in done.words + done.err
+
+
+def test_rows_outside_the_paths_are_counted(tmp_path):
+    folder = folder_of(tmp_path, HEALTHY, WEDGE)
+    (folder / "expected.tsv").write_text(TABLE)
+    done = conform(folder / HEALTHY.name, "--expect", folder / "expected.tsv")
+    assert done.status == 0 and "Not judged: 1 row" in done.out
+
+
+def test_a_contract_file_is_found_beside_the_table(tmp_path):
+    (tmp_path / "ours.toml").write_text('extends = "reported"\n')
+    assert gate(tmp_path, TABLE.replace("\treported", "\tours.toml")).status == 0
+
+
+def accepting(tmp_path, *entries, base="landed"):
+    (tmp_path / "ours.toml").write_text(f'extends = "{base}"\naccepted = {list(entries)}\n')
+    return "--contract", tmp_path / "ours.toml"
+
+
+def failing(tmp_path, fault):
+    (path := tmp_path / "run.json").write_text(result_file(history_of(rig_walk("landed", "in-flight", True, fault))))
+    return path
+
+
+def test_accepted_keeps_a_known_wedge_and_only_that_one_from_failing(tmp_path):
+    known = [f"{name}@cancel+lost-request:release" for name in ("lease-returns", "workspace-usable")]
+    done = conform(failing(tmp_path, "lost-request:release"), *accepting(tmp_path, *known))
+    assert done.status == 0 and "violation" in done.out and "1 accepted" in done.out and "remove it" not in done.out
+    half = conform(tmp_path / "run.json", *accepting(tmp_path, known[0]))
+    assert half.status == 1 and "not accepted: workspace-usable" in half.words
+    others = ("cancel-settles", "turn-ends")
+    elsewhere = conform(failing(tmp_path, "lost-reply:load"), *accepting(tmp_path, *known, *others))
+    assert elsewhere.status == 1 and "not accepted: lease-returns" in elsewhere.words
+
+
+def test_an_entry_that_no_run_needs_is_pointed_out(tmp_path):
+    done = conform(HEALTHY, *accepting(tmp_path, "lease-returns"))
+    assert done.status == 0 and "accepts lease-returns, which no run here needs" in done.words
+
+
+def test_a_deviation_is_never_accepted_and_a_misspelt_entry_is_refused(tmp_path):
+    assert conform(WEDGE, *accepting(tmp_path, "cancel-settles", "turn-ends", "lease-returns")).status == 1
+    done = conform(HEALTHY, *accepting(tmp_path, "lease-returns@lost-request:relase"))
+    assert done.status == 2 and "lost-request:release" in done.err
+
+
+@pytest.mark.slow
+def test_the_recorded_runs_pass_their_own_table_unedited(rig):
+    done = quiesce("conform", rig, "--expect", rig / "expected.tsv")
+    rows = len((rig / "expected.tsv").read_text().splitlines()) - 1
+    assert done.returncode == 0 and f"{rows} of {rows} as expected" in done.stdout, done.stdout + done.stderr
