@@ -6,9 +6,9 @@ that was made for the first.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from quiesce.checker import ir
 from quiesce.checker.conform.view import View
@@ -22,6 +22,8 @@ MAX_ASSUMED = 3
 
 Cast = Mapping[str, Entity | None]
 """The entity in each role of an observation. An id whose role is left out is not compared."""
+Possible = Mapping[str, Set[Value]]
+"""The values that an `emit` can give each of its fields, entities aside."""
 
 
 class Price(NamedTuple):
@@ -60,8 +62,8 @@ class Clue:
         """Whether the line is itself evidence of this fault, which then is not assumed."""
         return False
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
-        """Whether this step could have to do with the line. `emissions` has the fields that are constant in its source."""
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
+        """Whether this step could have to do with the line."""
         return False
 
 
@@ -170,6 +172,9 @@ class Observation(NamedTuple):
 
 class Policy:
     """How the entities of a log are grouped and recycled, and what its end must look like. Compared by value."""
+
+    remedies: ClassVar[tuple[str, ...]] = ()
+    """The faults that a rescue may use."""
 
     def group(self, entity: Entity) -> Entity | None:
         """The entity that stands for all whose unlogged steps bear on this one's; None for what everybody shares."""

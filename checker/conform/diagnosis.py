@@ -7,7 +7,7 @@ from functools import cache
 from quiesce.checker import ir, plain
 from quiesce.checker.conform.clues import Emitted, Holds, Observation
 from quiesce.checker.conform.frontier import Allowance, Config
-from quiesce.checker.conform.machine import Machine, constant_emissions
+from quiesce.checker.conform.machine import Machine, possible_emissions
 from quiesce.checker.conform.matching import Sweep, bind
 from quiesce.checker.conform.script import Stop
 from quiesce.checker.conform.search import Miss, Search
@@ -79,7 +79,7 @@ def _candidates(
     states = list(dict.fromkeys([*states[:MAX_STATES], *states[:: -(-len(states) // MAX_STATES)]]))
     ranked: list[tuple[float, Candidate]] = []
     for number, step in enumerate(machine.model.steps):
-        if observation.clue.concerns(step, constant_emissions(step)):
+        if observation.clue.concerns(step, possible_emissions(step)):
             tries = [
                 _attempt(machine, teller, step, state, args)
                 for state in states
@@ -89,7 +89,12 @@ def _candidates(
             telling = [each for each in tries if each and not (isinstance(observation.clue, Holds) and each[0] >= 1)]
             if telling:
                 nearness, candidate = max(telling, key=lambda attempt: attempt[0])
-                ranked.append((nearness + (number in recent) / 2, candidate))
+                results = dict.fromkeys(
+                    each.instead for _, each in telling if each.instead and each.guard == candidate.guard
+                )
+                ranked.append(
+                    (nearness + (number in recent) / 2, replace(candidate, instead=", or ".join(list(results)[:3])))
+                )
     return [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from quiesce.checker.conform.clues import Kind
 from quiesce.checker.conform.frontier import Config, Frontier
-from quiesce.checker.conform.machine import Machine, is_reliable
+from quiesce.checker.conform.machine import Machine, is_reliable, spends
 from quiesce.checker.conform.matching import OutOfBudget
 from quiesce.checker.conform.view import View
 from quiesce.checker.problem import State
@@ -45,8 +45,9 @@ class Agreement(NamedTuple):
 class _Reach:
     """Under which contracts an aim can be met from a state, by the steps that `usable` accepts."""
 
-    def __init__(self, machine: Machine, usable: Callable[[Kind], bool]) -> None:
+    def __init__(self, machine: Machine, usable: Callable[[Kind], bool], faults: tuple[str, ...] = ()) -> None:
         self.machine, self.usable, self.budget = machine, usable, BUDGET
+        self._faulty = tuple(number for number, spent in enumerate(spends(machine.model)) if spent.intersection(faults))
         self._usable: dict[Kind, bool] = {}
         self._can: dict[tuple[Aim, State], int] = {}
         self._cannot: dict[tuple[Aim, State], int] = {}
@@ -66,7 +67,7 @@ class _Reach:
             self.budget -= 1
             if self.budget < 0:
                 raise OutOfBudget
-            for move in self.machine.moves(state):
+            for move in self.machine.faulty_moves(state, self._faulty) + self.machine.moves(state):
                 if (usable := self._usable.get(move.kind)) is None:
                     usable = self._usable[move.kind] = self.usable(move.kind)
                 if usable and mask & move.contracts:
@@ -80,7 +81,7 @@ class _Reach:
 def _endings(machine: Machine, final: Frontier) -> Iterator[Ending]:
     model, policy = machine.model, machine.policy
     by_itself = _Reach(machine, is_reliable)
-    with_rescue = _Reach(machine, lambda kind: is_reliable(kind) or policy.rescues(kind))
+    with_rescue = _Reach(machine, lambda kind: is_reliable(kind) or policy.rescues(kind), policy.remedies)
     for config, _, contracts in final.held:
         state, view = config.state, View(machine.lens, config.state)
         aims = [

@@ -1,5 +1,6 @@
 """Judges one run."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -23,11 +24,23 @@ from quiesce.traces.events import Trace
 
 MAX_TIMELINES = 12
 """Beyond these, a part that ends well gets none."""
+MAX_ENTRIES, MIN_ENTRIES = 400, 60
+"""The timelines of a run share the first, and each may have the second."""
 _OUT_OF_BUDGET = "the search ran out of budget"
 
 
 def judge(catalog: Catalog, run: Trace, contract: Contract | None = None, assignments: Sequence[str] = ()) -> RunResult:
     """Hold a run against a contract or, with none, against those that ship. `assignments` are RULE=VALUE."""
+    collecting = gc.isenabled()
+    gc.disable()  # A search makes millions of objects that all stay alive, and the collector would go over them often.
+    try:
+        return _judge(catalog, run, contract, assignments)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _judge(catalog: Catalog, run: Trace, contract: Contract | None, assignments: Sequence[str]) -> RunResult:
     reading: Reading = catalog.module("logs.reading").read(run)
     if contract:
         family = Family(catalog.model, [contract.setting(catalog.model, *assignments)], reading.rules)
@@ -94,7 +107,7 @@ class _Finding:
 def _findings(catalog: Catalog, family: Family, searches: Sequence[Search], contracts: int) -> Iterator[_Finding]:
     for number, search in enumerate(searches):
         try:
-            finding = _finding(catalog, family, search, contracts)
+            finding = _finding(catalog, family, search, contracts, max(MAX_ENTRIES // len(searches), MIN_ENTRIES))
         except OutOfBudget:
             finding = _Finding(Verdict.INCONCLUSIVE, _OUT_OF_BUDGET)
         if finding.explanation and (number < MAX_TIMELINES or finding.verdict.rank > Verdict.INCONCLUSIVE.rank):
@@ -103,7 +116,7 @@ def _findings(catalog: Catalog, family: Family, searches: Sequence[Search], cont
         yield replace(finding, summary=f"in {search.part.name}: {finding.summary}") if several else finding
 
 
-def _finding(catalog: Catalog, family: Family, search: Search, contracts: int) -> _Finding:
+def _finding(catalog: Catalog, family: Family, search: Search, contracts: int, length: int) -> _Finding:
     machine = search.matcher.machine
 
     def explained(held_contracts: int) -> tuple[int, Contract, Teller]:
@@ -116,7 +129,7 @@ def _finding(catalog: Catalog, family: Family, search: Search, contracts: int) -
         bit, contract, teller = explained(mask)
         found = tuple(deviations(search, teller, bit))
         summary = f"{label(contract)} does not allow line {found[0].line.line}: {found[0].observed}"
-        explanation = Explanation(search, teller, config, bit)
+        explanation = Explanation(search, teller, config, bit, length)
         return _Finding(Verdict.DEVIATION, summary, label(contract), deviations=found, explanation=explanation)
     if search.exhausted:
         line = line_at(search.part.observations, len(search.edges))
@@ -124,7 +137,7 @@ def _finding(catalog: Catalog, family: Family, search: Search, contracts: int) -
     held = (each._replace(contracts=each.contracts & contracts) for each in search.final.held)
     agreement = agree(machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts)
     bit, contract, teller = explained(agreement.example.contracts)
-    explanation = Explanation(search, teller, agreement.example.config, bit)
+    explanation = Explanation(search, teller, agreement.example.config, bit, length)
     return replace(_conforming(search, agreement, explanation, bit), contract=label(contract), explanation=explanation)
 
 

@@ -7,10 +7,10 @@ which it really reads in that state, so a thousand near-identical contracts cost
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from quiesce.checker import ir
-from quiesce.checker.conform.clues import Kind, Policy
+from quiesce.checker.conform.clues import Kind, Policy, Possible
 from quiesce.checker.conform.view import Lens, View, ref
 from quiesce.checker.language import Entity, Fair, Value
 from quiesce.checker.lifting.model import OBSERVER
@@ -93,7 +93,6 @@ class Machine:
         self.idle = _idle(model)
         self._steps = [f for n, (step, f) in enumerate(paired) if step.actor is not OBSERVER and n not in self.idle]
         self._claims = [function for step, function in paired if step.actor is OBSERVER]
-        self.spends = _spends(model)
         self._entities = [_positions(step, references=True) for step in model.steps]
         self._choices = [_positions(step, references=False) for step in model.steps]
         self._plain_fields = _plain_fields(model)
@@ -118,6 +117,8 @@ class Machine:
 
     def faulty_moves(self, state: State, steps: tuple[int, ...]) -> list[Move]:
         """The moves of these steps that spend a fault."""
+        if not steps:
+            return []
         if (moves := self._faulty.get((state, steps))) is None:
             moves = self._faulty[state, steps] = self._take([self._reckless[n] for n in steps], state, faulty=True)
         return moves
@@ -226,31 +227,40 @@ def _positions(step: ir.Step, *, references: bool) -> list[tuple[int, ir.Var]]:
 
 
 @cache
-def _idle(model: ir.Model) -> dict[int, list[dict[str, Any]]]:
+def _idle(model: ir.Model) -> dict[int, list[Possible]]:
     """The steps that change nothing and need never happen, each with its emissions."""
     effects = (ir.Store, ir.New, ir.Spend, ir.Check)
     return {
-        number: constant_emissions(step)
+        number: possible_emissions(step)
         for number, step in enumerate(model.steps)
         if step.fair is Fair.NO and not any(isinstance(node, effects) for node in ir.statements(step.body))
     }
 
 
-def constant_emissions(step: ir.Step) -> list[dict[str, Any]]:
-    """For each `emit` in a step, the fields that its source fixes."""
-    emits = (node for node in ir.statements(step.body) if isinstance(node, ir.Emit))
-    return [
-        {
-            name: values_of(value.type)[value.value]
-            for name, value in emit.fields
-            if isinstance(value, ir.Const) and not isinstance(value.type, ir.RefType)
-        }
-        for emit in emits
-    ]
+def possible_emissions(step: ir.Step) -> list[Possible]:
+    """For each `emit` in a step, the values that its source leaves open for each field that is not an entity."""
+    nodes = list(ir.statements(step.body))
+    assigned: dict[str, list[ir.Expr]] = {}
+    for node in nodes:
+        if isinstance(node, ir.Assign):
+            assigned.setdefault(node.variable.name, []).append(node.value)
+
+    def values(expr: ir.Expr, passed: tuple[str, ...] = ()) -> set[Value]:
+        assert not isinstance(expr.type, ir.RefType)
+        if isinstance(expr, ir.Const):
+            return {values_of(expr.type)[expr.value]}
+        if isinstance(expr, ir.Choose):
+            return values(expr.then, passed) | values(expr.otherwise, passed)
+        if isinstance(expr, ir.Var) and expr.name in assigned and not passed[2:]:
+            return {value for each in assigned[expr.name] for value in values(each, (*passed, expr.name))}
+        return set(values_of(expr.type))
+
+    fields = (node.fields for node in nodes if isinstance(node, ir.Emit))
+    return [{name: values(expr) for name, expr in each if not isinstance(expr.type, ir.RefType)} for each in fields]
 
 
 @cache
-def _spends(model: ir.Model) -> list[set[str]]:
+def spends(model: ir.Model) -> list[set[str]]:
     """The faults that each step can spend."""
     return [{node.fault for node in ir.statements(step.body) if isinstance(node, ir.Spend)} for step in model.steps]
 

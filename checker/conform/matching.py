@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from quiesce.checker.conform.clues import Cast, Emitted, Holds, Kind, Settles, Taken
+from quiesce.checker import ir
+from quiesce.checker.conform.clues import Cast, Clue, Emitted, Holds, Kind, Regime, Settles, Taken
 from quiesce.checker.conform.frontier import (
     FAULT,
     SPENT,
@@ -21,7 +23,7 @@ from quiesce.checker.conform.frontier import (
     cost_of,
     price_of,
 )
-from quiesce.checker.conform.machine import Machine, Move, is_reliable
+from quiesce.checker.conform.machine import Machine, Move, is_reliable, spends
 from quiesce.checker.conform.script import Lane, Scripts, Stop
 from quiesce.checker.conform.view import View, ref
 
@@ -114,10 +116,20 @@ def _ways(stop: Stop, kind: Kind) -> list[_Way]:
 
 def _faulty_steps(machine: Machine, stop: Stop) -> tuple[tuple[int, ...], ...]:
     """The steps that can spend a fault which costs nothing here; and those too whose faults may be assumed."""
-    faults, lanes = machine.model.faults, (stop.due, *stop.others)
-    free = {f for f in faults if stop.regime.assumes(f) == 0 or any(lane.clue.shows(f) for lane in lanes)}
-    assumable = free | {fault for fault in faults if stop.regime.assumes(fault) is not None}
-    return tuple(tuple(n for n, spent in enumerate(machine.spends) if spent & some) for some in (free, assumable))
+    shown = frozenset().union(*(_shown(machine.model, lane.clue) for lane in (stop.due, *stop.others)))
+    return _spending(machine.model, stop.regime, shown)
+
+
+@lru_cache(maxsize=4096)
+def _shown(model: ir.Model, clue: Clue) -> frozenset[str]:
+    return frozenset(filter(clue.shows, model.faults))
+
+
+@lru_cache(maxsize=1024)
+def _spending(model: ir.Model, regime: Regime, shown: frozenset[str]) -> tuple[tuple[int, ...], ...]:
+    free = shown | {fault for fault in model.faults if regime.assumes(fault) == 0}
+    assumable = free | {fault for fault in model.faults if regime.assumes(fault) is not None}
+    return tuple(tuple(n for n, spent in enumerate(spends(model)) if spent & some) for some in (free, assumable))
 
 
 class Sweep:
@@ -180,6 +192,8 @@ class Sweep:
                 if self.matcher.budget < 0:
                     raise OutOfBudget
                 self.visited.append(Held(config, cost, contracts))
+                if stop.excused:
+                    self.arrivals.append((config, Origin(cost, contracts, trail)))
                 view = View(machine.lens, config.state, named(config.names) if self.settling else frozenset())
                 if isinstance(due.clue, Holds) and self._sample(due.clue, config, view, Origin(cost, contracts, trail)):
                     if first_only:

@@ -34,6 +34,8 @@ class Stop:
     lazy: bool
     radius: int | None = None
     """If given, only this many configurations are looked at, the nearest first."""
+    excused: bool = False
+    """Every configuration that is looked at gets past it."""
 
 
 class Scripts:

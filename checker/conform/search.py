@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from quiesce.checker.conform.clues import FREE, Holds, Part, Price, Settles
+from quiesce.checker.conform.clues import FREE, Part, Price, Settles
 from quiesce.checker.conform.frontier import Allowance, Config, Edge, Frontier, Link, Origin
 from quiesce.checker.conform.matching import Matcher, OutOfBudget
 from quiesce.checker.conform.script import Stop
-from quiesce.checker.conform.view import View
 
 AFTER_A_DEVIATION = 3_000
 """Configurations that may be visited, in all, to see whether a fault explains a later line."""
@@ -137,19 +136,13 @@ def _miss(begin: int, edges: list[Edge]) -> Miss:
     return Miss(begin + len(edges) - 1, edges[-1].source, tuple(assumed), {link.move.step for link in links[-8:]})
 
 
-@dataclass(frozen=True)
-class _Anything(Holds):
-    def casts(self, view: View) -> list[dict[str, None]]:
-        return [{}]
-
-
 class _Chunks:
     def __init__(self, search: Search, start: Frontier, limit: Price, resume: bool) -> None:
         self.search, self.matcher, self.limit, self.resume = search, search.matcher, limit, resume
         self.starts = [(0, start)]
         """Where each chunk begins, back to the last deviation."""
         self.effort_left = AFTER_A_DEVIATION
-        self.lenient: dict[Stop, tuple[Stop, Stop]] = {}
+        self.lenient: dict[Stop, Stop] = {}
 
     def run(self, effort: int) -> None:
         stops, edges, frontiers = self.search.stops, self.search.edges, self.matcher.frontiers
@@ -217,16 +210,11 @@ class _Chunks:
         return miss
 
     def _resynchronise(self, miss: Miss) -> None:
-        """Suppose that lines are missing before this one; failing that, that this one stands for anything."""
+        """Go on from whatever is near: lines may be missing before this one, and it may stand for anything."""
         stop = self.search.stops[miss.position]
         if stop not in self.lenient:
-            blind = replace(stop, regime=stop.regime.blind(), waited=False, radius=NEARBY)
-            self.lenient[stop] = blind, replace(blind, due=stop.due._replace(clue=_Anything()))
-        frontier = self.matcher.frontiers.cheapest(miss.frontier)
-        for lenient in self.lenient[stop]:
-            edge = self.matcher.advance(frontier, lenient, NOTHING)
-            if edge.target.held:
-                break
+            self.lenient[stop] = replace(stop, regime=stop.regime.blind(), waited=False, radius=NEARBY, excused=True)
+        edge = self.matcher.advance(self.matcher.frontiers.cheapest(miss.frontier), self.lenient[stop], NOTHING)
         self.search.edges.append(edge)
         self.starts = [(miss.position + 1, edge.target)]
         self.limit = self.limit._replace(faults=min(self.limit.faults, 1))

@@ -14,9 +14,6 @@ from quiesce.checker.explore.space import Action
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.results.conform import Entry, Line, Timeline, Verdict
 
-MAX_ENTRIES = 400
-"""A longer timeline keeps its end."""
-
 
 def line_at(observations: Sequence[Observation], position: int) -> Line:
     """The line of an observation, or of the nearest that has one."""
@@ -33,7 +30,9 @@ class _Row:
 
 
 class Explanation:
-    def __init__(self, search: Search, teller: Teller, config: Config, contract: int) -> None:
+    def __init__(self, search: Search, teller: Teller, config: Config, contract: int, length: int) -> None:
+        """A timeline of more than `length` entries keeps its end."""
+        self.length = length
         self.search, self.teller, self.machine = search, teller, search.matcher.machine
         self.origins = search.origins(config, contract)
         self.observations = search.part.observations
@@ -74,9 +73,9 @@ class Explanation:
                 return line_at(self.observations, position)
         return line_at(self.observations, len(self.observations) - 1)
 
-    def _rows(self) -> Iterator[_Row]:
+    def _rows(self, first: int) -> Iterator[_Row]:
         stops, missed = self.search.stops, {miss.position for miss in self.search.misses}
-        for position, (_, links) in enumerate(self.origins):
+        for position, (_, links) in enumerate(self.origins[first:], first):
             due = stops[position].due
             for link in links:
                 if link.lanes in (0, due.bit):
@@ -91,9 +90,18 @@ class Explanation:
                 yield _Row(None, (position,))
 
     @cached_property
+    def _first(self) -> int:
+        """The stop before which a long log's steps are only counted. Polls, which fold, do not move it."""
+        position, room = len(self.origins), 2 * self.length
+        while position and room > 0:
+            position -= 1
+            room -= sum(link.state != link.move.target for link in self.origins[position][1])
+        return position
+
+    @cached_property
     def _folded(self) -> list[_Row]:
         rows: list[_Row] = []
-        for row in self._rows():
+        for row in self._rows(self._first):
             last = rows[-1].link if rows else None
             if row.link and last and row.link.state == last.state and row.link.move == last.move:
                 rows[-1].repeats += 1
@@ -104,14 +112,14 @@ class Explanation:
     @cached_property
     def history(self) -> list[Moment]:
         """The steps of the timeline, as the plain functions take them."""
-        links = (row.link for row in self._folded[-MAX_ENTRIES:] if row.link)
+        links = (row.link for row in self._folded[-self.length :] if row.link)
         actions = ((Action(link.move.step, link.move.arguments), link.state) for link in links)
         return [moments(self.teller.problem, [action], state, budgeted=False)[0] for action, state in actions]
 
     def timeline(self, verdict: Verdict) -> Timeline:
         story, missed = self.teller.retell(self.history), {miss.position for miss in self.search.misses}
         beats, entries = iter(story.beats), []
-        for row in self._folded[-MAX_ENTRIES:]:
+        for row in self._folded[-self.length :]:
             shown = [self.observations[position] for position in row.positions]
             lines = tuple(Line(*source) for observation in shown for source in observation.sources)
             at = shown[0].at if shown else None
@@ -120,5 +128,6 @@ class Explanation:
                 entries.append(Entry(beat.text, beat, lines, at, row.repeats, row.link.assumed))
             else:
                 entries.append(Entry(shown[0].clue.describe(), None, lines, at, deviates=row.positions[0] in missed))
-        omitted, scenario = max(0, len(self._folded) - MAX_ENTRIES), story.scenario.name if story.scenario else ""
+        omitted = max(0, len(self._folded) - self.length) + sum(len(links) for _, links in self.origins[: self._first])
+        scenario = story.scenario.name if story.scenario else ""
         return Timeline(self.search.part.name, verdict, story.lanes, tuple(entries), omitted, scenario)

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Emitted
+from quiesce.checker.conform.clues import Cast, Emitted, Possible
 from quiesce.checker.conform.view import View
 from quiesce.checker.stepper import Emission
 from quiesce.traces.events import Delivery as Journey
@@ -109,8 +108,8 @@ class Request(Emitted):
     def shows(self, fault: str) -> bool:
         return fault.partition(":")[0] in self.shown
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
-        return any(emission.get("route", self.route) is self.route for emission in emissions)
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
+        return any(self.route in emission["route"] for emission in emissions)
 
 
 @cache
@@ -172,8 +171,8 @@ class Ran(Emitted):
         held = {"turn": holder, "execution": holder and holder.item}
         return {"binding": b, **{role: entity for role, entity in held.items() if entity is not None}}
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
-        return any(emission.get("route", self.routes[0]) in self.routes for emission in emissions)
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
+        return any(not emission["route"].isdisjoint(self.routes) for emission in emissions)
 
 
 def ran(verb: str, succeeded: bool, facts: Mapping[str, str]) -> Ran | None:

@@ -1,5 +1,7 @@
 """Turns marks, messages, commands and the outcomes of Turns into clues."""
 
+from dataclasses import replace
+
 from quiesce.checker.conform.clues import FREE
 from quiesce.traces.events import Channel, Command, Facts, Mark, Message, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
@@ -13,7 +15,7 @@ from .call_clues import answers_like, is_unmodelled_failure, ran, request
 from .drafts import Draft, Drafts
 from .lines import Line, route_of
 from .samples import row
-from .sight import EXTRA, STORE_FAULTS
+from .sight import EXTRA, STORE_FAULTS, Sight
 from .state_clues import Effects, TurnRow
 from .step_clues import Cancels, Counted, Quoted, Struck, WorkerKilled
 
@@ -28,6 +30,7 @@ _DEATHS = {
     "host": (Fault.REBOOT,),
 }
 _RELEASES = ("recovery-release-failed", "hand-back-failed", "background-release-failed")
+_OF_A_REQUEST = {"recovery-failed": Route.LOAD, "recovery-release-failed": Route.LOAD, "cancel-failed": Route.CANCEL}
 _LATCHED = Counted("an append has failed for good", (Fault.WRITER_LOSS.value, Fault.STORE_WRITE.value))
 
 
@@ -41,12 +44,17 @@ def _broker_error(status: str, code: str | None, cut: bool, routes: tuple[Route,
     return Quoted(text, Side.BROKER, answers, frozenset({Fault.WORKER_CALL.value} if code else ()), routes)
 
 
+def _down(sight: Sight) -> Sight:
+    return replace(sight, down=True)
+
+
 class Notices:
     def __init__(self, drafts: Drafts, arrivals: Arrivals, separate_harness: bool) -> None:
         self.drafts, self.arrivals, self.separate_harness = drafts, arrivals, separate_harness
         self.down: set[str] = set()
         self.replaced_at = 0
         """The line from which the present owner has run."""
+        self.died_at: int | None = None
         self.said: set[object] = set()
 
     def _once(self, *what: object) -> bool:
@@ -64,22 +72,20 @@ class Notices:
         elif kind in ("crash", "restart", "reboot") and subject in _DEATHS:
             self._death(index, line, mark)
         elif kind == "cancel" and mark.facts.get("accepted") != "false":
-            first = self._once("cancel", line.ids.get("session"), line.ids.get("row"), line.ids.get("turn"))
-            own.append(
-                Draft(
-                    Cancels(),
-                    line.ids,
-                    line,
-                    skip=None if first and self.arrivals.turns == self.arrivals.sessions else EXTRA,
-                )
+            # A rig cancels before the replacement can reach a Harness, so no attempt that began earlier gets anywhere.
+            fresh = self.died_at is not None and all(
+                isinstance(x.event, Mark) for x in self.drafts.lines[self.died_at : index]
             )
+            first = self._once("cancel", line.ids.get("session"), line.ids.get("row"), line.ids.get("turn"))
+            skip = None if first and self.arrivals.turns == self.arrivals.sessions else EXTRA
+            own.append(Draft(Cancels(), line.ids, line, skip=skip, adjust=_down if fresh else None))
         elif kind == "cut-stream" and mark.facts.get("count") != "0":
             own.append(Draft(Struck("the event stream is cut", (Fault.CUT_STREAM.value,)), line.ids, line, skip=EXTRA))
         elif kind == "kill" and subject == "worker":
             named = bool(line.ids.keys() & {"session", "binding"})
             own.append(Draft(WorkerKilled(named=named), line.ids, line, skip=EXTRA, adjust=unhurried))
         elif kind == "kill" and subject == "writer":
-            own.append(Draft(row(Effects, {"a writer lives": "false"}), {}, line))
+            own.append(Draft(row(Effects, {"still being written": "false"}), {}, line))
         elif kind == "kill":
             own.append(Draft(Struck("the command is killed", (Fault.OPERATOR_DEATH.value,)), {}, line, skip=EXTRA))
 
@@ -94,6 +100,7 @@ class Notices:
         self.drafts.own[index].append(Draft(death, {}, line, skip=None if spanned else EXTRA, adjust=unhurried))
         self.replaced_at = index
         if mark.kind == "crash":
+            self.died_at = index if mark.subject == "owner" else None
             self.down.add(mark.subject)
 
     def message(self, index: int, line: Line, message: Message) -> None:
@@ -101,6 +108,11 @@ class Notices:
         if not self.arrivals.sessions or ("session" in line.ids and line.ids["session"] not in self.arrivals.mentions):
             return
         start = None if message.after is None else message.after - LOG_DELAY_MS
+        # A handler writes its message just before the line of its request.
+        for following in self.drafts.lines[index + 1 : index + 3] if message.kind in _OF_A_REQUEST else ():
+            if following.route is _OF_A_REQUEST[message.kind] and following.event.start is not None:
+                start = following.event.start
+                break
         since = self.replaced_at if message.floating or start is None else self.drafts.overlapped(index, start)
         ids = {space: id_ for space, id_ in line.ids.items() if space != "row"}
         cause = self._cause(message.kind, facts, "code" in message.cut)

@@ -51,6 +51,8 @@ class Judge(Policy):
     keeps_executions: bool
     """A sample may come that lists them without their ids having been seen."""
 
+    remedies = (Fault.REBOOT.value,)
+
     def group(self, entity: Entity) -> Entity | None:
         if isinstance(entity, Execution):
             return entity.turn.session
@@ -92,7 +94,7 @@ class Judge(Policy):
         return any(e.capture in INCOMPLETE or is_uncertain(e) for e in view.all(Execution))
 
     def rescues(self, kind: Kind) -> bool:
-        return kind.faults == (Fault.REBOOT.value,) or (kind.step.actor is Actor.OPERATOR and not kind.faults)
+        return kind.faults == self.remedies or (kind.step.actor is Actor.OPERATOR and not kind.faults)
 
     def describe(self, emission: Emission) -> str:
         answer: Answer = emission["answer"]

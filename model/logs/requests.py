@@ -24,7 +24,7 @@ RETRY_MS = 1000
 """The tries of one append are this close together."""
 _UNANSWERED = (Journey.HELD, Journey.REPLY_HELD, Journey.REPLY_LOST)
 _ANSWERED = (Journey.ANSWERED, Journey.SERVED, Journey.REPLY_LOST, Journey.REPLY_HELD)
-_STARTING = TurnRow((("starting", "true"),))
+_STARTING = TurnRow((("about to start its call", "true"),))
 _STREAM_ENDS = Struck("the event stream ends", (Fault.CUT_STREAM.value,))
 _STORE_ANSWERS = frozenset({Answer.OK, Answer.STORE_FAILED, Answer.WRITES_STOPPED})
 _TERMINAL = Committed(

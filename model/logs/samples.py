@@ -69,7 +69,7 @@ def _execution(facts: Facts) -> Row:
         "state": facts.get("state"),
         "generation": None if generation is None else list(Count)[min(generation, 2)].value,
     }
-    return row(ExecutionRow, values | {"result": facts.get("hasResult"), "capture": _capture(facts)})
+    return row(ExecutionRow, values | {"with a result": facts.get("hasResult"), "capture": _capture(facts)})
 
 
 def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:
@@ -87,7 +87,7 @@ def _binding(facts: Facts) -> Row | None:
 
 def _audit(facts: Facts) -> Row:
     exists = None if "recoveryId" not in facts else _truth(bool(facts["recoveryId"]))
-    return row(AuditRow, {"has a row": exists, "attested": facts.get("attested"), "completed": facts.get("completed")})
+    return row(AuditRow, {"filled": exists, "attested": facts.get("attested"), "completed": facts.get("completed")})
 
 
 def _lease(facts: Facts) -> Row | None:
@@ -120,9 +120,11 @@ _CLUES: dict[str, Callable[[Facts], Clue | None]] = {
     "runtime-session": lambda facts: row(RuntimeRow, {"state": facts.get("state")}),
     "audit": _audit,
     "capture": lambda facts: row(ExecutionRow, {"capture": _capture(facts)}),
-    "writer": lambda facts: row(Effects, {"a writer lives": facts.get("alive")}),
+    "writer": lambda facts: row(Effects, {"still being written": facts.get("alive")}),
     "events": _events,
-    "session": lambda facts: row(TurnRow, {"rebound": facts["bootChanged"]}) if "bootChanged" in facts else None,
+    "session": lambda facts: (
+        row(TurnRow, {"bound to the new Harness": facts["bootChanged"]}) if "bootChanged" in facts else None
+    ),
     "probe": _probe,
 }
 
@@ -177,9 +179,9 @@ class Samples:
     def _effects(self, facts: Facts) -> Clue | None:
         if "calls" in facts:  # Each Turn of a lease rig makes one call.
             twice = self.tool_turns and len(facts["calls"].split(",")) > self.tool_turns
-            return row(Effects, {"a call ran twice": "true"}) if twice else None
+            return row(Effects, {"made twice": "true"}) if twice else None
         return (
-            row(Effects, {"a tool ran": facts.get("ran"), "writes": facts.get("writes")})
+            row(Effects, {"made by a tool": facts.get("ran"), "writes": facts.get("writes")})
             if self.keeps_executions
             else None
         )

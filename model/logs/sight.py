@@ -66,6 +66,8 @@ class Sight(Regime):
     only: frozenset[str] | None = None
     """The only kinds of fault that may be assumed."""
     hasty: frozenset[str] = frozenset()
+    down: bool = False
+    """The coordinator has died, and its replacement has not been heard from."""
     cancels: Unseen = Unseen.NEVER
     clients: Unseen = Unseen.NEVER
     files: Unseen = Unseen.FREELY
@@ -90,6 +92,8 @@ class Sight(Regime):
 
     def _licence(self, kind: Kind) -> Unseen:
         name = kind.step.name
+        if self.down and kind.step.actor is Actor.COORDINATOR:
+            return Unseen.NEVER
         if name == "cancels_turn":
             return self.cancels
         if name == "shell_forks":
@@ -126,7 +130,7 @@ class Sight(Regime):
         return None if {kind, fault} & self.excluded or kind == Fault.RESTART.value else 1
 
     def hastens(self, kind: Kind) -> bool:
-        return kind.step.name in self.hasty and all(map(self.hides, kind.emissions))
+        return kind.step.name in self.hasty and not self.down and all(map(self.hides, kind.emissions))
 
     def may_wait(self, kind: Kind) -> bool:
         return kind.step.name == "claims_turn"

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Holds, Settles
+from quiesce.checker.conform.clues import Cast, Holds, Possible, Settles
 from quiesce.checker.conform.view import View
 
 from ..state import Binding, Execution, Turn, Workspace, has_ended, holds_lease
 from ..values import Audit, Boot, Capture, Command, Count, Evidence, ExecutionState, Phase, RuntimeState
 from .policy import is_finished
+
+_SELECTORS = ("latest", "the incident's")
+"""Columns that only say which row is meant."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,11 @@ class Row(Holds):
         raise NotImplementedError
 
     def _spell(self, values: Iterable[tuple[str, object]]) -> str:
-        return f"{self.title}: {', '.join(f'{name} {_text(value)}' for name, value in values) or 'exists'}"
+        texts = [(name, _text(value)) for name, value in values if name not in _SELECTORS]
+        parts = (
+            name if text == "true" else f"not {name}" if text == "false" else f"{name} {text}" for name, text in texts
+        )
+        return f"{self.title}: {', '.join(parts) or 'exists'}"
 
     def describe(self) -> str:
         return self._spell(self.values)
@@ -38,7 +45,7 @@ class Row(Holds):
         rows = (self._spell((name, row[name]) for name, _ in self.values) for row, _ in self.rows(view))
         return "; ".join(dict.fromkeys(rows)) or f"{self.title}: none"
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
         stores = (node for node in ir.statements(step.body) if isinstance(node, ir.Store))
         return any((store.sort, store.field) in self.written for store in stores)
 
@@ -65,7 +72,7 @@ class ExecutionRow(Row):
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         for e in view.all(Execution):
             settled = e.state is ExecutionState.SETTLED
-            row = {"state": e.state, "generation": e.generation, "result": settled}
+            row = {"state": e.state, "generation": e.generation, "with a result": settled}
             yield row | {"capture": e.capture if settled else Capture.NONE}, {"execution": e, **_turn(e.turn)}
 
 
@@ -87,8 +94,12 @@ class TurnRow(Row):
                 "blocked": t.blocked,
                 "Runtime Session": t.runtime,
             }
-            row |= {"record": t.record, "latest": t.session.turn is t, "rebound": t.session.boot is Boot.CURRENT}
-            yield row | {"starting": t.phase in (Phase.START, Phase.LOAD_START)}, _turn(t)
+            row |= {
+                "record": t.record,
+                "latest": t.session.turn is t,
+                "bound to the new Harness": t.session.boot is Boot.CURRENT,
+            }
+            yield row | {"about to start its call": t.phase in (Phase.START, Phase.LOAD_START)}, _turn(t)
 
 
 class RuntimeRow(Row):
@@ -113,9 +124,9 @@ class AuditRow(Row):
         audited = [b for b in view.all(Binding) if b.audit is not Audit.NONE]
         for b in audited:
             attested = b.attestation is not Evidence.NONE
-            yield {"has a row": True, "attested": attested, "completed": b.audit is Audit.COMPLETED}, {"binding": b}
+            yield {"filled": True, "attested": attested, "completed": b.audit is Audit.COMPLETED}, {"binding": b}
         if not audited:
-            yield {"has a row": False, "attested": False, "completed": False}, {}
+            yield {"filled": False, "attested": False, "completed": False}, {}
 
 
 class Worker(Row):
@@ -135,8 +146,11 @@ class Effects(Row):
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         executions = view.all(Execution)
-        row = {"a tool ran": any(e.ran for e in executions), "a writer lives": any(e.child_writes for e in executions)}
-        row["a call ran twice"] = any(e.generation is Count.MORE for e in executions)
+        row = {
+            "made by a tool": any(e.ran for e in executions),
+            "still being written": any(e.child_writes for e in executions),
+        }
+        row["made twice"] = any(e.generation is Count.MORE for e in executions)
         for writes in range(sum(e.ran + (e.generation is Count.MORE) for e in executions) + 1):
             yield {**row, "writes": writes}, {}
 

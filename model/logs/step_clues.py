@@ -1,11 +1,10 @@
 """What marks and diagnostic messages say: that a certain step was taken."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Kind, Taken
+from quiesce.checker.conform.clues import Cast, Kind, Possible, Taken
 from quiesce.checker.conform.view import View, ref
 from quiesce.checker.language import Entity
 from quiesce.checker.stepper import Emission
@@ -42,7 +41,7 @@ class Arrives(Taken):
         known = set(map(ref, earlier))
         return _about([turn for turn in after.all(Turn) if ref(turn) not in known])
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
         return step.name in self.steps
 
 
@@ -60,7 +59,7 @@ class Cancels(Taken):
     def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
         return _about(entities)
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
         return step.name == "cancels_turn"
 
 
@@ -84,7 +83,7 @@ class Struck(Taken):
     def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
         return _about(entities)
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
         return any(isinstance(node, ir.Spend) and self.shows(node.fault) for node in ir.statements(step.body))
 
 
@@ -146,9 +145,9 @@ class Quoted(Taken):
     def shows(self, fault: str) -> bool:
         return fault.partition(":")[0] in self.shown
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Mapping[str, Any]]) -> bool:
+    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
         routes = self.routes or [route for route, endpoint in ENDPOINTS.items() if endpoint.channel is self.channel]
-        return any(emission.get("route") in routes for emission in emissions)
+        return any(not emission["route"].isdisjoint(routes) for emission in emissions)
 
 
 @dataclass(frozen=True)

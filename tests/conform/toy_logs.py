@@ -58,7 +58,7 @@ class Request(Emitted):
         return {"client": after.at(Client, emission["client"])}
 
     def concerns(self, step, emissions):
-        return any(emission["call"] is self.call for emission in emissions)
+        return any(self.call in emission["call"] for emission in emissions)
 
 
 @dataclass(frozen=True)
