@@ -33,8 +33,10 @@ class NodeSet:
 
     def among(self, nodes: Array) -> Array:
         """Those of some sorted nodes that are members."""
-        few, many = sorted((nodes, self.members), key=len)
-        found: Array = few[many[np.minimum(np.searchsorted(many, few), len(many) - 1)] == few]
+        few, many = (nodes, self._members) if len(nodes) < len(self._members) else (self._members, nodes)
+        if not len(few) or few.item(0) > many.item(-1) or many.item(0) > few.item(-1):
+            return few[:0]
+        found: Array = few[many.take(many.searchsorted(few), mode="clip") == few]
         return found
 
     def __and__(self, other: NodeSet, /) -> NodeSet:

@@ -52,6 +52,9 @@ def assert_sets_agree(ours, theirs):
         crossed = ours.crossings(ours.nodes(members))
         assert {tags: set(nodes) for tags, nodes in crossed.items()} == theirs.crossings(theirs.nodes(members))
     later = range(ours.states // 2, ours.states)
+    for left, right in ((some, later), (later, [0]), ([], some), (some, some)):
+        assert set(ours.nodes(left) & ours.nodes(right)) == set(left) & set(right)
+        assert set(ours.nodes(left) | ours.nodes(right)) == set(left) | set(right)
     assert ours.cheapest(ours.nodes(later)) == theirs.cheapest(theirs.nodes(later))
     keys = []
     for sort in model.sorts.values():
