@@ -14,6 +14,7 @@ from .arrivals import FEW_SESSIONS, HELD_OFF, Arrivals, unhurried
 from .call_clues import answers_like, is_unmodelled_failure, ran, request
 from .drafts import Draft, Drafts
 from .lines import Line, route_of
+from .requests import OF_A_REQUEST
 from .samples import row
 from .sight import EXTRA, STORE_FAULTS, Sight
 from .state_clues import Effects, TurnRow
@@ -30,7 +31,6 @@ _DEATHS = {
     "host": (Fault.REBOOT,),
 }
 _RELEASES = ("recovery-release-failed", "hand-back-failed", "background-release-failed")
-_OF_A_REQUEST = {"recovery-failed": Route.LOAD, "recovery-release-failed": Route.LOAD, "cancel-failed": Route.CANCEL}
 _LATCHED = Counted("an append has failed for good", (Fault.WRITER_LOSS.value, Fault.STORE_WRITE.value))
 
 
@@ -108,9 +108,8 @@ class Notices:
         if not self.arrivals.sessions or ("session" in line.ids and line.ids["session"] not in self.arrivals.mentions):
             return
         start = None if message.after is None else message.after - LOG_DELAY_MS
-        # A handler writes its message just before the line of its request.
-        for following in self.drafts.lines[index + 1 : index + 3] if message.kind in _OF_A_REQUEST else ():
-            if following.route is _OF_A_REQUEST[message.kind] and following.event.start is not None:
+        for following in self.drafts.lines[index + 1 : index + 3] if message.kind in OF_A_REQUEST else ():
+            if following.route is OF_A_REQUEST[message.kind] and following.event.start is not None:
                 start = following.event.start
                 break
         since = self.replaced_at if message.floating or start is None else self.drafts.overlapped(index, start)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from quiesce.checker.conform.clues import FREE
-from quiesce.traces.events import Call, Channel, Mark
+from quiesce.traces.events import Call, Channel, Mark, Message
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
@@ -22,6 +22,8 @@ LONGEST_WAIT_MS = 180_000
 """A request with no reply has taken effect by then, if it ever does."""
 RETRY_MS = 1000
 """The tries of one append are this close together."""
+OF_A_REQUEST = {"recovery-failed": Route.LOAD, "recovery-release-failed": Route.LOAD, "cancel-failed": Route.CANCEL}
+"""The messages that a handler writes just before it answers."""
 _UNANSWERED = (Journey.HELD, Journey.REPLY_HELD, Journey.REPLY_LOST)
 _ANSWERED = (Journey.ANSWERED, Journey.SERVED, Journey.REPLY_LOST, Journey.REPLY_HELD)
 _STARTING = TurnRow((("about to start its call", "true"),))
@@ -50,6 +52,8 @@ class Requests:
             # A ledger has only the time of the reply, and the Harness may have gone on to its Broker before that.
             since = self.after_harness_line if call.start is None else since
             self.after_harness_line = index + 1
+            if isinstance(before := self.lines[index - 1].event, Message) and OF_A_REQUEST.get(before.kind) is route:
+                since = index
             if call.facts.get("stream") == "end":
                 return own.append(Draft(_STREAM_ENDS, line.ids, line, skip=EXTRA))
             if self._says_nothing(line, call, route):
