@@ -14,7 +14,7 @@ from ..routes import Channel as Side
 from .call_clues import UNFAILING, Request, answers_like, request
 from .drafts import Draft, Drafts
 from .lines import Line
-from .sight import EXTRA, STORE_FAULTS
+from .sight import EXTRA, STORE_FAULTS, Sight, Unseen
 from .state_clues import TurnRow
 from .step_clues import Committed, Struck
 
@@ -34,6 +34,11 @@ _TERMINAL = Committed(
 )
 
 
+def _by_the_coordinator(sight: Sight) -> Sight:
+    """Another client's load takes nothing over, so it has no failure to write about."""
+    return replace(sight, clients=Unseen.NEVER)
+
+
 class Requests:
     def __init__(self, drafts: Drafts) -> None:
         self.drafts, self.lines = drafts, drafts.lines
@@ -48,12 +53,13 @@ class Requests:
         if call.channel is Channel.STORE:
             return self._store(index, line, call, route)
         since, journey, own = self.drafts.overlapped(index, call.start), call.delivery, self.drafts.own[index]
+        adjust = None
         if call.channel is Channel.HARNESS:
             # A ledger has only the time of the reply, and the Harness may have gone on to its Broker before that.
             since = self.after_harness_line if call.start is None else since
             self.after_harness_line = index + 1
             if isinstance(before := self.lines[index - 1].event, Message) and OF_A_REQUEST.get(before.kind) is route:
-                since = index
+                since, adjust = index, _by_the_coordinator
             if call.facts.get("stream") == "end":
                 return own.append(Draft(_STREAM_ENDS, line.ids, line, skip=EXTRA))
             if self._says_nothing(line, call, route):
@@ -73,7 +79,7 @@ class Requests:
             )
             skip = None if journey is Journey.REPLY_HELD else FREE
             return self.drafts.after[max(index, due - 1)].insert(0, Draft(clue, line.ids, line, since, skip))
-        return own.append(Draft(clue, line.ids, line, since if since < index else None))
+        return own.append(Draft(clue, line.ids, line, since if since < index else None, None, False, adjust))
 
     def _says_nothing(self, line: Line, call: Call, route: Route) -> bool:
         if route is Route.PROMPT and call.status == 202 and "turn" in line.ids:
