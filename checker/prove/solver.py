@@ -56,8 +56,6 @@ class Solver:
         finite = session.encoding.sizes is not None
         self._z3 = z3.SolverFor("QF_FD", session.context) if finite else z3.SimpleSolver(session.context)
         self._z3.set(timeout=max(1, int(seconds * 1000)), random_seed=0)
-        if not finite:
-            self._z3.set(dt_lazy_splits=2)  # An enum is split into its members only where that is needed.
         self._switches: dict[Term, Any] = {}
         self._switched: dict[int, Term] = {}
         self.add(session.encoding.well_formed, *facts)
