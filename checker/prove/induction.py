@@ -54,9 +54,9 @@ class Induction:
             return smt.not_(self.holds(claim, step))
         return self.moves[step].broken.get(claim, smt.FALSE)
 
-    def solver(self, step: int, *facts: Term, seconds: float | None = None) -> Solver:
+    def solver(self, step: int, *facts: Term, seconds: float | None = None, seed: int = 0) -> Solver:
         taken = self.moves[step]
-        return Solver(self.session, taken.given, taken.guard, *facts, seconds=seconds or self.seconds)
+        return Solver(self.session, taken.given, taken.guard, *facts, seconds=seconds or self.seconds, seed=seed)
 
     def count(self, claims: Sequence[Claim]) -> tuple[int, int]:
         """How many obligations there are, and how many of them need no solver."""
@@ -82,7 +82,10 @@ class Induction:
                 continue
             solver = self.solver(step, *assumed, seconds=seconds)
             for claim in claims:
-                if (answer := solver.check_once(self.breaks(step, claim))) != "unsat":
+                answer = solver.check_once(self.breaks(step, claim))
+                if answer == "unknown":  # With quantifiers, a fresh start often goes another way.
+                    answer = self.solver(step, *assumed, self.breaks(step, claim), seconds=seconds, seed=1).check()
+                if answer != "unsat":
                     yield Unmet(step, claim, answer)
 
     def scripts(self, clauses: Sequence[Clause], properties: Sequence[str] = ()) -> Iterator[tuple[str, str]]:

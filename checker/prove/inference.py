@@ -18,7 +18,8 @@ from quiesce.checker.prove.solver import QUERY_SECONDS
 
 FIRST_SIZE, LAST_SIZE = 2, 4
 BLAMED = 4
-GLANCE_SECONDS = 3.0
+"""How many of the changes of hidden fields on the way to a failure are weighed."""
+GLANCE_SECONDS = 1.0
 """z3 may never finish on a false obligation, so a first look at candidates does not wait long."""
 
 

@@ -15,6 +15,10 @@ from quiesce.checker.prove.smt import Term
 Answer = Literal["sat", "unsat", "unknown"]
 VERSION = f"z3 {z3.get_version_string()}"
 QUERY_SECONDS = 20.0
+EFFORT = 1_500_000
+"""About what z3 counts in a second. A limit on that count gives the same answer on a busy machine as on an idle one."""
+PATIENCE = 10_000
+"""Milliseconds on the clock for each second allowed, because z3 does not count all its work."""
 
 
 class Session:
@@ -51,11 +55,11 @@ class Session:
 class Solver:
     """Holds some facts about a well-formed state, and answers questions under further assumptions."""
 
-    def __init__(self, session: Session, *facts: Term, seconds: float = QUERY_SECONDS) -> None:
+    def __init__(self, session: Session, *facts: Term, seconds: float = QUERY_SECONDS, seed: int = 0) -> None:
         self.session = session
         finite = session.encoding.sizes is not None
         self._z3 = z3.SolverFor("QF_FD", session.context) if finite else z3.SimpleSolver(session.context)
-        self._z3.set(timeout=max(1, int(seconds * 1000)), random_seed=0)
+        self._z3.set(rlimit=int(seconds * EFFORT) + 1, timeout=int(seconds * PATIENCE) + 1, random_seed=seed)
         self._switches: dict[Term, Any] = {}
         self._switched: dict[int, Term] = {}
         self.add(session.encoding.well_formed, *facts)
