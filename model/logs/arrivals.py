@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 
 from quiesce.checker.conform.clues import FREE, Price
 from quiesce.traces.events import Call, Channel, Command, Mark, Message, Sample, Trace, TurnOutcome
@@ -48,6 +49,10 @@ def _unrecorded(operator: Operator = Operator.ABSENT, granted: frozenset[str] = 
     return adjust
 
 
+def _is_to_harness(line: Line) -> bool:
+    return isinstance(line.event, Call) and line.event.channel is Channel.HARNESS
+
+
 def is_whole_turn(line: Line) -> bool:
     return isinstance(line.event, TurnOutcome) and line.event.whole and line.event.outcome != "refused"
 
@@ -60,14 +65,19 @@ class Arrivals:
         self.channels = {span.channel for span in run.coverage}
         self.turns = self.sessions = self.live = self.unconfirmed = 0
         self.mentions: dict[str, list[int]] = defaultdict(list)
-        self.anonymous = any(
-            line.route is Route.WARM and not line.ids.keys() & {"session", "turn"} for line in self.lines
-        )
         self.stranger = False
-        if self.anonymous:
+        # Once the Harness's requests are logged, a prompt shows each new Turn.
+        heard = next((at for at, line in enumerate(self.lines) if _is_to_harness(line)), len(self.lines))
+        warms = [
+            at
+            for at, line in enumerate(self.lines[:heard])
+            if line.route is Route.WARM and not line.ids.keys() & {"session", "turn"}
+        ]
+        if warms and heard == len(self.lines):
             self._nameless()
             return
         self._attribute()
+        self._claim(warms)
         earlier = [s for s, at in self.mentions.items() if self._has_history(run, self.lines[at[0]])]
         self._history(earlier)
         if (run.mid_history or adrift) and not earlier and self._presupposes_holder():
@@ -111,6 +121,18 @@ class Arrivals:
             if "session" in line.ids and (speaks or line.ids["session"] in self.mentions):
                 self.mentions[line.ids["session"]].append(index)
 
+    def _claim(self, warms: list[int]) -> None:
+        """Each warm that names nobody began one of the Sessions that a Broker call names first, or one never named."""
+        waiting = [
+            at for at in self.mentions.values() if self.lines[at[0]].route and not _is_to_harness(self.lines[at[0]])
+        ]
+        loaded = [at for at in self.mentions.values() if self.lines[at[0]].route is Route.LOAD]
+        for warm, mentions in zip_longest(warms, (waiting + loaded)[: len(warms)]):
+            if mentions is None:
+                mentions = self.mentions[f"the Session of line {self.lines[warm].event.source.line}"]
+            mentions.insert(0, warm)
+            mentions.sort()
+
     def _has_history(self, run: Trace, first: Line) -> bool:
         event = first.event
         if isinstance(event, Call) and event.channel is Channel.HARNESS:
@@ -130,6 +152,18 @@ class Arrivals:
             history.append(Draft(_REPLACED, {}, skip=None if reloaded else FREE, adjust=_unrecorded()))
             if not reloaded:
                 history.append(Draft(Begins(), {}, adjust=self._unseen_past()))
+
+    def recording_begins(self, index: int) -> None:
+        """A log that starts later than the others: until this line, its channel could do anything."""
+        if not self.mentions or min(at[0] for at in self.mentions.values()) >= index:
+            return
+        first = next(
+            (line for line in self.lines[index:] if _is_to_harness(line) and line.route is not Route.CREATE), None
+        )
+        replaced = first is not None and first.route is Route.LOAD
+        self.drafts.after[index - 1].append(
+            Draft(_REPLACED if replaced else Begins(), {}, skip=EXTRA if replaced else None, adjust=unhurried)
+        )
 
     def _is_idle(self, session: str) -> bool:
         calls = (self.lines[at] for at in self.mentions[session] if self.lines[at].route not in (None, Route.LOAD))

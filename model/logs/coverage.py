@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from math import inf
 
 from quiesce.traces.events import Call, Channel, Command, Coverage, Mark, Sample, Trace, TurnOutcome
@@ -97,6 +98,17 @@ def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
             last, sight = (spans, arriving, operator), _seen(base, spans, arriving, operator)
         found.append(sight)
     return found
+
+
+def beginnings(lines: Sequence[Line], seen: Sequence[Sight]) -> Iterator[int]:
+    """The lines at which a channel comes to be recorded, with no mark to say what happened before."""
+    for index, (before, now) in enumerate(pairwise(seen), 1):
+        if before is not now and not isinstance(lines[index - 1].event, Mark):
+            if any(
+                old is Record.NOT is not new
+                for old, new in ((before.harness, now.harness), (before.broker, now.broker))
+            ):
+                yield index
 
 
 def _covers(span: Coverage, owner: str, time: float) -> bool:

@@ -9,7 +9,7 @@ from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message,
 from ..routes import Route
 from ..world import Rounds
 from .arrivals import Arrivals, is_whole_turn
-from .coverage import sights
+from .coverage import beginnings, sights
 from .drafts import Drafts
 from .lines import Line, lines_of
 from .notices import Notices
@@ -76,11 +76,14 @@ def _part(run: Trace, share: Share) -> Part | None:
         return None
     policy, base = _policy(run, lines, arrivals), base_sight(run, lines)
     _translate(run, drafts, arrivals, policy)
+    seen = sights(run, drafts, base)
+    for index in beginnings(lines, seen):
+        arrivals.recording_begins(index)
     options = _options(run, lines, base)
     sizes, ceiling = _sizes(run, lines, arrivals, policy, options)
     return Part(
         name=share.name,
-        observations=drafts.observations(sights(run, drafts, base)),
+        observations=drafts.observations(seen),
         sizes=sizes,
         policy=policy,
         options=options,
