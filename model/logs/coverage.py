@@ -1,5 +1,6 @@
 """What a log can see at each of its lines."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -9,6 +10,7 @@ from quiesce.traces.events import Call, Channel, Command, Coverage, Mark, Sample
 
 from ..routes import ENDPOINTS, Route
 from .drafts import Drafts
+from .lines import Line
 from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight
 
 
