@@ -43,6 +43,9 @@ bench: $(VENV)/.develop
 		printf '\n== %s\n' $$script; $(BIN)/python $$script || missed=1; \
 	done; exit $$missed
 
+proofs: $(VENV)/.run
+	$(BIN)/quiesce prove --refresh
+
 samples: $(VENV)/.develop
 	PYTHONPATH=tests $(BIN)/python -m gate.samples
 
