@@ -33,7 +33,7 @@ def conform(
     if not paths:
         raise QuiesceError("name at least one log or folder")
     name = None if contract is None else fspath(contract)
-    return judge_paths(map(fspath, paths), name, _assignments(rules), _path(expect), _path(model), jobs)
+    return judge_paths([fspath(path) for path in paths], name, _assignments(rules), _path(expect), _path(model), jobs)
 
 
 def assert_conforms(

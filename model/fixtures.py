@@ -25,8 +25,8 @@ Json = dict[str, Any]
 
 def open_sessions() -> None:
     owner, workspace = new(Owner), new(Workspace)
-    for _ in range(2):
-        session = new(Session, workspace=workspace, owner=owner, main=True)
+    for main in (True, False):
+        session = new(Session, workspace=workspace, owner=owner, main=main)
         session.turn = new(Turn, session=session)
 
 
@@ -211,7 +211,7 @@ def _run(problem: Problem, state: State, function: Callable[..., None], *argumen
 
 
 def _turn(session: str) -> Turn:
-    return list(Turn)["ab".index(session)]
+    return next(t for t in Turn if t.session.main == (session == "a"))
 
 
 def _answer(request: Request) -> None:

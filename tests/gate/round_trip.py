@@ -4,7 +4,7 @@ import copy
 from functools import cache
 
 from gate import call_logs, lease_logs
-from gate.history import history_of
+from gate.history import history_of, rows
 from gate.oracle import Oracle
 from gate.result_files import result_file
 from gate.walks import CATALOG, free_walk, rig_walk
@@ -33,25 +33,40 @@ LEASE_WRITERS = {
     "command-output": lease_logs.command_output,
     "recovery-driver": lease_logs.recovery_driver,
 }
+SHOW_THE_LEASE = ("rig-result", "native", "paired-tap", "compact-tap", "lease-timed")
 FORMATS = ("rig-result", *CALL_WRITERS, *LEASE_WRITERS)
 
 
 def written(random, format):
-    """A contract, and the log of one of its behaviours. The log is empty if the format shows nothing of it."""
+    """A behaviour of some contract, and its log. The log is empty if the format shows nothing of it."""
     if format in LEASE_WRITERS:
         contract = random.choice(LEASE_CONTRACTS if format.startswith("lease") else ["landed"])
-        return contract, LEASE_WRITERS[format](lease_logs.random_drill(random, contract))
+        drill = lease_logs.random_drill(random, contract)
+        return drill.walk, LEASE_WRITERS[format](drill)
     contract = random.choice(TAKEOVER_CONTRACTS)
     if format == "rig-result":
         fault = random.choice([None, *RIG_FAULTS])
         walk = rig_walk(contract, random.choice(POINTS), random.random() < 0.5, fault, random.randint(2, 4))
-        return contract, result_file(history_of(walk))
+        return walk, result_file(history_of(walk))
     sessions = random.choice([1, 1, 2]) if format in ("native", "paired-tap", "compact-tap") else 1
-    return contract, CALL_WRITERS[format](history_of(free_walk(random, contract, sessions)))
+    walk = free_walk(random, contract, sessions, faults=random.randint(0, 2))
+    return walk, CALL_WRITERS[format](history_of(walk))
 
 
 def judged(text, contract):
     return judge(CATALOG, read_text(text, "generated"), CATALOG.contract(contract))
+
+
+def untrue(result, walk, format):
+    """What the verdict says that the walk itself contradicts, or ""."""
+    broken = {name for moment in walk.moments for name in moment.outcome.broken}
+    liveness = {goal.property for goal in CATALOG.model.goals}
+    if result.verdict == "deviation":
+        return result.summary
+    if invented := set(result.breaks) - liveness - broken:
+        return f"the walk does not break {invented}"
+    held = any(workspace.holder for workspace in rows(walk.world(), "Workspace"))
+    return "it is ok, but the lease is held" if result.verdict == "ok" and held and format in SHOW_THE_LEASE else ""
 
 
 def broker_records(random, contract):

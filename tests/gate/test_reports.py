@@ -18,8 +18,8 @@ from quiesce.reports.conform_text import conform_lines, error_lines
 from quiesce.reports.text import render
 
 HOSTILE = (
-    "::error::x \x1b[2J\x07\x00\u202e\n::stop-commands::y\r##[error]z ``` </details><img src=x> [a](http://b) @team | ]]>"
-    " 100% Bearer hunter2secret /root/work /home/dana/work \udc80" + " ::warning::w" * 12
+    "::error::x \x1b[2J\x07\x00\u202e\n::stop-commands::y\r##[error]z ``` </details><img src=x>"
+    " [a](http://b) @team | ]]> 100% Bearer hunter2secret /root/work /home/dana/work \udc80" + " ::warning::w" * 12
 )
 
 

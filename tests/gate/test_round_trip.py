@@ -4,7 +4,16 @@ from random import Random
 
 import pytest
 from gate import samples
-from gate.round_trip import FORMATS, TAKEOVER_CONTRACTS, broker_records, disagreement, falsified, judged, written
+from gate.round_trip import (
+    FORMATS,
+    TAKEOVER_CONTRACTS,
+    broker_records,
+    disagreement,
+    falsified,
+    judged,
+    untrue,
+    written,
+)
 from gate.running import SAMPLES, WEDGE, conform
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -17,11 +26,11 @@ RANDOM = st.randoms(use_true_random=True)
 
 
 def holds_its_own_walk(format, random):
-    contract, text = written(random, format)
+    walk, text = written(random, format)
     assume(text)
-    result = judged(text, contract)
+    result = judged(text, walk.contract)
     assert result.formats == (format,)
-    assert result.verdict != "deviation", f"{result.summary}\n{text}"
+    assert not untrue(result, walk, format), text
 
 
 def test_every_format_has_a_writer():
@@ -81,10 +90,10 @@ def test_how_a_sample_was_saved_changes_no_verdict(tmp_path, how):
 @pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_how_a_log_of_any_format_was_saved_changes_no_verdict(format):
-    contract, text = next(case for seed in range(20) if (case := written(Random(seed), format))[1])
-    clean = judged(text, contract)
+    walk, text = next(case for seed in range(20) if (case := written(Random(seed), format))[1])
+    clean = judged(text, walk.contract)
     for how in WAYS:
-        saved = judged(SAVED[how](text), contract)
+        saved = judged(SAVED[how](text), walk.contract)
         assert (saved.verdict, saved.breaks, saved.assumed) == (clean.verdict, clean.breaks, clean.assumed), how
 
 
