@@ -78,6 +78,7 @@ def main() -> None:
         report("check on parked-cancel after an edit", after_an_edit(folder), "s", at_most=2)
         report("check on takeover, every property", quiesce("check", "--scope", "takeover").seconds, "s", at_most=60)
         idle = check("parked-cancel", SAFETY, "--engine", "compiled")
+        # At a million states, starting Python and compiling are most of our run.
         compare("about a million", takeover_with(1, 2, folder), folder, idle, speed_up=None)
         compare("takeover", "takeover", folder, idle, speed_up=3)
         compare("about ten million", takeover_with(3, 4, folder), folder, idle, speed_up=3)

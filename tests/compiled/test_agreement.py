@@ -123,6 +123,10 @@ def test_fairness_on_random_graphs(tmp_path_factory, classes, tokens):
     assert_agree(graph_problem(classes, 5, tmp_path_factory.mktemp("graph"), tokens))
 
 
+# Under `recommended`, `shell` is too large for the reference. Its first states are compared here, and Spin counts it.
+SMALL = [(contract, scope) for contract in PROTOCOL.names("contract") for scope in ("parked-cancel", "shell")]
+
+
 def check_protocol(contract, scope, *faults):
     problem = Problem(
         PROTOCOL.model, PROTOCOL.contract(contract), PROTOCOL.scope(scope).adding(PROTOCOL.model, *faults)
@@ -136,16 +140,19 @@ def test_the_parked_cancel(contract):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scope", ["parked-cancel", "shell"])
-@pytest.mark.parametrize("contract", PROTOCOL.names("contract"))
+@pytest.mark.parametrize(("contract", "scope"), [pair for pair in SMALL if pair != ("recommended", "shell")])
 def test_every_shipped_contract(contract, scope):
     check_protocol(contract, scope)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scope", PROTOCOL.names("scope"))
-def test_the_first_states_of_every_scope(scope):
-    problem, request = Problem(PROTOCOL.model, PROTOCOL.contract(), PROTOCOL.scope(scope)), Request(max_states=10_000)
+@pytest.mark.parametrize("contract", ["landed", "recommended"])
+def test_the_first_states_of_every_scope(contract, scope):
+    problem, request = (
+        Problem(PROTOCOL.model, PROTOCOL.contract(contract), PROTOCOL.scope(scope)),
+        Request(max_states=10_000),
+    )
     ours, theirs = compiled.explore(problem, request), reference.explore(problem, request)
     assert [ours.state(n) for n in range(ours.states)] == [theirs.state(n) for n in range(ours.states)]
 
