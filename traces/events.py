@@ -127,7 +127,8 @@ class Sample(NamedTuple):
     counters         requests that reached the replacement (loads, cancels, ...) and faults that fired (injected.*)
     model            initial, withToolResult: how many model requests were made
     probe            name, status, code: a request made by the driver itself. Names: history, undo, plainLoad,
-                     takeoverLoad (result files), create, request (bracketed logs)
+                     takeoverLoad, and nextTurn... with its terminal event as the code (result files), create,
+                     request (bracketed logs)
     placement        no state: only that `sessionId` works in `workspace`
     """
 

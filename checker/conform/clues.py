@@ -202,6 +202,10 @@ class Policy:
     def describe(self, emission: Emission) -> str:
         return ", ".join(f"{name}={getattr(value, 'value', value)}" for name, value in emission.items())
 
+    def standing(self, entity: Entity) -> str:
+        """Where an entity is, as a clause."""
+        return ""
+
     def unseen(self, kind: Kind) -> str:
         """The name, in a list of assumptions, of what a step with a surcharge brings in."""
         return kind.step.name

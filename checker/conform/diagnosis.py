@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from itertools import islice
 
 from quiesce.checker import ir, plain
 from quiesce.checker.conform.clues import Emitted, Holds, Observation
-from quiesce.checker.conform.frontier import Allowance, Config
-from quiesce.checker.conform.machine import Machine, possible_emissions
+from quiesce.checker.conform.frontier import Allowance, Config, Link
+from quiesce.checker.conform.machine import Machine, is_reliable, possible_emissions
 from quiesce.checker.conform.matching import Sweep, bind
 from quiesce.checker.conform.script import Stop
 from quiesce.checker.conform.search import Miss, Search
@@ -18,6 +18,8 @@ from quiesce.checker.results.conform import Candidate, Deviation
 from quiesce.checker.results.story import Reason
 
 MAX_SHOWN = 8
+MAX_WRITERS = 4
+"""Dozens of steps can write a field that a sample shows."""
 MAX_VISITED = 500
 MAX_STATES = 8
 """How many of the states before a line the plain functions are run on."""
@@ -37,11 +39,17 @@ def _diagnose(search: Search, miss: Miss, repeats: int, teller: Teller, contract
     sweep = Sweep(matcher, replace(stop, radius=MAX_VISITED), Allowance(search.part.limit._replace(faults=0), False))
     sweep.run(matcher.frontiers.cheapest(miss.frontier).held)
     configs = [held.config for held in sweep.visited if held.contracts & contract] or [sweep.visited[0].config]
+    machine, clue = matcher.machine, observation.clue
+    if isinstance(clue, Holds):
+        deciding = list(islice(_last_change(machine, teller, clue, miss.links), 1))
+    else:
+        deciding = list(islice(_running(machine, teller, stop, configs, contract), 1))
+    others = _candidates(machine, teller, observation, configs, {link.move.step for link in miss.links[-8:]})
     return Deviation(
         line=line_at(search.part.observations, miss.position),
         observed=observation.clue.describe(),
         allowed=tuple(dict.fromkeys(_allowed(matcher.machine, stop, observation, configs, contract)))[:MAX_SHOWN],
-        candidates=tuple(_candidates(matcher.machine, teller, observation, configs, miss.recent)),
+        candidates=(*deciding, *others),
         assumed=miss.assumed,
         repeats=repeats,
         workspace=search.part.name,
@@ -72,6 +80,32 @@ def _allowed(
                         yield machine.policy.describe(emission)
 
 
+def _last_change(machine: Machine, teller: Teller, clue: Holds, links: Sequence[Link]) -> Iterator[Candidate]:
+    """The steps that changed what a sample would show, the latest first."""
+    for link in reversed(links):
+        before, after = (clue.found(View(machine.lens, state)) for state in (link.state, link.move.target))
+        step = link.move.kind.step
+        if before != after and clue.concerns(step, possible_emissions(step)):
+            why = replace(teller.source(step), text="this step left it otherwise, and nothing unlogged can undo that")
+            yield Candidate(step.name, step.doc, why, after)
+
+
+def _running(
+    machine: Machine, teller: Teller, stop: Stop, configs: Sequence[Config], contract: int
+) -> Iterator[Candidate]:
+    """The steps that are due, and that would have a line of their own. One that shows the same route is a candidate."""
+    for config in configs:
+        for move in machine.moves(config.state):
+            step, shown = move.kind.step, [each for each in move.emissions if not stop.regime.hides(each)]
+            if shown and move.contracts & contract and is_reliable(move.kind):
+                if stop.due.clue.concerns(step, possible_emissions(step)):
+                    return
+                entities = filter(None, machine.entities(move, View(machine.lens, config.state)))
+                where = next(filter(None, map(machine.policy.standing, entities)), "it is due")
+                why = replace(teller.source(step), text=f"{where}, so this step comes first")
+                yield Candidate(step.name, step.doc, why, ", then ".join(map(machine.policy.describe, shown)))
+
+
 def _candidates(
     machine: Machine, teller: Teller, observation: Observation, configs: Sequence[Config], recent: set[int]
 ) -> list[Candidate]:
@@ -93,9 +127,10 @@ def _candidates(
                     each.instead for _, each in telling if each.instead and each.guard == candidate.guard
                 )
                 ranked.append(
-                    (nearness + (number in recent) / 2, replace(candidate, instead=", or ".join(list(results)[:3])))
+                    (nearness + (number in recent) / 4, replace(candidate, instead=", or ".join(list(results)[:3])))
                 )
-    return [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
+    ordered = [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
+    return ordered[:MAX_WRITERS] if isinstance(observation.clue, Holds) else ordered
 
 
 def _choices(teller: Teller, state: bytes, step: ir.Step) -> Iterator[tuple[int, ...]]:
@@ -113,8 +148,12 @@ def _attempt(
     """How near a step comes: above 1 if it can happen, and otherwise by the share of its guards that it passes."""
     outcome = plain.run(teller.problem, state, step, arguments, budgeted=False)
     if outcome.refused:
-        guards = _guards(step)
-        passed = guards.index(outcome.refused.location) if outcome.refused.location in guards else 0
+        guards = [node for node in ir.statements(step.body) if isinstance(node, ir.Require)]
+        passed = next((at for at, guard in enumerate(guards) if guard.location == outcome.refused.location), 0)
+        # A guard that a rule decides is the contract's own doing.
+        passed += any(
+            isinstance(e, ir.Setting) and e.name in machine.model.rules for e in ir.expressions(guards[passed])
+        )
         return passed / (passed + 1), Candidate(step.name, step.doc, teller.reason(outcome.refused))
     if outcome.faults or outcome.target is None:
         return None
@@ -125,8 +164,3 @@ def _attempt(
     return 1, Candidate(
         step.name, step.doc, Reason("it can happen, but not with this result", own.file, own.line, own.code), instead
     )
-
-
-@cache
-def _guards(step: ir.Step) -> list[ir.Location]:
-    return [node.location for node in ir.statements(step.body) if isinstance(node, ir.Require)]

@@ -31,7 +31,7 @@ class Miss(NamedTuple):
     position: int
     frontier: Frontier
     assumed: tuple[str, ...]
-    recent: set[int]
+    links: list[Link]
     """The steps that led up to it."""
 
 
@@ -119,7 +119,7 @@ def _ladder(limit: Price) -> Iterator[Allowance]:
     faultless = [FREE, *(Price(0, ghosts, limit.extras) for ghosts in range(limit.ghosts + 1))]
     yield from (Allowance(rung, True) for rung in dict.fromkeys(faultless))
     one = min(1, limit.faults)
-    rungs = (faultless[-1], Price(one), limit._replace(faults=one), limit)
+    rungs = (faultless[-1], Price(one), limit._replace(faults=one), Price(min(2, limit.faults)), limit)
     yield from (Allowance(rung, False) for rung in dict.fromkeys(rungs))
 
 
@@ -133,7 +133,7 @@ def _miss(begin: int, edges: list[Edge]) -> Miss:
     way = list(_backwards(edges[:-1], config, contracts & -contracts))[::-1]
     links = [link for _, some in way for link in some]
     assumed = [fault for link in links for fault in link.assumed] + ["stall" for origin, _ in way if origin.idle]
-    return Miss(begin + len(edges) - 1, edges[-1].source, tuple(assumed), {link.move.step for link in links[-8:]})
+    return Miss(begin + len(edges) - 1, edges[-1].source, tuple(assumed), links[-200:])
 
 
 class _Chunks:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from quiesce.checker.conform.clues import FREE, Price
 from quiesce.traces.events import Call, Channel, Command, Mark, Message, Sample, Trace, TurnOutcome
@@ -14,7 +14,7 @@ from .drafts import Adjustment, Draft, Drafts
 from .lines import Line
 from .sight import EXTRA, Operator, Sight, Unseen
 from .state_clues import AtMost, Begins, Over, Tidy
-from .step_clues import NEW_SESSION, NEXT_TURN, WAKE, Struck
+from .step_clues import NEW_SESSION, NEXT_TURN, WAKE, Arrives, Struck
 
 FEW_SESSIONS = 2
 """Up to this many are followed to the end of the log, even when it no longer mentions them."""
@@ -28,12 +28,21 @@ _LASTING = frozenset(
     fault.value
     for fault in (Fault.WORKER_CRASH, Fault.WORKER_CALL, Fault.WRITER_LOSS, Fault.REBOOT, Fault.OPERATOR_DEATH)
 )
-"""The faults that may be assumed before a log begins. What any other leaves behind, one of these or a death does too."""
+"""The faults that may be assumed before a log begins. What any other leaves, one of these or a death does too."""
+_ANY_TURN = Arrives(NEW_SESSION.steps + NEXT_TURN.steps)
 _OVER, _TIDY = Over(), Tidy()
 
 
 def unhurried(sight: Sight) -> Sight:
     return replace(sight, lazy=False)
+
+
+def _text_only(sight: Sight) -> Sight:
+    return replace(_unrecorded()(sight), files=Unseen.NEVER, shell=Unseen.NEVER)
+
+
+def _if_needed(sight: Sight) -> Sight:
+    return replace(sight, arrivals=Unseen.IF_NEEDED)
 
 
 def _winding_up(sight: Sight) -> Sight:
@@ -93,6 +102,7 @@ class Arrivals:
             self.live = max(self.live, count)
         self.sessions = len(self.mentions) + self.stranger
         self.turns += self.sessions
+        self._unfinished_turn()
 
     def _attribute(self) -> None:
         """Give each line its Session, where another line ties one of its ids to it."""
@@ -108,7 +118,9 @@ class Arrivals:
                         owners.setdefault(key, ids["session"])
         sessions = list(dict.fromkeys(line.ids["session"] for line in self.lines if "session" in line.ids))
         for index, line in enumerate(self.lines):
-            speaks = isinstance(line.event, Call | TurnOutcome) and line.route is not Route.CREATE
+            speaks = isinstance(line.event, Call | TurnOutcome) and (
+                line.route is not Route.CREATE or "session" in line.ids
+            )
             if "session" not in line.ids and is_whole_turn(line):
                 line.ids["session"] = f"the Session of line {line.event.source.line}"
             elif "session" not in line.ids and speaks and line.route is Route.WARM and "turn" in line.ids:
@@ -146,7 +158,7 @@ class Arrivals:
         for session in sorted(sessions, key=lambda s: not self._is_idle(s)):
             history.append(Draft(NEW_SESSION, {"session": session}))
             if self._is_idle(session):
-                history.append(Draft(_OVER, {"session": session}, adjust=_unrecorded()))
+                history.append(Draft(_OVER, {"session": session}, adjust=_text_only))
             reloaded = reloaded and self.lines[self.mentions[session][0]].route is Route.LOAD
         if sessions:
             history.append(Draft(_REPLACED, {}, skip=None if reloaded else FREE, adjust=_unrecorded()))
@@ -212,6 +224,24 @@ class Arrivals:
         ]
         if adrift:  # The holder is judged in its own Workspace's part.
             self.drafts.after[len(self.lines) - 1].append(Draft(_OVER, {"session": STRANGER}, adjust=_unrecorded()))
+
+    def _unfinished_turn(self) -> None:
+        """A Turn gets its line when it ends, so a new holder after the last such line may be a Turn that has none."""
+        wholes = [index for index, line in enumerate(self.lines) if is_whole_turn(line)]
+        holders = (
+            [
+                (at, line.ids.get("turn"))
+                for at, line in enumerate(self.lines)
+                if getattr(line.event, "kind", "") == "lease"
+            ]
+            if wholes and not self.channels
+            else []
+        )
+        for (_, earlier), (index, holder) in pairwise(holders):
+            if index > wholes[-1] and holder not in (None, earlier):
+                self.drafts.before[index].append(Draft(_ANY_TURN, {}, skip=FREE, adjust=_if_needed))
+                self.sessions, self.turns, self.live = self.sessions + 1, self.turns + 1, self.live + 1
+                return
 
     def _start(self, index: int) -> int:
         return self.drafts.overlapped(index, self.lines[index].event.start)

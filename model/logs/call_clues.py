@@ -116,6 +116,7 @@ class Request(Emitted):
 def request(route: Route, journey: Journey, status: int | None, code: str | None, cut: bool, state: str) -> Request:
     said = " ".join(str(part) for part in (status, code or state) if part)
     text = said if journey in (Journey.ANSWERED, Journey.SERVED) else f"{said} ({journey.value})".strip()
+    text = text if journey is not Journey.UNSEEN else "(its answer is cut off in the log)"
     answers, silent = answers_like(status, code, cut, state), frozenset({Answer.NONE})
     if ENDPOINTS[route].channel is Channel.HARNESS:
         answers -= {Answer.STORE_FAILED}

@@ -6,12 +6,16 @@ from functools import cache
 from itertools import pairwise
 from math import inf
 
-from quiesce.traces.events import Call, Channel, Command, Coverage, Mark, Sample, Trace, TurnOutcome
+from quiesce.traces.events import Call, Channel, Command, Coverage, Format, Mark, Sample, Trace, TurnOutcome
 
-from ..routes import ENDPOINTS, Route
+from ..routes import ENDPOINTS, Answer, Route
 from .drafts import Drafts
 from .lines import Line
 from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight
+
+LAST_LINES = 8
+OVERTAKING_MS = 50
+"""A reply may be logged this long after the reply to a call that it made possible."""
 
 
 @cache
@@ -99,7 +103,25 @@ def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
         if last != (spans, arriving, operator):
             last, sight = (spans, arriving, operator), _seen(base, spans, arriving, operator)
         found.append(sight)
+    if not {Format.PAIRED_TAP, Format.RIG_RESULT}.intersection(run.formats):
+        for index, route in _cut_off(drafts):
+            found[index] = replace(found[index], unanswered=route, lazy=False)
     return found
+
+
+def _cut_off(drafts: Drafts) -> Iterator[tuple[int, Route]]:
+    """A line is written when its call ends, so the last acquires may have met a call that has none yet."""
+    only_refusals = True
+    for index in range(len(drafts.lines) - 1, max(-1, len(drafts.lines) - 1 - LAST_LINES), -1):
+        line, age = drafts.lines[index], drafts.times[-1] - drafts.times[index]
+        if not isinstance(line.event, Call) or line.event.channel is not Channel.BROKER or line.route is Route.WARM:
+            continue
+        refused = line.route is Route.ACQUIRE and line.event.code == Answer.WORKSPACE_BUSY.code
+        only_refusals = only_refusals and refused
+        if only_refusals:
+            yield index, Route.ACQUIRE
+        elif line.route is Route.ACQUIRE and line.event.status == 200 and age <= OVERTAKING_MS:
+            yield index, Route.RELEASE
 
 
 def beginnings(lines: Sequence[Line], seen: Sequence[Sight]) -> Iterator[int]:

@@ -19,6 +19,7 @@ from .samples import row
 from .sight import EXTRA, STORE_FAULTS, Sight
 from .state_clues import Effects, TurnRow
 from .step_clues import Cancels, Counted, Quoted, Struck, WorkerKilled
+from .suspects import is_transport_error
 
 LOG_DELAY_MS = 50
 """A message may be written this long after what it reports."""
@@ -31,6 +32,9 @@ _DEATHS = {
     "host": (Fault.REBOOT,),
 }
 _RELEASES = ("recovery-release-failed", "hand-back-failed", "background-release-failed")
+_UNREACHED = Counted(
+    "a call gets no answer", tuple(fault.value for fault in (Fault.LOST_REQUEST, Fault.LOST_REPLY, Fault.TIME_OUT))
+)
 _LATCHED = Counted("an append has failed for good", (Fault.WRITER_LOSS.value, Fault.STORE_WRITE.value))
 
 
@@ -117,6 +121,8 @@ class Notices:
         cause = self._cause(message.kind, facts, "code" in message.cut)
         if facts.get("origin") == "latch" and self._once("latch", self.replaced_at, ids.get("turn")):
             own.append(Draft(_LATCHED, {}, line, self.replaced_at, FREE))
+        if is_transport_error(message) and (not message.floating or self._once(_UNREACHED)):
+            own.append(Draft(_UNREACHED, ids, line, since, FREE))
         if cause and (not message.floating or self._once(cause)):
             own.append(Draft(cause, ids, line, since))
         if message.kind == "turn-blocked":

@@ -104,5 +104,12 @@ class Judge(Policy):
         lost = emission["delivery"] is not Delivery.DELIVERED
         return spell(emission["route"], f"{text} ({emission['delivery'].value})" if lost else text)
 
+    def standing(self, entity: Entity) -> str:
+        if not isinstance(entity, Turn):
+            return ""
+        if entity.phase is not Phase.IDLE:
+            return f"the Harness is at `{entity.phase.value}`"
+        return "the Harness owes a release" if entity.handing_back else "no handler is running"
+
     def unseen(self, kind: Kind) -> str:
         return _UNSEEN.get(kind.step.name, "")

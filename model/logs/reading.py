@@ -9,6 +9,7 @@ from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message,
 from ..routes import Route
 from ..world import Rounds
 from .arrivals import Arrivals, is_whole_turn
+from .beyond import within_the_model
 from .coverage import beginnings, sights
 from .drafts import Drafts
 from .lines import Line, lines_of
@@ -65,7 +66,7 @@ def _attribute_to_first_session(lines: Sequence[Line]) -> None:
 
 
 def _part(run: Trace, share: Share) -> Part | None:
-    lines = share.lines
+    lines, beyond = within_the_model(share.lines)
     if not any(map(_names_an_entity, lines)):
         return None
     if Format.RIG_RESULT in run.formats:
@@ -81,6 +82,7 @@ def _part(run: Trace, share: Share) -> Part | None:
         arrivals.recording_begins(index)
     options = _options(run, lines, base)
     sizes, ceiling = _sizes(run, lines, arrivals, policy, options)
+    unconfirmed = f"it does not show how {arrivals.unconfirmed} of its Turns ended"
     return Part(
         name=share.name,
         observations=drafts.observations(seen),
@@ -88,7 +90,7 @@ def _part(run: Trace, share: Share) -> Part | None:
         policy=policy,
         options=options,
         limit=Price(MAX_ASSUMED, 0 if base.shell is Unseen.NEVER else min(MAX_DESCENDANTS, arrivals.turns), MAX_EXTRAS),
-        doubt=f"it does not show how {arrivals.unconfirmed} of its Turns ended" if arrivals.unconfirmed else "",
+        doubt=beyond or (unconfirmed if arrivals.unconfirmed else ""),
         ceiling=ceiling,
     )
 
@@ -153,8 +155,9 @@ def _sizes(
     replaced = any(
         isinstance(line.event, Command) or getattr(line.event, "kind", "") in ("reboot", "binding") for line in lines
     )
+    owners = {line.event.owner for line in lines if isinstance(line.event, Call)}
     ceiling = {
-        "Owner": 2 if run.formats == (Format.NATIVE,) else 1,
+        "Owner": 2 if run.formats == (Format.NATIVE,) and len(owners) > 1 else 1,
         "Workspace": 1,
         "Session": arrivals.sessions,
         "Turn": arrivals.turns,

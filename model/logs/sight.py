@@ -59,6 +59,8 @@ class Sight(Regime):
     unlogged: frozenset[Route] = frozenset()
     arriving: frozenset[Route] = SLOW_ROUTES
     """The requests that may be arriving now, to be logged when they are answered."""
+    unanswered: Route | None = None
+    """A call that may take effect now, and still be open when the log ends."""
     excluded: frozenset[str] = frozenset()
     """The kinds of fault that the log would have shown."""
     granted: frozenset[str] = frozenset()
@@ -68,6 +70,8 @@ class Sight(Regime):
     hasty: frozenset[str] = frozenset()
     down: bool = False
     """The coordinator has died, and its replacement has not been heard from."""
+    arrivals: Unseen = Unseen.FREELY
+    """They never happen without a clue, which may be one that need not hold."""
     cancels: Unseen = Unseen.NEVER
     clients: Unseen = Unseen.NEVER
     files: Unseen = Unseen.FREELY
@@ -82,6 +86,8 @@ class Sight(Regime):
             return preparing or self.operator is Operator.UNWATCHED
         record = {Channel.BROKER: self.broker, Channel.HARNESS: self.harness}.get(channel, Record.NOT)
         if record is Record.NOT or route in self.unlogged or route is Route.CREATE:
+            return True
+        if route is self.unanswered and answer is Answer.OK and delivery is Delivery.DELIVERED:
             return True
         if answer is Answer.PENDING:
             return route in self.arriving
@@ -108,10 +114,10 @@ class Sight(Regime):
             completing = self.operator in (Operator.COMPLETING, Operator.UNWATCHED)
             able = completing if name.startswith("complete_") else self.operator is not Operator.ABSENT
             return Unseen.FREELY if able else Unseen.NEVER
-        return Unseen.NEVER if name in ARRIVALS else Unseen.FREELY
+        return self.arrivals if name in ARRIVALS else Unseen.FREELY
 
     def permits(self, kind: Kind) -> bool:
-        return self._licence(kind) is not Unseen.NEVER
+        return kind.step.name not in ARRIVALS and self._licence(kind) is not Unseen.NEVER
 
     def surcharge(self, kind: Kind) -> Price:
         if kind.step.name == "shell_forks":

@@ -190,7 +190,7 @@ class Over(Settles):
 
 @dataclass(frozen=True)
 class AtMost(Settles):
-    """Of the Turns that no id tells apart, and that have warmed and hold no lease, all but this many run to their end."""
+    """Of the Turns that have warmed, hold no lease and have no id, all but this many run to their end."""
 
     keep: int
 

@@ -1,5 +1,6 @@
 """What is worth supposing about a log at all: which unseen faults, tools and people could explain one of its lines."""
 
+import re
 from collections.abc import Sequence
 
 from quiesce.checker.language import fault_name
@@ -12,6 +13,8 @@ from .sight import HARNESS_DEATHS, Sight, Unseen
 
 LEASE_FORMATS = {Format.LEASE_TIMED, Format.LEASE_BRACKETED, Format.COMMAND_OUTPUT, Format.RECOVERY_DRIVER}
 
+_TRANSPORT_ERROR = re.compile("fetch failed|socket hang up|TimeoutError|ECONNRESET|ECONNREFUSED")
+"""How Node words a request that got no answer."""
 _RECOVERY_ROUTES = (Route.LOAD, Route.CANCEL, Route.CONTINUE)
 _SCRIPTED = HARNESS_DEATHS | {Fault.BROKER_CRASH.value, Fault.OPERATOR_DEATH.value}
 """A rig's driver is the only client, and writes down every cancel and every kill but a worker's."""
@@ -32,6 +35,10 @@ _PROMPT_REACTIONS = frozenset({"meets_new_harness", "sends_live_cancel", "turn_s
 """To a Broker tap, a slow reaction looks like a quick one to something that came later."""
 
 
+def is_transport_error(message: Message) -> bool:
+    return message.facts.get("origin") == "other" and bool(_TRANSPORT_ERROR.search(message.facts.get("cause", "")))
+
+
 def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
     formats = set(run.formats)
     if formats & LEASE_FORMATS:  # A lease rig has no coordinator: its driver prompts the Harness itself.
@@ -48,6 +55,8 @@ def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
     shell = _shell(calls, others, answers)
     sees_harness = any(call.channel is Channel.HARNESS for _, call in calls)
     excluded = frozenset() if sees_harness else _ONLY_RETRIED
+    if Format.NATIVE in formats and any(isinstance(event, Mark) and event.kind == "crash" for event in others):
+        excluded |= _SCRIPTED  # A driver that writes down one crash writes down all.
     if any(span.channel is Channel.BROKER for span in run.coverage) and not _shows_trouble(calls, others):
         excluded |= _BEHIND_THE_BROKER
     if shell is Unseen.NEVER and (Route.PROMPT, 503) not in answers:  # A failed append then leaves the same.
@@ -78,7 +87,7 @@ def _shell(
             or (isinstance(event, TurnOutcome) and event.facts.get("tools") == "shell")
         ):
             return Unseen.FREELY
-        telling |= isinstance(event, Message) and event.kind == "turn-blocked"
+        telling |= isinstance(event, Message) and event.kind == "turn-blocked" and not is_transport_error(event)
         telling |= isinstance(event, TurnOutcome) and event.outcome == "blocked"
     return Unseen.IF_NEEDED if telling else Unseen.NEVER
 

@@ -24,7 +24,7 @@ _BROKER_PATHS = {
     "start": "POST {broker}/executions/{execution}:start",
     "stop": "POST {broker}/executions/{execution}:cancel",
     "release": "POST {broker}/tool-sessions/{turn}:release",
-    "status": "GET {broker}/executions/{execution}?protocolVersion=1&requestId={turn}&harnessSessionId={session}&runtimeS",
+    "status": "GET {broker}/executions/{execution}?protocolVersion=1&requestId={turn}&harnessSessionId={session}&r",
 }
 
 

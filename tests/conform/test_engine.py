@@ -33,7 +33,7 @@ from quiesce.checker.stepper import Stepper
         ("take a, crash, held", "reaping", "ok", ()),
         ("take a, crash, !held", "reaping", "ok", ("stall:reaps",)),
         ("take a, take b, take c, take d", "reaping", "ok", ("crash",) * 3),
-        ("take a, take b, take c, take d, take e", "reaping", "deviation", ("crash",) * 3),
+        ("take a, take b, take c, take d, take e", "reaping", "deviation", ()),
     ],
 )
 def test_verdicts(log, contract, verdict, assumed):
@@ -109,12 +109,12 @@ def test_a_result_can_be_sent_and_stored():
 @settings(max_examples=30)
 @given(st.lists(st.integers(0, 50), max_size=12))
 def test_many_contracts_at_once_move_as_each_does_alone(choices):
-    scope, family = TOY.scope("small"), Family(TOY.model, TOY.contracts(), {})
+    scope, family = dataclasses.replace(TOY.scope("small"), budgets=()), Family(TOY.model, TOY.contracts(), {})
     contracts = [*family.contracts, *family.neighbours.contracts]
     machine = Machine(TOY.model, contracts, scope, Policy())
     state = machine.initial
     for choice in choices:
-        moves = machine.moves(state)
+        moves = machine.moves(state) + machine.faulty_moves(state, tuple(range(len(TOY.model.steps))))
         for position, contract in enumerate(contracts):
             alone = Stepper(Problem(TOY.model, contract, scope), budgeted=False).successors(state)
             real = {(t.step, t.arguments, t.target) for t in alone if TOY.model.steps[t.step].name != "one_writer"}

@@ -57,7 +57,7 @@ def with_the_lease_held(result):
             "stored admission",
             "not with this result",
         ),
-        (with_the_lease_held, "h9-inflight-db-cancel", "landed", "not held", "the Turn is not about to acquire"),
+        (with_the_lease_held, "h9-inflight-db-cancel", "landed", "not held", "nothing unlogged can undo"),
     ],
 )
 def test_the_message_gives_the_line_and_the_guard(rig, falsify, name, contract, allowed, guard):
@@ -74,10 +74,8 @@ def test_the_message_gives_the_line_and_the_guard(rig, falsify, name, contract, 
 def test_a_moved_watermark_is_a_violation_where_the_contract_moves_it(rig):
     result = result_file(rig, "h8-inflight-drop-continue-reply")
     with_a_moved_watermark(result)
-    assert (
-        "replay_keeps_watermark=false" in judged(written(text_of(result)), "reported").explained_by
-        or judged(written(text_of(result)), "reported", "replay_keeps_watermark=false").breaks
-    )
+    moving = judged(written(text_of(result)), "reported", "replay_keeps_watermark=false")
+    assert "replay-at-admission-watermark" in moving.breaks
 
 
 HEALTHY = [row[:2] for row in expected_rows(RIG) if row[2] == "ok" and row[1] != "-"] if RIG.is_dir() else [["", ""]]

@@ -168,6 +168,21 @@ def test_a_variant_deviates_from_the_contract_that_it_varies(rig, build, contrac
     assert result.verdict == "deviation" and rule in result.explained_by
 
 
+def test_two_calls_in_one_round_are_beyond_the_model(rig):
+    lines = tap(rig, "core-base-1")
+    prepare, start = lines[6], lines[7]
+    other = start | {"p": start["p"].replace("-f759-", "-0000-"), "t": start["t"] + 20}
+    lines[7:8] = [prepare | {"t": prepare["t"] + 20}, start, other]
+    result = judged(written(text_of_tap(lines)), "landed")
+    assert result.verdict == "inconclusive" and "second tool call" in result.summary
+
+
+@pytest.mark.parametrize(("terminal", "verdict"), [("turn.completed", "ok"), ("NONE within 45000 ms", "inconclusive")])
+def test_a_later_turn_that_does_not_complete_is_never_ok(rig, terminal, verdict):
+    result = driven(rig) | {"nextTurnOnNextOwner": {"terminal": terminal}}
+    assert judged(written(text_of(result)), "reported").verdict == verdict
+
+
 def lease_log(rig, name, *edits):
     text = (rig / "lease" / f"{name}.log").read_text()
     for pattern, replacement in edits:

@@ -51,6 +51,9 @@ def probes(result: Located) -> Iterator[Event]:
         if (load := result["coldLoadByFreshHarness"][name]).text:
             status_text, _, body = load.text.partition(" ")
             yield _probe(load, name, status_text, body)
+    for name in LATER_TURNS:
+        if (terminal := result[name]["terminal"]).text:
+            yield Sample(terminal.source, None, "probe", {"name": name, "code": terminal.text}, moment="probe")
 
 
 def at_end(result: Located) -> Iterator[Sample]:
