@@ -87,6 +87,9 @@ class Run:
             return known
         # Discovery soon meets a state that breaks a safety property. It is slow to give up on a wedge.
         early = [scope for scope in scopes if scope.routine and task.catalog.model.is_liveness(name)]
+        # What the nearest contract violates, this one probably violates in the same scope.
+        nearest = next((entry for entry in task.library if entry.property == name and not entry.scope), None)
+        early = [*(s for s in scopes if nearest and s.name == nearest.violated_in and s not in early), *early]
         found = refuting.search(task, name, early)[0] or self._discover(name)
         if not isinstance(found, Stuck):
             return found
