@@ -71,9 +71,8 @@ def is_unmodelled_failure(status: int | None, code: str | None, cut: bool) -> bo
 
 
 def roles(emission: Emission, view: View) -> Cast:
-    turn, execution = view.at(Turn, emission["turn"]), view.at(Execution, emission["execution"])
-    cast = {"session": view.at(Session, emission["session"]), "turn": turn, "execution": execution}
-    cast["binding"] = view.at(Binding, emission["binding"])
+    sorts = {"session": Session, "turn": Turn, "execution": Execution, "binding": Binding}
+    cast = {role: view.entity(sort.__name__, emission[role]) for role, sort in sorts.items()}
     return {role: entity for role, entity in cast.items() if entity is not None}
 
 

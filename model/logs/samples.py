@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 
 from quiesce.checker.conform.clues import FREE, Clue
 from quiesce.checker.language import fault_name
@@ -37,13 +37,14 @@ _TERMINAL_EVENTS = {f"turn.{status.value.lower()}": status.value for status in T
 del _TERMINAL_EVENTS["turn.accepted"]
 
 
-@cache
-def _row(table: type[Row], values: tuple[tuple[str, str], ...]) -> Row:
-    return table(values)
-
-
 def row(table: type[Row], values: Mapping[str, str | None]) -> Row:
-    return _row(table, tuple((name, value) for name, value in values.items() if value is not None))
+    return _shared(table(tuple((name, value) for name, value in values.items() if value is not None)))
+
+
+@lru_cache(maxsize=1024)
+def _shared(clue: Row) -> Row:
+    """One object for equal clues, which the checker then tells apart without hashing them."""
+    return clue
 
 
 def _truth(value: bool) -> str:
@@ -75,7 +76,7 @@ def _execution(facts: Facts) -> Row:
 def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:
     if text is None:
         return None
-    return next((kind.value for kind in kinds if kind.value in (text or "none")), text)
+    return next((str(kind.value) for kind in kinds if kind.value in (text or "none")), text)
 
 
 def _binding(facts: Facts) -> Row | None:
