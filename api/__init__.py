@@ -64,10 +64,10 @@ def check(
     model: _Path | None = None,
 ) -> CheckResult:
     """Explore a contract, as `quiesce check` does."""
-    from quiesce.checker.catalog import Catalog
     from quiesce.checker.explore import checking
+    from quiesce.workers import catalog_of
 
-    catalog = Catalog("quiesce.model") if model is None else Catalog.from_folder(Path(model))
+    catalog = catalog_of(_path(model))
     chosen = catalog.contract(None if contract is None else fspath(contract))
     scopes = [each for each in catalog.scopes() if each.routine] if scope is None else [catalog.scope(fspath(scope))]
     for name in properties:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.conform.judging import judge
+from quiesce.checker.errors import QuiesceError
 from quiesce.checker.results.conform import RunResult
 from quiesce.checker.results.gate import Expectation, FileNote
 from quiesce.traces.events import Trace
@@ -20,6 +21,14 @@ from quiesce.traces.events import Trace
 MAX_DEFAULT_JOBS = 8
 RUNS_PER_WORKER = 3
 """With fewer, a worker spends longer warming its caches than it saves."""
+
+
+_catalog = lru_cache(maxsize=4)(Catalog)
+
+
+def catalog_of(model: Path | None) -> Catalog:
+    """The matcher's caches hang on the catalog, so calls share one. An edited folder gets a new package name."""
+    return _catalog("quiesce.model" if model is None else Catalog.from_folder(model).package)
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Judge:
 
     def __init__(self, model: Path | None, assignments: Sequence[str]) -> None:
         self.model, self.assignments = model, tuple(assignments)
-        self.catalog = Catalog("quiesce.model") if model is None else Catalog.from_folder(model)
+        self.catalog = catalog_of(model)
         self.contract = cache(self.catalog.contract)
 
     def __reduce__(self) -> tuple[type["Judge"], tuple[Path | None, tuple[str, ...]]]:
@@ -47,7 +56,7 @@ class Judge:
 def judge_all(
     one: Judge, tasks: Sequence[Task], jobs: int | None, progress: Callable[[str], None]
 ) -> list[RunResult | FileNote]:
-    """In the order of the tasks. A run that exhausts memory does not take the others' results with it."""
+    """In the order of the tasks. A run that cannot be judged does not take the others' results with it."""
     jobs = min(jobs or min(_cores(), MAX_DEFAULT_JOBS, len(tasks) // RUNS_PER_WORKER), len(tasks))
     done: dict[int, RunResult | FileNote] = {}
 
@@ -56,6 +65,11 @@ def judge_all(
             done[number] = result()
         except (MemoryError, BrokenProcessPool):
             done[number] = FileNote(tasks[number].run.files[0], "not judged: memory ran out, or a worker was killed")
+        except QuiesceError:
+            raise
+        except Exception as error:  # A traceback would exit 1, which means a violation.
+            reason = f"not judged, because of a defect in the checker or the model: {type(error).__name__}: {error}"
+            done[number] = FileNote(tasks[number].run.files[0], reason)
         progress(f"judged {len(done)} of {len(tasks)} runs")
 
     # Runs under one contract share caches, so they go together.

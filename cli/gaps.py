@@ -26,8 +26,9 @@ def gaps(
     from quiesce.coverage import find_gaps
     from quiesce.gate import judge_paths
     from quiesce.reports import gaps_text, text
+    from quiesce.workers import catalog_of
 
-    catalog = shared.open_catalog(model)
+    catalog = catalog_of(model)
     chosen = shared.chosen_contract(catalog, contract, assignments)
     with progress() as report:
         gate = judge_paths(paths, model=model, jobs=jobs, progress=report)

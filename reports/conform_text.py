@@ -119,7 +119,7 @@ def _lines(gate: GateResult, verbose: bool) -> Iterator[Line]:
         head = f"{run.result.verdict:<12}  "
         yield Line(f"{head}{title(run)}{_brief(run)}", STYLES[run.status])
         if not any(run is other for other in told):
-            yield from (line._replace(hang=None) for line in _cautions(run.result, 1, len(head)))
+            yield from (line._replace(hang=None) for line in _cautions(run.result, 2, len(head)))
     for run in told:
         if not single:
             yield Line()
@@ -196,9 +196,10 @@ def _cautions(result: RunResult, most: int | None, indent: int = 2) -> Iterator[
     if result.unknown_routes:
         routes = some(result.unknown_routes, most * 2 if most else len(result.unknown_routes))
         yield _field("Warning", f"unknown routes, which were not judged: {mask(routes)}", "unsure", indent)
-    for warning in result.warnings[:most]:
+    warnings = tuple(warning for warning in result.warnings if not warning.startswith(result.unknown_routes))
+    for warning in warnings[:most]:
         yield _field("Warning", mask(warning), "unsure", indent)
-    if hidden := len(result.storms + result.warnings) - len(result.storms[:most] + result.warnings[:most]):
+    if hidden := len(result.storms + warnings) - len(result.storms[:most] + warnings[:most]):
         yield _field("", f"and {hidden} more; --verbose shows them", "unsure", indent)
 
 

@@ -112,6 +112,7 @@ def test_gzip_on_standard_input():
     assert done.returncode == 0 and b"<stdin>" in done.stdout
 
 
+@pytest.mark.slow
 def test_several_workers_give_what_one_does():
     arguments = ("conform", SAMPLES, "--expect", SAMPLES / "expected.tsv", "--json", "--jobs")
     alone, shared = run(*arguments, 1), process(*arguments, 2)
@@ -123,6 +124,13 @@ def test_a_worker_that_dies_is_an_error_and_no_pass(monkeypatch):
     monkeypatch.setattr(workers, "judge", lambda *arguments: os._exit(9))
     gate = quiesce.conform(HEALTHY, WEDGE, jobs=2)
     assert gate.status == "error" and len(gate.errors) == 2
+
+
+def test_a_defect_in_judging_one_run_does_not_stop_the_others(monkeypatch):
+    judge = workers.judge
+    monkeypatch.setattr(workers, "judge", lambda *given: 1 / 0 if str(WEDGE) in given[1].files else judge(*given))
+    done = conform(WEDGE, HEALTHY, "--contract", "landed")
+    assert done.status == 2 and "1 ok" in done.out and "ZeroDivisionError" in done.err
 
 
 def test_assert_conforms_raises_with_the_report(tmp_path):

@@ -2,15 +2,15 @@
 
 from functools import cache
 
-from quiesce.checker.catalog import Catalog
 from quiesce.checker.explore.replay import moments
 from quiesce.checker.explore.space import Action
 from quiesce.checker.language import Fair
 from quiesce.checker.plain import Ref, World
 from quiesce.checker.problem import Budget, Problem, Scope, parse_value
 from quiesce.checker.stepper import Stepper
+from quiesce.workers import catalog_of
 
-CATALOG = Catalog("quiesce.model")
+CATALOG = catalog_of(None)
 CALL_FAULTS = ("lost-request", "lost-reply", "time-out", "cut-stream", "store-read", "store-write", "worker-call")
 QUIET = {"later_turns": False, "wakes": False, "operator": False, "clients": False, "shell_calls": False}
 LEFT_OUT = {"prompts_in_vain", "public_cancel_calls"}
