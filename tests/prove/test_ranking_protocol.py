@@ -14,7 +14,8 @@ from quiesce.checker.prove import ranking
 from quiesce.checker.prove.encoding import Encoding
 from quiesce.checker.prove.induction import Induction
 from quiesce.checker.prove.proving import prove
-from quiesce.checker.prove.ranking_claims import CLAIMS, ENABLED, NEVER_RISES
+from quiesce.checker.prove.ranking_claims import CLAIMS, ENABLED, FALLS, NEVER_RISES
+from quiesce.checker.prove.tables import Table
 from quiesce.checker.prove.task import Task
 from quiesce.checker.stepper import Stepper
 from quiesce.model import ranking as declared
@@ -32,7 +33,7 @@ def attempt(contract, scope=None, *assignments):
 
 def first_unmet(tried, clauses=None):
     final = tried.inference.final
-    unmet = next(final.unmet(tried.start if clauses is None else clauses, CLAIMS, 5))
+    unmet = next(final.unmet(tried.start if clauses is None else clauses, CLAIMS))
     return unmet.claim, final.moves[unmet.step].step.name
 
 
@@ -81,7 +82,9 @@ def test_the_proof_needs_each_of_these_rules(assignment):
 def test_a_rank_that_cannot_tell_a_doomed_round_is_caught(monkeypatch):
     parts = tuple(part for part in declared.RANKS[cancelling_turn_ends] if part is not declared.is_doomed)
     monkeypatch.setitem(declared.RANKS, cancelling_turn_ends, parts)
-    assert broken_on_walks(attempt("recommended")) >= {NEVER_RISES}
+    tried = attempt("recommended")
+    assert first_unmet(tried)[0] in (NEVER_RISES, FALLS)
+    assert NEVER_RISES in broken_claims(*walk(tried))
 
 
 @pytest.mark.slow
@@ -92,32 +95,38 @@ def test_a_missing_clause_is_caught():
     assert first_unmet(tried, clauses) == (ENABLED, "consumes_terminal_event_is_due")
 
 
-def walk(tried, steps):
-    """Random states with free faults, where a Turn is cancelling; and a stepper that checks the rank's claims."""
+def walk(tried):
+    """States from random walks with free faults. Each walk starts where an earlier one found a new rank."""
     scope = Scope("", {"Owner": 2, "Workspace": 1, "Session": 1, "Turn": 2, "Execution": 3, "Binding": 3})
     problem = Problem(CATALOG.model, tried.inference.contract, scope)
     stepper, chance = Stepper(problem, budgeted=False), random.Random(0)
-    pending = stepper.function([tried.rank.entity], tried.rank.pending)
-    states = [problem.layout.initial]
-    for number in range(steps):
-        state = states[-1] if number % 40 else chance.choice(states)
-        moves = [move for move in stepper.successors(state) if move.target not in (None, state)]
-        if moves:
-            states.append(chance.choices(moves, [0.02 if move.faults else 1 for move in moves])[0].target)
-    cancelling = [s for s in dict.fromkeys(states) if any(pending(s, t) for t in problem.layout.slots(s, "Turn"))]
-    return cancelling, Stepper(replace(problem, model=tried.inference.model), budgeted=False)
+    parts = [stepper.function([tried.rank.entity], part) for part in (tried.rank.pending, *tried.rank.parts)]
+    firsts, cancelling = {None: problem.layout.initial}, {}
+    for _ in range(2000):
+        state = chance.choice(list(firsts.values()))
+        for _ in range(15):
+            if moves := [move for move in stepper.successors(state) if move.target not in (None, state)]:
+                state = chance.choices(moves, [0.03 if move.faults else 1 for move in moves])[0].target
+                pending, *rank = (part(state, max(problem.layout.slots(state, "Turn"))) for part in parts)
+                firsts.setdefault((pending, *rank), state)
+                cancelling |= {state: None} if pending else {}
+    count = len(cancelling)
+    assert count > 1000
+    return Stepper(replace(problem, model=tried.inference.model), budgeted=False), list(cancelling)
 
 
-def broken_on_walks(tried):
-    states, stepper = walk(tried, 8000)
-    assert len(states) > 300
+def broken_claims(stepper, states):
     masks = {move.broken for state in states for move in stepper.successors(state)}
     return {claim for bit, claim in enumerate(CLAIMS) if any(mask >> bit & 1 for mask in masks)}
 
 
 @pytest.mark.slow
-def test_the_rank_holds_on_random_walks_without_any_solver():
-    assert broken_on_walks(attempt("recommended")) == set()
+def test_the_rank_and_the_invariant_hold_on_random_walks_without_any_solver():
+    tried = attempt("recommended")
+    stepper, states = walk(tried)
+    assert broken_claims(stepper, states) == set()
+    table = Table(stepper.problem, states, bounded=False)
+    assert [clause.text for clause in tried.start if table.true(clause.violation, {})] == []
 
 
 @pytest.mark.slow
