@@ -21,7 +21,7 @@ from quiesce.reports.html.book import STORY_STEPS, Book
 from quiesce.reports.html.matrix import Matrix
 from quiesce.reports.masking import mask
 
-PAGE_STEPS = 3800
+PAGE_STEPS = 3500
 """The steps of stories and timelines together that keep a page under 5 MB."""
 LIBRARIES = ("quiesce", "z3-solver", "llvmlite", "networkx")
 

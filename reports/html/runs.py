@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import PurePath
 
 from quiesce.checker.results.conform import Entry, Line, RunResult, Timeline, Verdict
@@ -14,7 +15,7 @@ from quiesce.checker.results.report import Judged
 from quiesce.reports.html.sequence import Diagram, lay_out
 
 LONGEST_ROUND = 12
-TIMELINE_STEPS = 2800
+TIMELINE_STEPS = 2500
 
 
 def tally(runs: Sequence[GatedRun]) -> list[tuple[str, int]]:
@@ -38,7 +39,10 @@ def short_name(file: str) -> str:
 def timelines(runs: Sequence[GatedRun]) -> list[tuple[GatedRun, list[tuple[Timeline, Diagram | None]]]]:
     """The worst first. Short of room, bookkeeping steps go, and then the timelines of runs that are ok."""
     ordered = sorted(runs, key=lambda run: (run.status == "passed", -run.result.verdict.rank))
-    whole = [[(found, timeline(run.result, found)) for found in run.result.timelines] for run in ordered]
+    whole = [
+        [(found, timeline(run.result, found)) for found in sorted(run.result.timelines, key=lambda t: -t.verdict.rank)]
+        for run in ordered
+    ]
     crowded = sum(len(diagram.rows) for drawn in whole for _, diagram in drawn) > TIMELINE_STEPS
     room = TIMELINE_STEPS
 
@@ -53,6 +57,7 @@ def timelines(runs: Sequence[GatedRun]) -> list[tuple[GatedRun, list[tuple[Timel
 
 def timeline(run: RunResult, found: Timeline) -> Diagram:
     """Each deviation and breach is marked at the entry that quotes its line."""
+    found = replace(found, entries=tuple(_joined(found.entries, {b.line for b in run.breaches if not b.wedge})))
     marks = {at: "The contract does not allow this." for at, entry in enumerate(found.entries) if entry.deviates}
     breaches = [breach for breach in run.breaches if breach.workspace in ("", found.workspace)]
     if found.entries and (wedged := [breach.property for breach in breaches if breach.wedge]):
@@ -63,6 +68,20 @@ def timeline(run: RunResult, found: Timeline) -> Diagram:
     rows = list(_folded([(entry, marks.get(at, "")) for at, entry in enumerate(found.entries)]))
     marks = {at: mark for at, (_, mark) in enumerate(rows) if mark}
     return lay_out(found.lanes, [entry for entry, _ in rows], marks, logged=True)
+
+
+def _joined(entries: Sequence[Entry], breaking: set[Line | None]) -> Iterator[Entry]:
+    """Samples that follow one another are one look at the state, unless one of them shows something wrong."""
+
+    def is_plain_sample(entry: Entry) -> bool:
+        return not entry.beat and not entry.deviates and breaking.isdisjoint(entry.lines)
+
+    for plain, group in groupby(entries, is_plain_sample):
+        some = list(group)
+        if plain:
+            lines = tuple(dict.fromkeys(line for entry in some for line in entry.lines))
+            some = [replace(some[0], text="; ".join(dict.fromkeys(entry.text for entry in some)), lines=lines)]
+        yield from some
 
 
 def _folded(rows: Sequence[tuple[Entry, str]]) -> Iterator[tuple[Entry, str]]:

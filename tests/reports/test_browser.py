@@ -1,7 +1,6 @@
 """The page as a reviewer uses it."""
 
 import json
-import re
 import shlex
 
 import pytest
@@ -108,9 +107,9 @@ def test_a_link_shows_a_run_that_the_filter_hides(visit, report):
     page.evaluate("anchor => location.hash = anchor", anchor)
     marked = at(page, anchor).locator(".row.marked").first
     marked.wait_for()
-    number = int(marked.locator(".log b").first.inner_text().removeprefix("line "))
+    number = int(marked.locator("> .log b").inner_text().removeprefix("line "))
     line = (SAMPLES / "cancel-wedge.json").read_text().splitlines()[number - 1]
-    assert marked.locator("samp").first.inner_text()[:60] in line
+    assert marked.locator("> .log samp").inner_text()[:60] in line
 
 
 def test_a_timeline_tells_observed_from_inferred_and_folds_retries(visit, report):
@@ -120,7 +119,8 @@ def test_a_timeline_tells_observed_from_inferred_and_folds_retries(visit, report
     timeline.wait_for()
     assert timeline.locator(".row.seen:not(:has(.log)), .row.inferred:has(.log)").count() == 0
     assert timeline.locator(".row.seen").count() and timeline.locator(".row.inferred").count()
-    assert re.fullmatch(r"× \d+", timeline.locator(".flag.again:visible").first.inner_text())
+    [refused] = timeline.locator(".row", has_text="409 hosted_turn_recovery_required").all_inner_texts()
+    assert "× 6" in refused
     assert "ends wedged" in timeline.locator(".row.marked:has(.log)").inner_text()
     timeline.locator(".clock button").first.click()
     assert "0.00 s" in timeline.locator(".inspector h4").inner_text()

@@ -67,6 +67,14 @@ def test_a_retry_loop_is_folded_and_the_wedge_keeps_its_line():
     assert [row.entry.lines[0].line for row in rows if row.mark] == [11]
 
 
+def test_samples_are_joined_but_a_deviating_one_stands_alone():
+    entries = tuple(Entry(s, None, (Line("log", n, s),), deviates=s == "c") for n, s in enumerate("abcd"))
+    run = RunResult(("log",), Verdict.DEVIATION, "", 4)
+    rows = runs.timeline(run, Timeline("", Verdict.DEVIATION, (), entries)).rows
+    shown = [(row.entry.text, len(row.entry.lines), bool(row.mark)) for row in rows]
+    assert shown == [("a; b", 2, False), ("c", 1, True), ("d", 1, False)]
+
+
 def test_short_of_room_only_good_runs_lose_their_timelines():
     def run(verdict):
         beats = (Beat(str(n), "a", str(n), minor=n % 2 == 1) for n in range(runs.TIMELINE_STEPS))
