@@ -9,8 +9,7 @@ import typer
 
 from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
-from quiesce.cli.conform import spare_inputs
-from quiesce.cli.conform import complain_of
+from quiesce.cli.conform import complain_of, spare_inputs
 from quiesce.cli.searching import MaxMemoryOption, MaxStatesOption, search_options
 
 
