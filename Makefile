@@ -22,7 +22,8 @@ demo: $(VENV)/.run
 	@printf '\n== 3. A generated sample run, held against that contract\n\n'
 	$(BIN)/quiesce conform traces/samples/healthy-takeover.json --contract landed
 	@printf '\n== 4. All of it as one page\n\n'
-	$(BIN)/quiesce report reported landed --scope parked-cancel --traces traces/samples -o build/demo.html; test $$? -le 1
+	$(BIN)/quiesce report reported landed --scope parked-cancel \
+		--traces traces/samples --expect traces/samples/expected.tsv -o build/demo.html
 	@printf '\nOpen %s\n' '$(CURDIR)/build/demo.html'
 
 # FULL=1 adds the slow tests, and fails where a plain run would skip.
