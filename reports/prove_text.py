@@ -62,7 +62,8 @@ def _argument(proof: Proof, verbose: bool) -> Iterator[Line]:
 
 
 def _failure(failure: InductionFailure) -> Iterator[Line]:
-    yield paragraph("This state is not known to be reachable, but nothing rules it out. Only what matters is shown.", 2)
+    standing = "can be reached" if failure.reached else "is not known to be reachable, but nothing rules it out"
+    yield paragraph(f"This state {standing}. Only what matters is shown.", 2)
     yield from _entities("Before: ", failure.before)
     call = f"{failure.step}({', '.join(f'{name}={value}' for name, value in failure.arguments)})"
     yield paragraph(f"{call}: {failure.doc}" if failure.doc else call, 2, label="Step:   ")

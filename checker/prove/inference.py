@@ -77,16 +77,18 @@ class Inference:
         """
         discovery, hidden = self.discovery, self._unread(goals, start)
         writers = Counter(key for taken in discovery.induction.moves for key in taken.writes)
+        halfway = (time.process_time() + deadline) / 2
         while hidden:
             loose, options = discovery.ignoring(hidden), list[frozenset[Key]]()
             try:
-                return loose.solve(goals, deadline, start)
+                return loose.solve(goals, halfway, start)
             except NeedsFields as needs:
                 options = [needs.fields]
             except Stuck as stuck:
-                if stuck.failure is None or stuck.why != NOT_INDUCTIVE:
+                if stuck.failure and stuck.why == NOT_INDUCTIVE:
+                    options = list(islice(loose.guesses.blame(stuck.failure.state), BLAMED))
+                elif stuck.failure and stuck.failure.path is not None:
                     raise
-                options = list(islice(loose.guesses.blame(stuck.failure.state), BLAMED))
             discovery.guesses.offer(loose.guesses.pool)
             wanted = min(filter(None, options), key=lambda keys: sum(writers[key] for key in keys), default=hidden)
             hidden -= wanted

@@ -89,7 +89,7 @@ class Run:
         early = [scope for scope in scopes if scope.routine and task.catalog.model.is_liveness(name)]
         # What the nearest contract violates, this one probably violates in the same scope.
         nearest = next((entry for entry in task.library if entry.property == name and not entry.scope), None)
-        early = [*(s for s in scopes if nearest and s.name == nearest.violated_in and s not in early), *early]
+        early[:0] = [s for s in scopes if nearest and s.name == nearest.violated_in and s not in early]
         found = refuting.search(task, name, early)[0] or self._discover(name)
         if not isinstance(found, Stuck):
             return found
@@ -118,7 +118,7 @@ class Run:
                 proof, why=decision.why, failure=showing.show(decision.failure) if decision.failure else None
             )
         if isinstance(decision, Refutation):
-            scope = decision.stored.violated_in
+            scope = "" if decision.stored.violated_in == refuting.BEYOND else decision.stored.violated_in
             return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)
         known = {text for entry in task.library for text in entry.clauses} | set(task.lemmas)
         return replace(
@@ -156,9 +156,7 @@ class Run:
                 texts = tuple(sorted(clause.text for clause in decision.clauses))
                 entries[scope, name] = Stored(name, scope, texts, decision.rank)
             elif isinstance(decision, Refutation) and not scope:
-                entries[scope, name] = replace(
-                    decision.stored, violated_in=decision.stored.violated_in or "no shipped scope"
-                )
+                entries[scope, name] = decision.stored
         order = list(self.task.catalog.model.properties)
         kept = sorted((key for key in entries if key[1] in order), key=lambda key: (key[0], order.index(key[1])))
         store.write(path, (entries[key] for key in kept))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 
 from quiesce.checker import ir, plain
@@ -14,17 +14,26 @@ from quiesce.checker.explore.replay import Counterexample, ReplayError
 from quiesce.checker.explore.space import Action, Request
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.wording import narration_of
-from quiesce.checker.problem import Budget, Problem, Scope, values_of
+from quiesce.checker.problem import MAX_COUNT, Budget, Problem, Scope, values_of
 from quiesce.checker.prove.discovery import Failure
+from quiesce.checker.prove.inference import LAST_SIZE
 from quiesce.checker.prove.store import Stored
 from quiesce.checker.prove.task import Task
 from quiesce.checker.results.story import Story
+
+BEYOND = "no shipped scope"
+"""Where a counterexample lies that only discovery's samples showed."""
 
 
 @dataclass(frozen=True)
 class Refutation:
     story: Story
     stored: Stored
+
+
+def _beyond(model: ir.Model) -> Scope:
+    """Room for any sample, and all the faults that a state can count."""
+    return Scope(BEYOND, dict.fromkeys(model.sorts, LAST_SIZE + 1), budgets=(Budget(model.faults, MAX_COUNT),))
 
 
 def _confirmed(task: Task, scope: Scope, example: Counterexample) -> Refutation:
@@ -77,10 +86,10 @@ def _examples(problem: Problem, entry: Stored) -> Iterator[Counterexample]:
 
 def replay(task: Task, name: str) -> Refutation | None:
     """A stored counterexample that is one under this contract too."""
-    shipped = task.catalog.names("scope")
+    scopes = {scope.name: scope for scope in (*task.catalog.scopes(), _beyond(task.catalog.model))}
     for entry in dict.fromkeys(task.library):
-        if entry.property == name and entry.steps and entry.violated_in in shipped:
-            scope = task.scope or task.catalog.scope(entry.violated_in)
+        if entry.property == name and entry.steps and entry.violated_in in scopes:
+            scope = task.scope or scopes[entry.violated_in]
             with suppress(ReplayError):
                 for example in _examples(Problem(task.catalog.model, task.contract, scope), entry):
                     with suppress(ReplayError):
@@ -107,7 +116,7 @@ def from_samples(task: Task, failure: Failure) -> Refutation:
     """A violation that discovery came upon, outside every shipped scope, less the steps that it does not need."""
     assert failure.path is not None and isinstance(failure.claim, str)
     name, actions = failure.claim, [*failure.path, failure.action]
-    scope = task.scope or replace(failure.problem.scope, budgets=(Budget(failure.problem.model.faults, 255),))
+    scope = task.scope or _beyond(task.catalog.model)
     problem = Problem(task.catalog.model, task.contract, scope)
 
     def breaking(attempt: list[Action]) -> list[Action] | None:

@@ -54,4 +54,5 @@ def show(failure: Failure) -> InductionFailure:
         entities(failure.state),
         entities(outcome.target),
         tuple(Change(_word(c.entity), c.field, _word(c.before), _word(c.after)) for c in outcome.changes),
+        failure.path is not None,
     )

@@ -39,6 +39,8 @@ class InductionFailure:
     before: tuple[EntityState, ...]
     after: tuple[EntityState, ...]
     changes: tuple[Change, ...]
+    reached: bool = False
+    """The state is reachable after all. Then what fails is a claim about a rank, and not the property."""
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,11 @@ def test_a_scope_that_runs_out_of_slots_proves_nothing(folder):
 def test_an_induction_failure_that_is_not_reached_is_unknown_and_shown_cut_down():
     result = prove(TOY, TOY.contract(), ["exclusive"])
     run = Run(TOY, TOY.contract(), seconds=5)
-    run.task.inference.discovery.samples.spread = lambda *arguments: None
-    # With these taken for reachable, no clause can rule out a writer under a lock that it does not hold.
-    solver = run.task.inference.discovery.induction.solver(2)
-    assert solver.check(run.task.inference.discovery.induction.breaks(2, "exclusive")) == "sat"
-    run.task.inference.discovery.samples.add(solver.state(), None)
+    discovery = run.task.inference.discovery
+    solver = discovery.induction.solver(gives := [step.name for step in TOY.model.steps].index("gives"))
+    assert solver.check(discovery.induction.breaks(gives, "exclusive")) == "sat"
+    # As discovery does with a state that no clause can tell from a reachable one.
+    discovery.samples.assume(discovery.problem.layout, solver.state())
     unknown = run.result(["exclusive"])
     [proof] = unknown.proofs
     assert (result.outcome, unknown.outcome, proof.story) == ("proved", "unknown", None)
