@@ -50,8 +50,10 @@ class Stepper:
 
     def function(self, parameters: Sequence[ir.Var], body: ir.Expr) -> Callable[..., int]:
         """An expression as a function of a state and then of its parameters."""
-        text = _Writer(self.problem.model, self.layout).expression(body, "s")
-        function: Callable[..., int] = eval(f"lambda s, {', '.join(p.name for p in parameters)}: {text}", self._names)
+        text = _Writer(self.problem.model, self.layout).expression(body, "_state")
+        function: Callable[..., int] = eval(
+            f"lambda _state, {', '.join(p.name for p in parameters)}: {text}", self._names
+        )
         return function
 
 

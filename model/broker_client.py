@@ -1,6 +1,6 @@
 """The Harness's calls to its Broker. Each returns what the Harness hears."""
 
-from quiesce.checker.language import Fair, present, require, step
+from quiesce.checker.language import Fair, because, present, require, step
 
 from .actors import Actor
 from .bindings import can_reach, check_binding
@@ -110,13 +110,17 @@ def late_call_lands(t: Turn) -> None:
     broker = present(t.late_at, "no call is in flight")
     follows = Late.NONE
     if t.late is Late.ACQUIRE and not rules.claim_rechecks_binding and t.runtime is not RuntimeState.NONE:
+        because("the late acquire claims the lease without looking at the binding again")
         if t.session.workspace.holder is None:
             t.session.workspace.holder = t
     elif t.late is Late.ACQUIRE:
+        because("it is an acquire")
         acquire(broker, t, False)
     elif t.late is Late.START and t.item is not None:
+        because("it is a start")
         start(broker, t.item)
     elif t.late is Late.RELEASE:
+        because("it is a release, and the Broker does not ask who sent it")
         answer = check_release(broker, t)
         if answer is Answer.OK and rules.release_checks_in_transaction:
             t.runtime = RuntimeState.RELEASING
@@ -124,9 +128,11 @@ def late_call_lands(t: Turn) -> None:
         elif answer is Answer.OK:
             follows = Late.RELEASE_CHECKED
     elif t.late is Late.RELEASE_CHECKED and not rules.release_checks_in_transaction:
+        because("the release stores RELEASING without looking for active executions again")
         t.runtime = RuntimeState.RELEASING
         follows = Late.RELEASE_AT_WORKER
     elif t.late is Late.RELEASE_AT_WORKER and t.runtime is RuntimeState.RELEASING and can_reach(broker, t.binding):
+        because("the worker confirms the release")
         finish_release(t)
     t.late = follows
     if follows is Late.NONE:
