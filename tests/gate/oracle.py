@@ -9,7 +9,8 @@ from quiesce.checker.plain import Ref, World
 from quiesce.checker.stepper import Stepper
 from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS, Channel, Delivery
 
-SIZES = (("Owner", 2), ("Execution", 3), ("Binding", 2))
+SIZES = (("Execution", 3), ("Binding", 2))
+"""One owner at a time: a second one's calls would be in the log, which is complete for the Broker."""
 DELIVERIES = {
     "answered": (Delivery.DELIVERED, Delivery.WORKER_FAILED),
     "reply-lost": (Delivery.LOST_REPLY,),

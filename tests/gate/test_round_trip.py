@@ -15,14 +15,14 @@ from gate.round_trip import (
     written,
 )
 from gate.running import SAMPLES, WEDGE, conform
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 from traces.test_saved_files import SAVED
 
 from quiesce.traces.events import Format
 
 RANDOM = st.randoms(use_true_random=True)
-"""Hypothesis picks the seed. Its own choices favour zeros, which would make every walk a short one."""
+"""Hypothesis picks the seed. Its own choices favour zeros, which would make every walk short. Seeds do not shrink."""
 
 
 def holds_its_own_walk(format, random):
@@ -38,7 +38,7 @@ def test_every_format_has_a_writer():
 
 
 @pytest.mark.parametrize("format", ["rig-result", "paired-tap", "harness-log", "lease-timed"])
-@settings(max_examples=2)
+@settings(phases=[Phase.generate], max_examples=2)
 @given(random=RANDOM)
 def test_a_few_walks_are_no_deviation(format, random):
     holds_its_own_walk(format, random)
@@ -46,7 +46,7 @@ def test_a_few_walks_are_no_deviation(format, random):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
-@settings(max_examples=15)
+@settings(phases=[Phase.generate], max_examples=15)
 @given(random=RANDOM)
 def test_no_walk_is_a_deviation_in_any_format(format, random):
     holds_its_own_walk(format, random)
@@ -56,7 +56,7 @@ def test_no_walk_is_a_deviation_in_any_format(format, random):
 def test_with_one_fact_falsified_the_checker_agrees_with_brute_force():
     caught = []
 
-    @settings(max_examples=25)
+    @settings(phases=[Phase.generate], max_examples=25)
     @given(random=RANDOM, contract=st.sampled_from(TAKEOVER_CONTRACTS))
     def agree(random, contract):
         records = falsified(random, broker_records(random, contract))
