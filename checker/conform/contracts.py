@@ -129,6 +129,8 @@ def fit(family: Family, parts: Sequence[Part], faults: int, among: int | None = 
         searches.append(_explain(family, part, among, min(faults, part.limit.faults)))
         if not searches[-1].conforms:
             return Fit(family, searches, 0)
+        if not (faults or family.wanted):  # No part can pay more, so the next need not try those that have failed.
+            among &= searches[-1].contracts
     favoured = [search.contracts for search in searches]
     if common := reduce(and_, favoured, among):
         return Fit(family, searches, common)

@@ -8,11 +8,12 @@ from quiesce.checker import ir, plain
 from quiesce.checker.conform.clues import Emitted, Holds, Observation
 from quiesce.checker.conform.frontier import Allowance, Config, Link
 from quiesce.checker.conform.machine import Machine, is_reliable, possible_emissions
-from quiesce.checker.conform.matching import Sweep, bind
+from quiesce.checker.conform.matching import Sweep
 from quiesce.checker.conform.script import Stop
 from quiesce.checker.conform.search import Miss, Search
 from quiesce.checker.conform.timeline import line_at
 from quiesce.checker.conform.view import View
+from quiesce.checker.conform.ways import bind
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.results.conform import Candidate, Deviation
 from quiesce.checker.results.story import Reason

@@ -126,12 +126,15 @@ def agree(machine: Machine, final: Frontier, preferred: int) -> Agreement:
         breaks = tuple(name for name in breaks if name in ending.breaks)
         if Verdict.INCONCLUSIVE is ending.verdict:
             return Agreement(Verdict.INCONCLUSIVE, (), ending)
-        if ending.verdict is not example.verdict or (ending.breaks and not breaks):
+        if ending.verdict is not example.verdict:
             doubt = f"explanations that assume equally little disagree: {_spell(example)} or {_spell(ending)}"
             return Agreement(Verdict.INCONCLUSIVE, (), example, doubt)
         if ending.contracts & preferred and not example.contracts & preferred:
             example = ending
     assert example is not None
+    if example.breaks and not breaks:
+        doubt = "Other explanations that assume as little break other properties instead."
+        return Agreement(example.verdict, example.breaks, example, doubt)
     return Agreement(example.verdict, breaks, example)
 
 

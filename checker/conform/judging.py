@@ -164,6 +164,7 @@ def _conforming(search: Search, agreement: Agreement, explanation: Explanation, 
         )
     first = breaches[0]
     summary = first.wedge.summary if first.wedge else f"it breaks {first.property}"
+    summary = f"{summary.rstrip('.')}. {agreement.doubt}".strip()
     return _Finding(Verdict.VIOLATION, summary, breaches=tuple(breaches))
 
 

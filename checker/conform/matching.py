@@ -2,12 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import product
-from typing import Any, NamedTuple
 
-from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Clue, Emitted, Holds, Kind, Regime, Settles, Taken
+from quiesce.checker.conform.clues import Emitted, Holds, Kind, Settles, Taken
 from quiesce.checker.conform.frontier import (
     FAULT,
     SPENT,
@@ -23,43 +19,14 @@ from quiesce.checker.conform.frontier import (
     cost_of,
     price_of,
 )
-from quiesce.checker.conform.machine import Machine, Move, is_reliable, spends
-from quiesce.checker.conform.script import Lane, Scripts, Stop
+from quiesce.checker.conform.machine import Machine, Move, is_reliable
+from quiesce.checker.conform.script import Scripts, Stop
 from quiesce.checker.conform.view import View, ref
+from quiesce.checker.conform.ways import Way, bind, faulty_steps, named, ways_of
 
 
 class OutOfBudget(Exception):
     pass
-
-
-class _Way(NamedTuple):
-    """One way for a kind of move to square with a stop, before its entities are compared."""
-
-    lanes: int
-    matches: tuple[tuple[Lane, int], ...]
-    """Each lane, with the position of the emission that it stands for."""
-    assumed: tuple[str, ...]
-    cost: int
-
-
-def named(names: Names) -> frozenset[Any]:
-    return frozenset(entity for (_, number), entity in names if number != SPENT)
-
-
-def bind(names: Names, lane: Lane, cast: Cast | None) -> Names | None:
-    """The names with a lane's ids given to the cast, or None if they are other entities' ids."""
-    if cast is None:
-        return None
-    for role, register in lane.registers:
-        if role in cast:
-            if (entity := cast[role]) is None:
-                return None
-            pair = (register, ref(entity))
-            if pair not in names:
-                if any(r == register or (r[0] == register[0] and e == pair[1]) for r, e in names):
-                    return None
-                names |= {pair}
-    return names
 
 
 class Matcher:
@@ -67,7 +34,7 @@ class Matcher:
         self.machine, self.frontiers, self.scripts = machine, Frontiers(), Scripts()
         self.budget = 0
         """How many more configurations may be visited."""
-        self._ways: dict[Stop, dict[Kind, list[_Way]]] = {}
+        self._ways: dict[Stop, dict[Kind, list[Way]]] = {}
 
     def start(self, contracts: int) -> Frontier:
         return self.frontiers.of([Held(Config(self.machine.initial, frozenset(), 0, 0), 0, contracts)])
@@ -83,53 +50,8 @@ class Matcher:
             edge = frontier.edges[stop, allowance] = sweep.edge(frontier)
         return edge
 
-    def ways(self, stop: Stop) -> dict[Kind, list[_Way]]:
+    def ways(self, stop: Stop) -> dict[Kind, list[Way]]:
         return self._ways.setdefault(stop, {})
-
-
-def _ways(stop: Stop, kind: Kind) -> list[_Way]:
-    regime = stop.regime
-    lanes = () if isinstance(stop.due.clue, Settles) else (stop.due, *stop.others)
-    options: list[list[tuple[Lane, int] | None]] = []
-    for position, emission in enumerate(kind.emissions):
-        fitting = [(lane, position) for lane in lanes if isinstance(lane.clue, Emitted) and lane.clue.fits(emission)]
-        options.append([*fitting, None] if regime.hides(emission) else [*fitting])
-    by_class: dict[type, list[tuple[Lane, int] | None]] = {}
-    for lane in lanes:
-        if isinstance(lane.clue, Taken) and lane.clue.fits(kind):
-            by_class.setdefault(type(lane.clue), [None]).append((lane, 0))
-    ways = []
-    for chosen in product(*options, *by_class.values()):
-        matches = tuple(match for match in chosen if match)
-        clues = [lane.clue for lane, _ in matches]
-        if len({lane.bit for lane, _ in matches}) < len(matches):
-            continue
-        if not regime.permits(kind) and not any(isinstance(clue, Taken) for clue in clues):
-            continue
-        counts = {fault: regime.assumes(fault) for fault in kind.faults if not any(c.shows(fault) for c in clues)}
-        if None not in counts.values():
-            cost = FAULT * sum(filter(None, counts.values())) + cost_of(regime.surcharge(kind))
-            assumed = tuple(fault for fault, count in counts.items() if count)
-            ways.append(_Way(sum(lane.bit for lane, _ in matches), matches, assumed, cost))
-    return ways
-
-
-def _faulty_steps(machine: Machine, stop: Stop) -> tuple[tuple[int, ...], ...]:
-    """The steps that can spend a fault which costs nothing here; and those too whose faults may be assumed."""
-    shown = frozenset().union(*(_shown(machine.model, lane.clue) for lane in (stop.due, *stop.others)))
-    return _spending(machine.model, stop.regime, shown)
-
-
-@lru_cache(maxsize=4096)
-def _shown(model: ir.Model, clue: Clue) -> frozenset[str]:
-    return frozenset(filter(clue.shows, model.faults))
-
-
-@lru_cache(maxsize=1024)
-def _spending(model: ir.Model, regime: Regime, shown: frozenset[str]) -> tuple[tuple[int, ...], ...]:
-    free = shown | {fault for fault in model.faults if regime.assumes(fault) == 0}
-    assumable = free | {fault for fault in model.faults if regime.assumes(fault) is not None}
-    return tuple(tuple(n for n, spent in enumerate(spends(model)) if spent & some) for some in (free, assumable))
 
 
 class Sweep:
@@ -140,7 +62,7 @@ class Sweep:
         self.settling = isinstance(stop.due.clue, Settles)
         self.lazy = self.settling or (allowance.lazy and stop.lazy)
         self.ways = matcher.ways(stop)
-        self.faulty_steps = _faulty_steps(self.machine, stop)
+        self.faulty_steps = faulty_steps(self.machine, stop)
         lanes, steps = (stop.due, *stop.others), self.machine.model.steps
         idle = self.machine.idle.items()
         self.idle_steps = tuple(n for n, shown in idle if any(lane.clue.concerns(steps[n], shown) for lane in lanes))
@@ -230,7 +152,7 @@ class Sweep:
 
     def _steps(
         self, config: Config, view: View, group: int, cost: int, contracts: int
-    ) -> Iterator[tuple[Move, _Way, Config, int]]:
+    ) -> Iterator[tuple[Move, Way, Config, int]]:
         machine, (state, names, matched, broken) = self.machine, config
         groups: dict[tuple[str, int], int] = {}
         focus = ({group} if group else self._focus(config, view)) if self.lazy else None
@@ -244,7 +166,7 @@ class Sweep:
             moves = moves + machine.idle_moves(state, self.idle_steps)
         for move in moves:
             if (ways := self.ways.get(move.kind)) is None:
-                ways = self.ways[move.kind] = _ways(self.stop, move.kind)
+                ways = self.ways[move.kind] = ways_of(self.stop, move.kind)
             if not ways or not move.contracts & contracts:
                 continue
             own = machine.group(move, view, groups) if self.lazy and move is not hasty else 0
@@ -282,7 +204,7 @@ class Sweep:
                 focus |= groups
         return focus
 
-    def _match(self, way: _Way, move: Move, config: Config, before: View) -> Names | None:
+    def _match(self, way: Way, move: Move, config: Config, before: View) -> Names | None:
         names: Names | None = config.names
         after = View(self.machine.lens, move.target)
         for lane, position in way.matches:

@@ -6,13 +6,27 @@ from functools import cache
 from itertools import pairwise
 from math import inf
 
-from quiesce.traces.events import Call, Channel, Command, Coverage, Format, Mark, Sample, Trace, TurnOutcome
+from quiesce.traces.events import (
+    Call,
+    Channel,
+    Command,
+    Coverage,
+    Delivery,
+    Format,
+    Mark,
+    Message,
+    Sample,
+    Trace,
+    TurnOutcome,
+)
 
 from ..routes import ENDPOINTS, Answer, Route
 from .drafts import Drafts
 from .lines import Line
 from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight
 
+_NONE: frozenset[Route] = frozenset()
+_union = cache(frozenset[Route].union)
 LAST_LINES = 8
 OVERTAKING_MS = 50
 """A reply may be logged this long after the reply to a call that it made possible."""
@@ -43,23 +57,36 @@ def _seen(base: Sight, spans: tuple[Coverage, ...], arriving: frozenset[Route], 
     )
 
 
-def _arriving(drafts: Drafts) -> list[frozenset[Route]]:
+def _arriving(drafts: Drafts, sees_broker: bool) -> list[frozenset[Route]]:
     """A request arrives within its interval; or, if it is never answered, after the last one that was."""
-    lines, found = drafts.lines, []
-    reach = dict.fromkeys(SLOW_ROUTES, -1)
-    for index in range(len(lines) - 1, -1, -1):
-        event, route = lines[index].event, lines[index].route
-        if isinstance(event, Mark) and event.kind in ("crash", "restart"):
-            reach = dict.fromkeys(SLOW_ROUTES, -1)
-        elif route in reach:
-            start = -1 if event.start in (None, event.end) else drafts.overlapped(index, event.start)
-            if reach[route] < 0 or reach[route] > index:
-                reach = {other: index + 1 if at < 0 and start >= 0 else at for other, at in reach.items()}
-                reach[route] = start
-            else:
-                reach[route] = min(reach[route], start)
-        found.append(SLOW_ROUTES if max(reach.values()) <= index else frozenset(r for r in reach if reach[r] <= index))
-    return found[::-1]
+    lines = drafts.lines
+    found = [_NONE] * len(lines)
+    unanswered = 0
+
+    def allow(routes: frozenset[Route], first: int, beyond: int) -> None:
+        found[first:beyond] = [_union(already, routes) for already in found[first:beyond]]
+
+    for index, line in enumerate(lines):
+        event = line.event
+        if isinstance(event, Mark) and event.kind in ("crash", "restart", "reboot"):
+            allow(SLOW_ROUTES, unanswered, index + 1)
+            unanswered = index + 1
+        elif isinstance(event, Call) and line.route in SLOW_ROUTES:
+            if event.start in (None, event.end) or event.delivery not in (Delivery.ANSWERED, Delivery.SERVED):
+                allow(SLOW_ROUTES, unanswered, index + 1)
+                unanswered = index
+                continue
+            if sees_broker or not _is_refused_at_once(lines, index, event):
+                allow(frozenset({line.route}), drafts.overlapped(index, event.start), index + 1)
+            unanswered = index + 1
+    allow(SLOW_ROUTES, unanswered, len(lines))
+    return found
+
+
+def _is_refused_at_once(lines: Sequence[Line], index: int, call: Call) -> bool:
+    """A load that begins a takeover and then fails says why in the Harness's log."""
+    refused = call.delivery is Delivery.SERVED and lines[index].route is Route.LOAD and call.status == 409
+    return refused and not any(isinstance(line.event, Message) for line in lines[max(0, index - 2) : index])
 
 
 def _operators(drafts: Drafts) -> list[Operator]:
@@ -88,7 +115,11 @@ def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
     last: object = None
     sight, over = base, False
     for line, time, arriving, operator in zip(
-        drafts.lines, drafts.times, _arriving(drafts), _operators(drafts), strict=True
+        drafts.lines,
+        drafts.times,
+        _arriving(drafts, any(span.channel is Channel.BROKER for span in run.coverage)),
+        _operators(drafts),
+        strict=True,
     ):
         event, spans = line.event, run.coverage
         if not constant:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from quiesce.traces.events import Call, Channel, Event, Trace
@@ -84,28 +84,35 @@ def lines_of(run: Trace) -> tuple[list[Line], tuple[str, ...]]:
                 continue
         lines.append(Line(event, route, ids))
         if cut:
-            shortened += [(ids, space) for space in set(cut) if space in ids]
+            shortened += [(lines[-1], space) for space in set(cut) if space in ids]
     if shortened:
         _complete(lines, shortened)
     _resolve_labels(lines)
     return lines, tuple(unknown)
 
 
-def _complete(lines: list[Line], shortened: list[tuple[dict[str, str], str]]) -> None:
-    """Give each cut id the longest id that starts with it; drop it if several different ones do."""
-    seen: dict[str, set[str]] = defaultdict(set)
+def _complete(lines: list[Line], shortened: list[tuple[Line, str]]) -> None:
+    """Give each cut id the longest id that starts with it; drop it if several different ones do.
+
+    A sample shortens its ids on purpose. A request's are cut by chance, and count only as some whole id's beginning.
+    """
+    seen: dict[str, Counter[str]] = defaultdict(Counter)
     for line in lines:
         for space, id_ in line.ids.items():
-            seen[space].add(id_)
+            seen[space][id_] += 1
     ordered = {space: sorted(ids) for space, ids in seen.items()}
-    for ids, space in shortened:
-        known, prefix = ordered[space], ids[space]
+    for line, space in shortened:
+        seen[space][line.ids[space]] -= line.route is not None
+    for line, space in shortened:
+        known, prefix = ordered[space], line.ids.pop(space)
         first, beyond = bisect_left(known, prefix), bisect_left(known, prefix + "\U0010ffff")
         longest = known[beyond - 1]
-        if len(longest) >= SHORTEST_ID and all(longest.startswith(known[at]) for at in range(first, beyond)):
-            ids[space] = longest
-        else:
-            del ids[space]
+        if (
+            len(longest) >= SHORTEST_ID
+            and seen[space][longest]
+            and all(longest.startswith(known[at]) for at in range(first, beyond))
+        ):
+            line.ids[space] = longest
 
 
 def _resolve_labels(lines: list[Line]) -> None:

@@ -1,29 +1,31 @@
 """Turns marks, messages, commands and the outcomes of Turns into clues."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from quiesce.checker.conform.clues import FREE
-from quiesce.traces.events import Channel, Command, Facts, Mark, Message, TurnOutcome
+from quiesce.traces.events import Channel, Command, Facts, Format, Mark, Message, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
 from ..routes import Answer, Route
 from ..routes import Channel as Side
 from ..values import Record, RuntimeState
-from .arrivals import FEW_SESSIONS, HELD_OFF, Arrivals, unhurried
+from .arrivals import FEW_SESSIONS, Arrivals
 from .call_clues import answers_like, is_unmodelled_failure, ran, request
 from .drafts import Draft, Drafts
+from .history import HELD_OFF
 from .lines import Line, route_of
 from .requests import OF_A_REQUEST
 from .samples import row
-from .sight import EXTRA, STORE_FAULTS, Sight
+from .sight import EXTRA, STORE_FAULTS, Sight, unhurried
 from .state_clues import Effects, TurnRow
 from .step_clues import Cancels, Counted, Quoted, Struck, WorkerKilled
-from .suspects import is_transport_error
+from .suspects import LEASE_FORMATS, is_transport_error
 
 LOG_DELAY_MS = 50
 """A message may be written this long after what it reports."""
-_DEATHS = {
+_DEATHS: dict[str, tuple[Fault, ...]] = {
     "owner": (Fault.OWNER_DEATH,),
     "service": (Fault.RESTART, Fault.BROKER_CRASH),
     "coordinator": (Fault.RESTART, Fault.BROKER_CRASH),
@@ -53,8 +55,13 @@ def _down(sight: Sight) -> Sight:
 
 
 class Notices:
-    def __init__(self, drafts: Drafts, arrivals: Arrivals, separate_harness: bool) -> None:
-        self.drafts, self.arrivals, self.separate_harness = drafts, arrivals, separate_harness
+    def __init__(self, drafts: Drafts, arrivals: Arrivals, formats: Collection[Format]) -> None:
+        self.drafts, self.arrivals = drafts, arrivals
+        self.deaths = _DEATHS
+        if LEASE_FORMATS.intersection(formats):  # Their service is the whole owner.
+            self.deaths = {subject: faults[:1] for subject, faults in _DEATHS.items()}
+        elif Format.HARNESS_LOG in formats:  # A new Harness log does not say whether the JVM went too.
+            self.deaths = _DEATHS | {"harness": (Fault.HARNESS_CRASH, Fault.OWNER_DEATH)}
         self.down: set[str] = set()
         self.replaced_at = 0
         """The line from which the present owner has run."""
@@ -94,7 +101,7 @@ class Notices:
             own.append(Draft(Struck("the command is killed", (Fault.OPERATOR_DEATH.value,)), {}, line, skip=EXTRA))
 
     def _death(self, index: int, line: Line, mark: Mark) -> None:
-        faults = _DEATHS[mark.subject] if self.separate_harness else _DEATHS[mark.subject][:1]
+        faults = self.deaths[mark.subject]
         death = Struck(
             f"the {mark.subject} {'crashes' if mark.kind == 'crash' else mark.kind + 's'}",
             tuple(f.value for f in faults),

@@ -8,15 +8,17 @@ from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message,
 
 from ..routes import Route
 from ..world import Rounds
-from .arrivals import Arrivals, is_whole_turn
+from .arrivals import Arrivals
 from .beyond import within_the_model
 from .coverage import beginnings, sights
 from .drafts import Drafts
+from .history import recording_begins
 from .lines import Line, lines_of
 from .notices import Notices
 from .policy import Judge
 from .requests import Requests
 from .samples import Samples
+from .sessions import is_whole_turn
 from .sight import Sight, Unseen
 from .storms import storms
 from .suspects import LEASE_FORMATS, base_sight
@@ -79,7 +81,8 @@ def _part(run: Trace, share: Share) -> Part | None:
     _translate(run, drafts, arrivals, policy)
     seen = sights(run, drafts, base)
     for index in beginnings(lines, seen):
-        arrivals.recording_begins(index)
+        if any(at[0] < index for at in arrivals.mentions.values()):
+            recording_begins(drafts, index)
     options = _options(run, lines, base)
     sizes, ceiling = _sizes(run, lines, arrivals, policy, options)
     unconfirmed = f"it does not show how {arrivals.unconfirmed} of its Turns ended"
@@ -98,7 +101,7 @@ def _part(run: Trace, share: Share) -> Part | None:
 def _translate(run: Trace, drafts: Drafts, arrivals: Arrivals, policy: Judge) -> None:
     requests = Requests(drafts)
     samples = Samples(drafts, requests.highest, policy.keeps_executions)
-    notices = Notices(drafts, arrivals, separate_harness=not LEASE_FORMATS.intersection(run.formats))
+    notices = Notices(drafts, arrivals, run.formats)
     for index, line in enumerate(drafts.lines):
         match event := line.event:
             case Call() if line.route:

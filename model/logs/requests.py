@@ -20,6 +20,8 @@ from .step_clues import Committed, Struck
 
 LONGEST_WAIT_MS = 180_000
 """A request with no reply has taken effect by then, if it ever does."""
+PROXY_DELAY_MS = 1000
+"""A ledger may write a reply down this long after the Harness gave it."""
 RETRY_MS = 1000
 """The tries of one append are this close together."""
 OF_A_REQUEST = {"recovery-failed": Route.LOAD, "recovery-release-failed": Route.LOAD, "cancel-failed": Route.CANCEL}
@@ -56,7 +58,9 @@ class Requests:
         adjust = None
         if call.channel is Channel.HARNESS:
             # A ledger has only the time of the reply, and the Harness may have gone on to its Broker before that.
-            since = self.after_harness_line if call.start is None else since
+            if call.start is None:
+                early = self.drafts.overlapped(index, None if call.end is None else call.end - PROXY_DELAY_MS)
+                since = max(self.after_harness_line, early)
             self.after_harness_line = index + 1
             if isinstance(before := self.lines[index - 1].event, Message) and OF_A_REQUEST.get(before.kind) is route:
                 since, adjust = index, _by_the_coordinator

@@ -144,3 +144,8 @@ class Sight(Regime):
     def blind(self) -> "Sight":
         operator = Operator.ABSENT if self.operator is Operator.ABSENT else Operator.UNWATCHED
         return replace(self, frozen=False, broker=Record.NOT, harness=Record.NOT, operator=operator)
+
+
+def unhurried(sight: Sight) -> Sight:
+    """Before something that cuts every Session short, each must have had its chance to move."""
+    return replace(sight, lazy=False)

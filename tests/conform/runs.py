@@ -56,11 +56,8 @@ def text_of(result):
 def with_new_ids(text):
     """Every hexadecimal digit of every id moves on by one, so that a cut id is still a prefix of the whole one."""
     shift = str.maketrans("0123456789abcdef", "123456789abcdef0")
-    return re.sub(
-        r"\b[0-9a-f]{8}[-_][0-9a-f_-]*|\b[0-9a-f]{64}|(?<=Id\\\":\\\")[0-9a-f]{1,8}(?=\")",
-        lambda id_: id_[0].translate(shift),
-        text,
-    )
+    ids = r'(?:\b|(?<=\\t))(?:[0-9a-f]{8}[-_][0-9a-f_-]*|[0-9a-f]{64})|(?<=Id\\":\\")[0-9a-f]{1,8}(?=")'
+    return re.sub(ids, lambda found: found[0].translate(shift), text)
 
 
 def replaced(result, calls):

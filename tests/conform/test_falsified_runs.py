@@ -72,9 +72,9 @@ def test_the_message_gives_the_line_and_the_guard(rig, falsify, name, contract, 
 
 
 def test_a_moved_watermark_is_a_violation_where_the_contract_moves_it(rig):
-    result = result_file(rig, "h8-inflight-drop-continue-reply")
+    result = result_file(rig, "h8c-inflight-db-cancel-drop-reply")
     with_a_moved_watermark(result)
-    moving = judged(written(text_of(result)), "reported", "replay_keeps_watermark=false")
+    moving = judged(written(text_of(result)), "candidate", "replay_keeps_watermark=false")
     assert "replay-at-admission-watermark" in moving.breaks
 
 
