@@ -98,8 +98,10 @@ class _Writer:
         subject, no = self.inner(node.operand), "" if listed is inside else "not "
         if len(listed) == 1:
             return f"{subject} is {no}{listed[0]}"
+        if self.words and no:
+            return f"{subject} is neither {' nor '.join(listed)}"
         if self.words:
-            return f"{subject} is {no}{', '.join(listed[:-1])} or {listed[-1]}"
+            return f"{subject} is {', '.join(listed[:-1])} or {listed[-1]}"
         return f"{subject} {no}in ({', '.join(listed)})"
 
 
