@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 from quiesce.checker import ir, plain
@@ -20,7 +21,6 @@ from quiesce.checker.results.story import Reason
 
 MAX_SHOWN = 8
 MAX_WRITERS = 4
-"""Dozens of steps can write a field that a sample shows."""
 MAX_VISITED = 500
 MAX_STATES = 8
 """How many of the states before a line the plain functions are run on."""
@@ -46,6 +46,10 @@ def _diagnose(search: Search, miss: Miss, repeats: int, teller: Teller, contract
     else:
         deciding = list(islice(_running(machine, teller, stop, configs, contract), 1))
     others = _candidates(machine, teller, observation, configs, {link.move.step for link in miss.links[-8:]})
+    if isinstance(clue, Holds):  # Dozens of steps can write a field, and most are just not due.
+        others = [each for each in others if (each.guard.file, each.guard.line) in _rule_guards(machine.model)][
+            :MAX_WRITERS
+        ] or others[: not deciding]
     return Deviation(
         line=line_at(search.part.observations, miss.position),
         observed=observation.clue.describe(),
@@ -130,8 +134,19 @@ def _candidates(
                 ranked.append(
                     (nearness + (number in recent) / 4, replace(candidate, instead=", or ".join(list(results)[:3])))
                 )
-    ordered = [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
-    return ordered[:MAX_WRITERS] if isinstance(observation.clue, Holds) else ordered
+    return [candidate for _, candidate in sorted(ranked, key=lambda attempt: -attempt[0])]
+
+
+@cache
+def _rule_guards(model: ir.Model) -> set[tuple[str, int]]:
+    """Where the guards are that only rules decide. Their failing is the contract's own doing."""
+    guards = (node for step in model.steps for node in ir.statements(step.body) if isinstance(node, ir.Require))
+    return {
+        (guard.location.file, guard.location.line)
+        for guard in guards
+        if all(not isinstance(e, ir.Read | ir.Var) for e in ir.expressions(guard))
+        and any(isinstance(e, ir.Setting) and e.name in model.rules for e in ir.expressions(guard))
+    }
 
 
 def _choices(teller: Teller, state: bytes, step: ir.Step) -> Iterator[tuple[int, ...]]:
@@ -151,10 +166,7 @@ def _attempt(
     if outcome.refused:
         guards = [node for node in ir.statements(step.body) if isinstance(node, ir.Require)]
         passed = next((at for at, guard in enumerate(guards) if guard.location == outcome.refused.location), 0)
-        # A guard that a rule decides is the contract's own doing.
-        passed += any(
-            isinstance(e, ir.Setting) and e.name in machine.model.rules for e in ir.expressions(guards[passed])
-        )
+        passed += (outcome.refused.location.file, outcome.refused.location.line) in _rule_guards(machine.model)
         return passed / (passed + 1), Candidate(step.name, step.doc, teller.reason(outcome.refused))
     if outcome.faults or outcome.target is None:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from quiesce.checker.conform.clues import FREE
-from quiesce.traces.events import Channel, Command, Facts, Format, Mark, Message, TurnOutcome
+from quiesce.traces.events import Call, Channel, Command, Facts, Format, Mark, Message, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
@@ -50,6 +50,10 @@ def _broker_error(status: str, code: str | None, cut: bool, routes: tuple[Route,
     return Quoted(text, Side.BROKER, answers, frozenset({Fault.WORKER_CALL.value} if code else ()), routes)
 
 
+def _is_store_failure(line: Line) -> bool:
+    return isinstance(line.event, Call) and line.event.channel is Channel.STORE and (line.event.status or 0) >= 500
+
+
 def _down(sight: Sight) -> Sight:
     return replace(sight, down=True)
 
@@ -66,6 +70,8 @@ class Notices:
         self.replaced_at = 0
         """The line from which the present owner has run."""
         self.died_at: int | None = None
+        self.store_failed = any(line.route and _is_store_failure(line) for line in drafts.lines)
+        """Another line shows the store's fault, so a message is no evidence of a second."""
         self.said: set[object] = set()
 
     def _once(self, *what: object) -> bool:
@@ -126,7 +132,11 @@ class Notices:
         since = self.replaced_at if message.floating or start is None else self.drafts.overlapped(index, start)
         ids = {space: id_ for space, id_ in line.ids.items() if space != "row"}
         cause = self._cause(message.kind, facts, "code" in message.cut)
-        if facts.get("origin") == "latch" and self._once("latch", self.replaced_at, ids.get("turn")):
+        if (
+            facts.get("origin") == "latch"
+            and not self.store_failed
+            and self._once("latch", self.replaced_at, ids.get("turn"))
+        ):
             own.append(Draft(_LATCHED, {}, line, self.replaced_at, FREE))
         if is_transport_error(message) and (not message.floating or self._once(_UNREACHED)):
             own.append(Draft(_UNREACHED, ids, line, since, FREE))
@@ -158,7 +168,8 @@ class Notices:
                 else None
             )
         if origin == "store" and kind not in ("open-failed", "turn-failed"):
-            return Quoted("the Session Store fails", Side.STORE, frozenset({Answer.STORE_FAILED}), STORE_FAULTS)
+            shown = frozenset() if self.store_failed else STORE_FAULTS
+            return Quoted("the Session Store fails", Side.STORE, frozenset({Answer.STORE_FAILED}), shown)
         return None
 
     def command(self, index: int, line: Line, command: Command) -> None:

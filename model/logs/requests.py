@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from quiesce.checker.conform.clues import FREE
+from quiesce.checker.language import fault_name
 from quiesce.traces.events import Call, Channel, Mark, Message
 from quiesce.traces.events import Delivery as Journey
 
@@ -14,7 +15,7 @@ from ..routes import Channel as Side
 from .call_clues import UNFAILING, Request, answers_like, request
 from .drafts import Draft, Drafts
 from .lines import Line
-from .sight import EXTRA, STORE_FAULTS, Sight, Unseen
+from .sight import EXTRA, Sight, Unseen
 from .state_clues import TurnRow
 from .step_clues import Committed, Struck
 
@@ -127,8 +128,9 @@ class Requests:
         if call.facts.get("probe") == "true" or self._is_retried(index, call):
             return
         if call.delivery is Journey.INJECTED or (call.status or 0) >= 500:
-            failed = Struck("the Session Store fails", tuple(sorted(STORE_FAULTS)))
-            self.drafts.own[index].append(Draft(failed, line.ids, line, max(0, index - 1), FREE))
+            fault = Fault.STORE_READ.value if route is Route.READ_JOURNAL else fault_name(Fault.STORE_WRITE, route)
+            failed = Struck(f"the Session Store fails: {fault}", (fault,))
+            self.drafts.own[index].append(Draft(failed, line.ids, line, max(0, index - 1), EXTRA))
         elif route is Route.COMMIT_TERMINAL:
             self.drafts.own[index].append(Draft(_TERMINAL, line.ids, line))
 

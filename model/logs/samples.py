@@ -70,7 +70,11 @@ def _execution(facts: Facts) -> Row:
         "state": facts.get("state"),
         "generation": None if generation is None else list(Count)[min(generation, 2)].value,
     }
-    return row(ExecutionRow, values | {"with a result": facts.get("hasResult"), "capture": _capture(facts)})
+    return row(
+        ExecutionRow,
+        values
+        | {"result": {"true": "stored", "false": "none"}.get(facts.get("hasResult", "")), "capture": _capture(facts)},
+    )
 
 
 def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:

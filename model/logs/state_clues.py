@@ -72,7 +72,7 @@ class ExecutionRow(Row):
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         for e in view.all(Execution):
             settled = e.state is ExecutionState.SETTLED
-            row = {"state": e.state, "generation": e.generation, "with a result": settled}
+            row = {"state": e.state, "generation": e.generation, "result": "stored" if settled else "none"}
             yield row | {"capture": e.capture if settled else Capture.NONE}, {"execution": e, **_turn(e.turn)}
 
 

@@ -31,7 +31,7 @@ _BEHIND_THE_BROKER = frozenset(
 """They come to light in a refusal or in a row."""
 _ORDINARY_REFUSALS = (Answer.WORKSPACE_BUSY.code, Answer.RUNTIME_SESSION_NOT_READY.code)
 _COORDINATOR_STEPS = frozenset({"claims_turn", "creates_session", "opens_stream", "consumes_terminal_event"})
-_PROMPT_REACTIONS = frozenset({"meets_new_harness", "sends_live_cancel", "turn_stops_waiting"})
+_PROMPT_REACTIONS = frozenset({"meets_new_harness", "sends_live_cancel"})
 """To a Broker tap, a slow reaction looks like a quick one to something that came later."""
 
 

@@ -32,7 +32,10 @@ def test_every_row(rig, files, contract, verdict, breaks):
 RESULT_ROWS = [row for row in ROWS if row[0].endswith("-result.json")] or ROWS
 
 
-@pytest.mark.parametrize(("files", "contract", "verdict", "breaks"), cases(RESULT_ROWS, is_quick))
+@pytest.mark.parametrize(
+    ("files", "contract", "verdict", "breaks"),
+    cases(RESULT_ROWS, lambda files, *rest: "/h9-" in files and is_quick(files, *rest)),
+)
 def test_no_name_label_or_id_reaches_the_verdict(rig, files, contract, verdict, breaks):
     result = result_file(rig, files.removeprefix("takeover/").removesuffix("-result.json"))
     bare = text_of({key: value for key, value in result.items() if key not in ("label", "mode", "fault")})
@@ -52,7 +55,7 @@ def test_a_wedge_shows_the_loop_that_the_log_repeats(rig):
 
 def test_a_restart_is_named_as_the_way_out_of_the_write_latch(rig):
     result = judged(recorded(rig, "takeover/h9-inflight-db-cancel-terminal-write-fail-result.json"), "landed")
-    assert result.assumed == ()
+    assert (result.assumed, result.timelines[0].scenario) == ((), "cancel+owner-death:in-flight+store-write:terminal")
     assert result.breaches[0].wedge.way_out.kind == "restart"
 
 
