@@ -11,6 +11,8 @@ from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS, Channel, Delivery
 
 SIZES = (("Execution", 3), ("Binding", 2))
 """One owner at a time: a second one's calls would be in the log, which is complete for the Broker."""
+DEATHS = ("owner-death", "restart", "reboot")
+"""A log that marks one owner's death would have marked another."""
 DELIVERIES = {
     "answered": (Delivery.DELIVERED, Delivery.WORKER_FAILED),
     "reply-lost": (Delivery.LOST_REPLY,),
@@ -28,9 +30,10 @@ class Oracle:
     def fewest_faults(self, records):
         """How many unlogged faults it takes to show all the records; None if `max_faults` are not enough."""
         states, executions = {self.stepper.layout.initial: 0}, {}
+        marks_crashes = any(record.get("kind") == "crash" for record in records)
         for record in records:
             if record["type"] != "header" and record.get("kind") != "restart":
-                states = self._after(self._closure(states), record, executions)
+                states = self._after(self._closure(states, DEATHS if marks_crashes else ()), record, executions)
         return min(states.values(), default=None)
 
     def _moves(self, state):
@@ -42,13 +45,14 @@ class Oracle:
             ]
         return self.known[state]
 
-    def _closure(self, states):
+    def _closure(self, states, excluded):
         best, waiting = dict(states), list(states)
         while waiting:
             state = waiting.pop()
             for move, calls in self._moves(state):
                 cost = best[state] + len(move.faults)
-                if not calls and cost <= self.max_faults and cost < best.get(move.target, cost + 1):
+                unseen = not calls and not any(fault.startswith(excluded) for fault in move.faults)
+                if unseen and cost <= self.max_faults and cost < best.get(move.target, cost + 1):
                     best[move.target] = cost
                     waiting.append(move.target)
         return best
