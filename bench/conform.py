@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 
 from measure import RIG, Measured, finish, quiesce, report
 
+from quiesce.checker.conform import contracts, search
+
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 generated, falsified, runs = (import_module(f"conform.{name}") for name in ("generated", "falsified", "runs"))
 
@@ -55,6 +57,8 @@ def recorded_runs() -> None:
 
 
 def verdicts(row: tuple[str, str]) -> list[tuple[str, str]]:
+    # Only the verdict counts here, not the rule that would explain a deviation or the deviations after the first.
+    contracts.GLANCE = search.AFTER_A_DEVIATION = 0
     changed = falsified.falsifications(runs.recorded(RIG, row[0]))
     return [(what, str(runs.judged(run, row[1]).verdict)) for what, run in changed]
 

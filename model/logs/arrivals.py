@@ -66,7 +66,7 @@ class Arrivals:
             changes.append((-1 if session in earlier else self._open(session, at[0]), 1))
             self._next_turns(session, at)
             changes.append((self._leave(session, at[-1]) + 0.5, -1))
-        self.live = max(accumulate((change for _, change in sorted(changes)), initial=self.stranger + 0))
+        self.live = max(accumulate((change for _, change in sorted(changes)), initial=int(self.stranger)))
         self.sessions = len(self.mentions) + self.stranger
         self.turns += self.sessions
 

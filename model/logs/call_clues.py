@@ -183,6 +183,6 @@ def ran(verb: str, succeeded: bool, facts: Mapping[str, str]) -> Ran | None:
         return None
     routes = (VERBS[verb],) if verb in VERBS else tuple(VERBS.values())
     text = f"{verb or 'a command'} {'succeeds' if succeeded else f'is refused: {refusal}'.rstrip(': ')}"
-    state = facts.get("state", "") if facts.get("state") in BindingState._value2member_map_ else ""
+    state = facts.get("state", "") if facts.get("state") in BindingState.__members__ else ""
     eligible = {"true": True, "false": False}.get(facts.get("eligibleForPrepare", ""))
     return Ran(routes, frozenset(answers), text, state, eligible)

@@ -125,7 +125,8 @@ def _policy(run: Trace, lines: Sequence[Line], arrivals: Arrivals) -> Judge:
     kinds = {line.event.kind for line in others if isinstance(line.event, Sample)}
     rows = "turn" in kinds or any(isinstance(line.event, TurnOutcome) for line in others)
     turns = rows or any(isinstance(line.event, Call) and line.event.channel is Channel.HARNESS for line in lines)
-    small = arrivals.turns <= MAX_KEPT
+    turned_away = sum(is_whole_turn(line) and getattr(line.event, "outcome", "") == "failed" for line in others)
+    small = arrivals.turns - turned_away <= MAX_KEPT and arrivals.sessions <= 2 * MAX_KEPT
     operated = any(isinstance(line.event, Command) for line in others)
     return Judge(
         turns=turns,
@@ -168,7 +169,9 @@ def _sizes(
         "Binding": arrivals.sessions + replaced,
     }
     if policy.keeps_sessions or policy.keeps_executions:
-        return ceiling, ceiling
+        # Turns that ran nothing still go, so a driver may poll with any number of them.
+        most = {"Turn": arrivals.sessions + MAX_KEPT, "Execution": max(prepares, named) + 2 * MAX_KEPT}
+        return {sort: min(size, most.get(sort, size)) for sort, size in ceiling.items()}, ceiling
     live = arrivals.live + 1
     wanted = {"Session": live, "Turn": live + 1, "Execution": 4, "Binding": live + replaced}
     return {sort: min(most, wanted.get(sort, most)) for sort, most in ceiling.items()}, ceiling

@@ -10,7 +10,7 @@ from quiesce.traces.events import Facts, Sample
 
 from ..calls import Fault
 from ..routes import Answer, Route
-from ..values import BindingState, Capture, Count, Loss, Stop, TurnStatus
+from ..values import ENDED, Capture, Count, Loss, Stop
 from .drafts import Draft, Drafts
 from .lines import Line
 from .sight import Sight
@@ -31,10 +31,7 @@ from .step_clues import Counted
 
 TRIES_OF_AN_APPEND = 3
 UNMODELLED_STATES = ("PROVISIONING", "DRAINING", "RECOVERY_BLOCKED", "FAILED")
-IGNORED = ("registration", "model", "placement")
-"""Kinds of sample that speak of nothing in the model's state."""
-_TERMINAL_EVENTS = {f"turn.{status.value.lower()}": status.value for status in TurnStatus if status.value[-2:] == "ED"}
-del _TERMINAL_EVENTS["turn.accepted"]
+_TERMINAL_EVENTS = {f"turn.{status.value.lower()}": status.value for status in ENDED}
 
 
 def row(table: type[Row], values: Mapping[str, str | None]) -> Row:
@@ -61,7 +58,8 @@ def _capture(facts: Facts) -> str | None:
         return None
     if facts["captureStatus"] == "complete":
         return Capture.COMPLETE.value
-    return (Capture.PRODUCER_LOST if facts.get("captureReason") == "producer_lost" else Capture.STORAGE_FAILED).value
+    lost = facts.get("captureReason") == "producer_lost"
+    return Capture.PRODUCER_LOST.value if lost else Capture.STORAGE_FAILED.value
 
 
 def _execution(facts: Facts) -> Row:
@@ -84,7 +82,7 @@ def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:
 
 
 def _binding(facts: Facts) -> Row | None:
-    if facts.get("state") in UNMODELLED_STATES and facts.get("state") not in BindingState.__members__:
+    if facts.get("state") in UNMODELLED_STATES:
         return None
     evidence = {"loss": _evidence(facts.get("loss"), Loss), "stop": _evidence(facts.get("stop"), Stop)}
     return row(BindingRow, {"state": facts.get("state"), **evidence})
@@ -132,6 +130,7 @@ _CLUES: dict[str, Callable[[Facts], Clue | None]] = {
     ),
     "probe": _probe,
 }
+"""The kinds registration, model and placement speak of nothing in the model's state."""
 
 
 def _frozen(sight: Sight) -> Sight:

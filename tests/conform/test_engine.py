@@ -93,11 +93,8 @@ def test_polls_are_folded():
 
 def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch):
     monkeypatch.setattr(contracts, "EFFORT", 2)
-    result = judged("take p, refused q, refused r, refused s, give p, held, held", "reaping", "checks_holder=false")
-    assert result.verdict != "ok"
-    assert judged("take p, take q, take r, held", "plain", "checks_holder=false").summary.startswith(
-        "The search ran out"
-    )
+    result = judged("take p, take q, take r, held", "plain", "checks_holder=false")
+    assert result.verdict == "inconclusive" and result.summary.startswith("The search ran out of budget")
 
 
 def test_a_result_can_be_sent_and_stored():

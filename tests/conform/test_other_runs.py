@@ -194,6 +194,11 @@ def lease_log(rig, name, *edits):
 FREE = "holder <none> (binding <none> gen=0 rsid=<none>)"
 NO_RECORD = "exit=1 2759 ms -> REFUSED: Exact Hosted Shell operator recovery is unavailable.\n"
 KILL = "05:35:48.700 killed registered worker 67986\n"
+POLLS = "".join(
+    f"05:36:30.{450 + n} t+{n}s B prompt -> turn_error ; B binding 7a25896a gen=1 state=READY v=4 opOwner=- "
+    "loss=- stop=-\n"
+    for n in range(40)
+)
 LEASE_LOGS = {
     "dies after the clear": (
         "s3-lease",
@@ -216,6 +221,7 @@ LEASE_LOGS = {
         "landed",
         "ok",
     ),
+    "the driver polls with prompts": ("s3-lease", [(r"(?=05:36:33.309)", POLLS)], "landed", "ok"),
     "is never retried": ("s3-lease", [(r"(?s)05:36:33.309.*", "")], "landed", "blocked"),
     "the worker dies before prepare": ("s3-lease", [(r"(?=05:35:51.430)", KILL)], "landed", "ok"),
     "on the draft": ("s3-lease", [], "lease-draft", "ok"),
