@@ -11,7 +11,7 @@ from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS, Channel, Delivery
 
 SIZES = (("Execution", 3), ("Binding", 2))
 """One owner at a time: a second one's calls would be in the log, which is complete for the Broker."""
-DEATHS = ("owner-death", "restart", "reboot")
+DEATHS = ("owner-death", "harness-crash", "restart", "reboot")
 """A log that marks one owner's death would have marked another."""
 DELIVERIES = {
     "answered": (Delivery.DELIVERED, Delivery.WORKER_FAILED),

@@ -59,14 +59,15 @@ def test_with_one_fact_falsified_the_checker_agrees_with_brute_force():
     @settings(phases=[Phase.generate], max_examples=25)
     @given(random=RANDOM, contract=st.sampled_from(TAKEOVER_CONTRACTS))
     def agree(random, contract):
-        records = falsified(random, broker_records(random, contract))
-        assume(records)
-        verdict, difference = disagreement(records, contract)
-        assert not difference, records
-        caught.append(verdict == "deviation")
+        true = broker_records(random, contract)
+        assume(false := falsified(random, true))
+        for records in (true, false):
+            verdict, difference = disagreement(records, contract)
+            assert not difference, records
+            caught.append(verdict == "deviation")
 
     agree()
-    assert any(caught) and not all(caught)
+    assert any(caught[1::2]) and not any(caught[::2])
 
 
 def test_the_samples_are_current_and_labelled():
