@@ -12,8 +12,8 @@ from measure import RIG, Measured, finish, quiesce, report
 
 from quiesce.checker.conform import contracts, search
 
-sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
-generated, falsified, runs = (import_module(f"conform.{name}") for name in ("generated", "falsified", "runs"))
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests" / "conform"))
+generated, falsified, runs = map(import_module, ("generated", "falsified", "runs"))
 
 FALSIFIED = (
     ("takeover/h9-inflight-db-cancel-result.json", "landed"),
