@@ -12,6 +12,8 @@ from quiesce.checker.explore.examining import Options, examine
 from quiesce.checker.folding import or_
 from quiesce.checker.problem import Problem, Scope
 from quiesce.checker.prove import refuting, safety
+from quiesce.checker.prove.encoding import Encoding
+from quiesce.checker.prove.induction import Induction
 from quiesce.checker.prove.proving import prove
 from quiesce.checker.prove.samples import Samples
 from quiesce.checker.prove.solver import Solver
@@ -118,6 +120,7 @@ def test_a_rule_that_spoils_a_stored_clause_has_the_proof_mended():
     assert task.inference.suffice(after, [RELEASE]) and set(before) & set(after)
 
 
+@pytest.mark.slow
 def test_the_initial_state_and_every_step_that_happens_can_satisfy_the_invariant():
     """z3 is slow to find a model of its own where no size is fixed, so each step is offered a reachable state."""
     model, final = CATALOG.model, task_for("guarded").inference.final
@@ -150,9 +153,12 @@ def test_every_state_that_exploration_reaches_satisfies_the_invariant(scope):
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=[] if n == REPLAY else [pytest.mark.slow]) for n in SAFETY])
 def test_deleting_a_needed_clause_is_caught(name):
+    """With sizes, z3 shows the step that then fails. Without them it may only give up, so that is tried just once."""
     clauses, inference = stored("guarded", name), task_for("guarded").inference
-    assert clauses and inference.suffice(clauses, [name])
-    assert [c.text for c in clauses if inference.suffice([other for other in clauses if other != c], [name])] == []
+    assert inference.suffice(clauses, [name]) and not inference.suffice(clauses[1:], [name])
+    sized = Induction(Encoding(CATALOG.model, CATALOG.contract("guarded"), sizes=dict.fromkeys(CATALOG.model.sorts, 2)))
+    for clause in clauses:
+        assert next(sized.unmet([other for other in clauses if other != clause], [name])).answer == "sat", clause.text
 
 
 @pytest.mark.parametrize("false", ["never e: Execution | e.ran", "never | not any(True for t in Turn)"])
