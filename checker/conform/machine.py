@@ -5,7 +5,7 @@ which it really reads in that state, so a thousand near-identical contracts cost
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -14,10 +14,11 @@ from quiesce.checker.conform.clues import Kind, Policy, Possible
 from quiesce.checker.conform.view import Lens, View, ref
 from quiesce.checker.language import Entity, Fair, Value
 from quiesce.checker.lifting.model import OBSERVER
-from quiesce.checker.problem import Contract, Problem, Scope, State, values_of
+from quiesce.checker.problem import MAX_COUNT, Budget, Contract, Problem, Scope, State, values_of
 from quiesce.checker.stepper import Emission, Stepper, Transition
 
 MAX_CACHED_STATES = 100_000
+_SPENT = bytes([MAX_COUNT])
 _Step = Callable[[State, Callable[[Transition], object]], None]
 
 
@@ -84,11 +85,11 @@ class Machine:
             codes = [values.index(contract.rules[name]) for contract in contracts]
             if len(set(codes)) > 1:
                 probes[name] = _Rule(self, codes)
-        self._problem = _Varying(model, contracts[0], scope, probes)
-        # The scope has no budgets, so this one takes no step that spends a fault.
-        self.stepper = Stepper(self._problem, emissions=True)
-        self.lens = Lens(self._problem)
-        self.initial = self.stepper.layout.initial
+        # One budget covers every fault. States carry it as spent, and a move that may spend one starts from a refill.
+        budgeted = replace(scope, budgets=(Budget(model.faults, MAX_COUNT),))
+        self.stepper = Stepper(_Varying(model, contracts[0], budgeted, probes), emissions=True)
+        self.lens = Lens(self.stepper.problem)
+        self.initial = self.stepper.layout.initial[:-1] + _SPENT
         paired = list(zip(model.steps, self.stepper.steps, strict=True))
         self.idle = _idle(model)
         self._steps = [f for n, (step, f) in enumerate(paired) if step.actor is not OBSERVER and n not in self.idle]
@@ -120,12 +121,9 @@ class Machine:
         if not steps:
             return []
         if (moves := self._faulty.get((state, steps))) is None:
-            moves = self._faulty[state, steps] = self._take([self._reckless[n] for n in steps], state, faulty=True)
+            taken = self._take([self.stepper.steps[n] for n in steps], state[:-1] + b"\0", faulty=True)
+            moves = self._faulty[state, steps] = [Move(*m[:3], m.target[:-1] + _SPENT, *m[4:]) for m in taken]
         return moves
-
-    @cached_property
-    def _reckless(self) -> list[_Step]:
-        return Stepper(self._problem, budgeted=False, emissions=True).steps
 
     def _take(self, steps: Sequence[_Step], state: State, *, faulty: bool) -> list[Move]:
         if self.everyone != 1:

@@ -46,7 +46,10 @@ class Scripts:
         self._numbers: dict[object, int] = {}
 
     def stops(self, observations: Sequence[Observation]) -> list[Stop]:
-        last = {name[1:]: index for index, observation in enumerate(observations) for name in observation.names}
+        last = {(space, id_): at for at, observation in enumerate(observations) for _, space, id_ in observation.names}
+        ending: dict[int, list[tuple[str, str]]] = defaultdict(list)
+        for name, index in last.items():
+            ending[index].append(name)
         opening: dict[int, list[int]] = defaultdict(list)
         for index, observation in enumerate(observations):
             if observation.since is not None and observation.since < index:
@@ -82,9 +85,10 @@ class Scripts:
                     early[later] = lane(observations[later])
                 early = dict(sorted(early.items()))
             due = early.pop(index, None) or lane(observation)
-            ended = [name[1:] for name in observation.names if last[name[1:]] == index]
-            forget = tuple(registers.pop(key) for key in dict.fromkeys(ended)) if ended else ()
-            in_use.difference_update(forget)
+            forget: tuple[Register, ...] = ()
+            if index in ending:
+                forget = tuple(map(registers.pop, ending[index]))
+                in_use.difference_update(forget)
             # A snapshot cannot take the steps that were put off before it.
             lazy = observation.regime.lazy and not (
                 index + 1 < len(observations) and observations[index + 1].regime.frozen

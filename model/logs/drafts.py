@@ -26,7 +26,7 @@ Adjustment = Callable[[Sight], Sight]
 
 
 def names_of(ids: Mapping[str, str]) -> tuple[Name, ...]:
-    return tuple([Name(_ROLES[space], space, id_) for space, id_ in ids.items() if space in _ROLES])
+    return tuple([tuple.__new__(Name, (_ROLES[space], space, id_)) for space, id_ in ids.items() if space in _ROLES])
 
 
 class Draft(NamedTuple):
@@ -53,7 +53,9 @@ class Drafts:
 
     def overlapped(self, index: int, start: float | None) -> int:
         """The first line that was not complete when one began."""
-        return index if start is None else bisect_left(self.times, start, 0, index)
+        if start is None or not index or self.times[index - 1] < start:
+            return index
+        return bisect_left(self.times, start, 0, index)
 
     def observations(self, sights: Sequence[Sight]) -> list[Observation]:
         found: list[Observation] = []

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pickle
+from collections import OrderedDict
 
 import pytest
 from conform.toy_logs import TOY, judged
@@ -93,6 +94,7 @@ def test_polls_are_folded():
 
 def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch):
     monkeypatch.setattr(contracts, "EFFORT", 2)
+    monkeypatch.setattr(contracts, "_matchers", OrderedDict())  # What earlier searches worked out costs nothing.
     result = judged("take p, take q, take r, held", "plain", "checks_holder=false")
     assert result.verdict == "inconclusive" and result.summary.startswith("The search ran out of budget")
 
