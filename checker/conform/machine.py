@@ -122,7 +122,7 @@ class Machine:
             return []
         if (moves := self._faulty.get((state, steps))) is None:
             taken = self._take([self.stepper.steps[n] for n in steps], state[:-1] + b"\0", faulty=True)
-            moves = self._faulty[state, steps] = [Move(*m[:3], m.target[:-1] + _SPENT, *m[4:]) for m in taken]
+            moves = self._faulty[state, steps] = [m._replace(target=m.target[:-1] + _SPENT) for m in taken]
         return moves
 
     def _take(self, steps: Sequence[_Step], state: State, *, faulty: bool) -> list[Move]:

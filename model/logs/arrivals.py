@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from quiesce.checker.conform.clues import FREE, Price
 from quiesce.traces.events import Call, Channel, Format, Sample, Trace, TurnOutcome
 
-from ..routes import Route
+from ..routes import Answer, Route
 from .drafts import Draft, Drafts
 from .history import add_stranger, earlier_sessions, presupposes_holder
 from .sessions import Mentions, is_to_harness, is_whole_turn, mentions_in, nameless_warms
@@ -155,6 +155,7 @@ class Arrivals:
             elif line.route is Route.WARM:
                 demand, refusals = max(0, demand - 1), 0
             needed[index] = demand
+        self._name_refused_takeovers()
         last = {line.ids["turn"]: index for index, line in enumerate(self.lines) if "turn" in line.ids}
         wakes = any(turn.startswith(WAKE_PREFIX) for turn in last)
         for index, line in enumerate(self.lines):
@@ -168,3 +169,13 @@ class Arrivals:
                 self.drafts.after[index].append(Draft(_OVER, {"turn": line.ids["turn"]}, adjust=_winding_up))
         self.sessions = max(1, self.turns)
         self.live = min(self.sessions, MAX_NAMELESS + 2)
+
+    def _name_refused_takeovers(self) -> None:
+        """Only a released Turn is not acquirable. Guess: the last to release before the first such refusal."""
+        released = refused = ""
+        for line in self.lines:
+            if line.route is Route.RELEASE:
+                released = line.ids.get("turn", released)
+            elif isinstance(line.event, Call) and line.event.code == Answer.RUNTIME_SESSION_NOT_ACQUIRABLE.code:
+                if refused := refused or released:
+                    line.ids.setdefault("turn", refused)

@@ -61,6 +61,7 @@ def _down(sight: Sight) -> Sight:
 class Notices:
     def __init__(self, drafts: Drafts, arrivals: Arrivals, formats: Collection[Format]) -> None:
         self.drafts, self.arrivals = drafts, arrivals
+        self.takeover_rig = Format.RIG_RESULT in formats
         self.deaths = _DEATHS
         if LEASE_FORMATS.intersection(formats):  # Their service is the whole owner.
             self.deaths = {subject: faults[:1] for subject, faults in _DEATHS.items()}
@@ -89,7 +90,7 @@ class Notices:
         elif kind in ("crash", "restart", "reboot") and subject in _DEATHS:
             self._death(index, line, mark)
         elif kind == "cancel" and mark.facts.get("accepted") != "false":
-            # A rig cancels before the replacement can reach a Harness, so no attempt that began earlier gets anywhere.
+            # The takeover rig cancels before Harness B is up, so no attempt that began earlier gets anywhere.
             fresh = self.died_at is not None and all(
                 isinstance(x.event, Mark) for x in self.drafts.lines[self.died_at : index]
             )
@@ -117,7 +118,7 @@ class Notices:
         self.drafts.own[index].append(Draft(death, {}, line, skip=None if spanned else EXTRA, adjust=unhurried))
         self.replaced_at = index
         if mark.kind == "crash":
-            self.died_at = index if mark.subject == "owner" else None
+            self.died_at = index if mark.subject == "owner" and self.takeover_rig else None
             self.down.add(mark.subject)
 
     def message(self, index: int, line: Line, message: Message) -> None:

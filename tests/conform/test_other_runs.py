@@ -286,3 +286,10 @@ def test_a_lost_release_wedges_a_tap(rig):
     assert judged(written(text_of_tap(lines)), "landed").verdict == "inconclusive"
     lines[-1] = {key: lines[-1][key] for key in "tmp"} | {"ms": 5, "s": 503, "code": "runtime_session_release_failed"}
     assert "lease-returns" in judged(written(text_of_tap(lines)), "landed").breaks
+
+
+def test_a_turn_that_has_released_can_still_be_taken_over_in_vain(rig):
+    lines = tap(rig, "core-base-1")
+    refusal = lines[2] | {"t": lines[-1]["t"] + 5000, "code": "runtime_session_not_acquirable"}
+    result = judged(written(text_of_tap([*lines, refusal])), "landed")
+    assert result.verdict == "ok" and [name.partition(":")[0] for name in result.assumed] == ["owner-death"]
