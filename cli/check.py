@@ -38,6 +38,7 @@ def check(
     from quiesce.cli.progress import progress
     from quiesce.reports import check_json, check_text, text
 
+    shared.spare_inputs([html], [contract, scope])
     catalog = shared.open_catalog(model)
     chosen = shared.chosen_contract(catalog, contract, assignments)
     scopes = shared.chosen_scopes(catalog, scope, faults)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,11 +53,13 @@ def conform(
 
     if contract == "":
         raise QuiesceError("--contract is empty; name a contract, or leave the option out")
-    outputs = [path for path in (junit, markdown, html) if path]
-    spare_inputs(outputs, [*paths, expect, contract])
+    outputs = (junit, markdown, html)
+    shared.spare_inputs(outputs, [*paths, expect, contract])
     with progress() as report:
         gate = judge_paths(paths, contract, assignments or (), expect, model, jobs, report)
-    spare_inputs(outputs, [file for run in gate.runs for file in run.result.files] + [e.file for e in gate.errors])
+    shared.spare_inputs(
+        outputs, [file for run in gate.runs for file in run.result.files] + [e.file for e in gate.errors]
+    )
     if as_json:
         print(conform_json.conform_json(gate))
     else:
@@ -80,14 +81,6 @@ def complain_of(gate: GateResult) -> None:
     sys.stdout.flush()
     for line in error_lines(gate):
         shared.complain(line.text)
-
-
-def spare_inputs(outputs: Sequence[Path], inputs: Iterable[str | Path | None]) -> None:
-    existing = [output for output in outputs if os.path.isfile(output)]
-    for given in inputs:
-        for output in existing:
-            if given and os.path.isfile(given) and output.samefile(given):
-                raise QuiesceError(f"{output}: this is an input; write the report elsewhere")
 
 
 def _annotate(gate: GateResult, as_json: bool) -> None:

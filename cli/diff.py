@@ -38,6 +38,7 @@ def diff(
     from quiesce.cli.progress import progress
     from quiesce.reports import design_json, diff_markdown, diff_text, text
 
+    shared.spare_inputs([markdown, html], [base, head, scope])
     new = shared.open_catalog(model)
     old = new if base_model is None else shared.open_catalog(base_model)
     scopes = shared.chosen_scopes(new, scope, faults)

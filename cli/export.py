@@ -48,10 +48,11 @@ def export(
 
     graphml is every state of a small scope. With --property, it is the states around that property's counterexample.
 
-    smtlib is one file for each obligation of each proof.
+    smtlib is one file for each step of each proof, with that step's obligations.
     """
     from quiesce.checker.problem import Problem
 
+    shared.spare_inputs([output], [contract, scope])
     catalog = shared.open_catalog(model)
     chosen = shared.chosen_contract(catalog, contract, assignments)
     asked = shared.chosen_properties(catalog, properties) if properties else []
@@ -63,10 +64,8 @@ def export(
         files = list(obligations(catalog, chosen, asked or None, catalog.scope(scope) if scope else None))
         for name, text in files:
             shared.write_file(output / name, text)
-        _announce(output, f"{len(files)} obligations of {chosen.name}")
+        _announce(output, f"the obligations of {chosen.name}, in {len(files)} files")
         return
-    if any(name and Path(name).resolve() == output.resolve() for name in (contract, scope)):
-        raise QuiesceError(f"{output}: that is one of the inputs; give -o another file")
     if not (scopes := shared.chosen_scopes(catalog, scope, faults)):
         raise QuiesceError("this model has no routine scope; name one with --scope")
     problem = Problem(catalog.model, chosen, scopes[0])

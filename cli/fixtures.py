@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
 
 FORMAT = 1
@@ -24,10 +23,9 @@ def fixtures(
     """Call sequences with the Broker's expected answers, as JSON, for unit tests."""
     from quiesce.checker.problem import Problem, Scope
 
+    shared.spare_inputs([output], [contract])
     catalog = shared.open_catalog(model)
     chosen, source = shared.chosen_contract(catalog, contract, assignments), catalog.module("fixtures")
-    if output and contract and output.resolve() == Path(contract).resolve():
-        raise QuiesceError(f"{output}: this is an input; write the fixtures elsewhere")
     scope = Scope("fixtures", {sort: source.SIZES.get(sort, 1) for sort in catalog.model.sorts})
     derived = source.fixtures(Problem(catalog.model, chosen, scope))
     text = json.dumps({"format": FORMAT, "contract": chosen.name, "changes": chosen.changes, **derived}, indent=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
@@ -73,6 +74,13 @@ def chosen_properties(catalog: Catalog, names: Sequence[str] | None) -> list[str
         if name not in catalog.model.properties:
             raise unknown("property", name, catalog.model.properties)
     return list(dict.fromkeys(names or catalog.model.properties))
+
+
+def spare_inputs(outputs: Iterable[Path | None], inputs: Sequence[str | Path | None]) -> None:
+    """Refuse to write over a file that the command reads. An input may also be a shipped name, or absent."""
+    for output in outputs:
+        if output and os.path.isfile(output) and any(i and os.path.isfile(i) and output.samefile(i) for i in inputs):
+            raise QuiesceError(f"{output}: this is an input; write the output elsewhere")
 
 
 def write_file(path: Path, text: str) -> None:

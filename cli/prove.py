@@ -41,6 +41,7 @@ def prove(
     from quiesce.cli.progress import progress
     from quiesce.reports import prove_json, prove_text, text
 
+    shared.spare_inputs([html], [contract, scope])
     catalog = shared.open_catalog(model)
     chosen = shared.chosen_contract(catalog, contract, assignments)
     asked = shared.chosen_properties(catalog, properties) if properties else None

@@ -9,7 +9,7 @@ import typer
 
 from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
-from quiesce.cli.conform import complain_of, spare_inputs
+from quiesce.cli.conform import complain_of
 from quiesce.cli.searching import MaxMemoryOption, MaxStatesOption, search_options
 
 
@@ -54,7 +54,7 @@ def report(
         raise QuiesceError("--contract and --expect say how to judge logs; name the logs with --traces")
     if output.is_dir():
         raise QuiesceError(f"{output}: this is a folder; name a file")
-    spare_inputs([output], [*(contracts or ()), *(scopes or ()), *(traces or ()), pinned, expect])
+    shared.spare_inputs([output], [*(contracts or ()), *(scopes or ()), *(traces or ()), pinned, expect])
     order = Order(
         contracts=tuple(dict.fromkeys(contracts or ())),
         scopes=tuple(dict.fromkeys(scopes or ())),
@@ -70,7 +70,9 @@ def report(
         result = gather(order, search_options("auto", max_states, max_memory, model, show), jobs)
     gate = result.runs.gate if result.runs else None
     if gate:
-        spare_inputs([output], [*(f for run in gate.runs for f in run.result.files), *(e.file for e in gate.errors)])
+        shared.spare_inputs(
+            [output], [*(f for run in gate.runs for f in run.result.files), *(e.file for e in gate.errors)]
+        )
     result = replace(result, command=shlex.join(["quiesce", "report", *order.words(), "-o", str(output)]))
     shared.write_file(output, report_page(result))
     if as_json:

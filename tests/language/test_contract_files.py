@@ -75,3 +75,11 @@ def test_an_unknown_name_exits_2_with_one_line(arguments, hint):
 def test_shipped_contracts_accept_nothing_and_landed_is_the_defaults():
     assert not any(contract.accepted for contract in CATALOG.contracts())
     assert CATALOG.contract().rules == {name: spec.about.default for name, spec in CATALOG.model.rules.items()}
+
+
+@pytest.mark.parametrize("command", [["check"], ["prove"], ["diff", "landed"]])
+def test_a_page_is_never_written_over_the_contract(tmp_path, command):
+    (path := tmp_path / "mine.toml").write_text(MINE)
+    done = quiesce(*command, path, "--scope", "parked-cancel", "--html", path)
+    assert (done.returncode, path.read_text()) == (2, MINE)
+    assert "this is an input" in done.stderr
