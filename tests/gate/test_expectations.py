@@ -105,4 +105,4 @@ def test_a_deviation_is_never_accepted_and_a_misspelt_entry_is_refused(tmp_path)
 def test_the_recorded_runs_pass_their_own_table_unedited(rig):
     done = quiesce("conform", rig, "--expect", rig / "expected.tsv")
     rows = len((rig / "expected.tsv").read_text().splitlines()) - 1
-    assert done.returncode == 0 and f"{rows} of {rows} as expected" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and f"{rows} of {rows} as expected" in " ".join(done.stdout.split()), done.stdout
