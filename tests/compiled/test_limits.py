@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 from dataclasses import replace
 
 import pytest
@@ -74,7 +75,10 @@ def test_ctrl_c_gives_inconclusive(tmp_path):
     command = [sys.executable, "-m", "quiesce.cli.main", "check", "reaping", "--model", ROOT / "tests" / "toy"]
     command += ["--scope", scope, "--engine", "compiled", "--property", "one-writer", "--no-symmetry"]
     command += ["--max-states", "200000000"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    # A background job ignores SIGINT, and its children inherit that.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True, preexec_fn=listen) as process:
         assert "states" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         output, errors = process.communicate(timeout=60)
