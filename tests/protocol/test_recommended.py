@@ -18,7 +18,13 @@ NEEDED_FOR = {
     "execution_boundary": ("shell-faults", "no-release-without-quiescence"),
     "release_on_trusted_reboot": ("shell-faults", "lease-returns"),
 }
-STATES = {"parked-cancel": 76, "shell": 1_003_927, "takeover": 8_571_605, "shell-faults": 3_345_366, "full": 10_016_113}
+STATES = {
+    "parked-cancel": 76,
+    "shell": 1_003_927,
+    "takeover": 18_934_538,
+    "shell-faults": 3_345_366,
+    "full": 10_016_113,
+}
 
 
 def test_every_change_is_accounted_for():

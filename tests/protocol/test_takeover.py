@@ -97,6 +97,6 @@ def test_a_death_between_a_cancels_terminal_record_and_its_release_leaks_the_lea
 def test_the_takeover_scope():
     findings = explored("landed", scope("takeover"))
     violated = {name for name in findings.model.properties if findings.verdict(name) == "violated"}
-    assert (findings.space.states, findings.shortfall) == (2_143_631, "")
+    assert (findings.space.states, findings.shortfall) == (4_141_847, "")
     assert violated == {"cancel-settles", "turn-ends", "lease-returns", "workspace-usable", "session-continues"}
     assert findings.verdict("takeover-completes") == "holds"
