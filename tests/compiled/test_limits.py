@@ -3,8 +3,8 @@
 import signal
 import subprocess
 import sys
-from functools import partial
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from compiled.agreement import verdicts
