@@ -1,11 +1,7 @@
 """Judges many runs, on several cores."""
 
-import multiprocessing
-import os
-import signal
-import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -16,6 +12,7 @@ from quiesce.checker.conform.judging import judge
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.results.conform import RunResult
 from quiesce.checker.results.gate import Expectation, FileNote
+from quiesce.pool import cores, process_pool
 from quiesce.traces.events import Trace
 
 MAX_DEFAULT_JOBS = 8
@@ -57,7 +54,7 @@ def judge_all(
     one: Judge, tasks: Sequence[Task], jobs: int | None, progress: Callable[[str], None]
 ) -> list[RunResult | FileNote]:
     """In the order of the tasks. A run that cannot be judged does not take the others' results with it."""
-    jobs = min(jobs or min(_cores(), MAX_DEFAULT_JOBS, len(tasks) // RUNS_PER_WORKER), len(tasks))
+    jobs = min(jobs or min(cores(), MAX_DEFAULT_JOBS, len(tasks) // RUNS_PER_WORKER), len(tasks))
     done: dict[int, RunResult | FileNote] = {}
 
     def collect(number: int, result: Callable[[], RunResult]) -> None:
@@ -78,9 +75,7 @@ def judge_all(
         for number in order:
             collect(number, partial(one, tasks[number]))
     else:
-        # A forked worker inherits the lifted model and the traces.
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        pool = ProcessPoolExecutor(jobs, context, _start, (one, tasks))
+        pool = process_pool(jobs, _start, one, tasks)
         try:
             futures = {pool.submit(_work, number): number for number in order}
             for future in as_completed(futures):
@@ -90,17 +85,12 @@ def judge_all(
     return [done[number] for number in range(len(tasks))]
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 _assigned: tuple[Judge, Sequence[Task]]
 
 
 def _start(one: Judge, tasks: Sequence[Task]) -> None:
     global _assigned
     _assigned = one, tasks
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback of its own.
 
 
 def _work(number: int) -> RunResult:

@@ -1,12 +1,8 @@
 """Runs all that a report shows, on several cores."""
 
 import hashlib
-import multiprocessing
-import os
-import signal
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +18,7 @@ from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, Judged, ReportResult
 from quiesce.cli import options as shared
+from quiesce.pool import FORKS, cores, process_pool
 
 MAIN_GROUP = "main"
 MAX_DEFAULT_JOBS = 4
@@ -165,11 +162,8 @@ def _jobs(catalog: Catalog, order: Order, names: Sequence[str]) -> Iterator[_Job
 def _run_all(
     jobs: Sequence[_Job], catalog: Catalog, order: Order, options: Options, workers: int | None
 ) -> list[CheckResult | ProveResult]:
-    workers = min(workers or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS), len(jobs))
-    # A forked worker inherits the lifted model.
-    forks = sys.platform == "linux"
-    context = multiprocessing.get_context("fork" if forks else "spawn")
-    pool = ProcessPoolExecutor(workers, context, _start, (order, catalog if forks else None))
+    workers = min(workers or min(cores(), MAX_DEFAULT_JOBS), len(jobs))
+    pool = process_pool(workers, _start, order, catalog if FORKS else None)
     try:
         futures = {pool.submit(_work, job, replace(options, progress=_silent)): job for job in jobs}
         while waiting := wait(futures, timeout=0.2).not_done:
@@ -188,7 +182,6 @@ _assigned: tuple[Catalog, Order]
 def _start(order: Order, catalog: Catalog | None) -> None:
     global _assigned
     _assigned = catalog or shared.open_catalog(order.model), order
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C must end a search, not make it inconclusive.
 
 
 def _work(job: _Job, options: Options) -> CheckResult | ProveResult:
