@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -49,8 +48,7 @@ def quiesce(
 
 
 for _name in COMMANDS:
-    if (Path(__file__).parent / f"{_name}.py").exists():
-        app.command(_name)(getattr(importlib.import_module(f"quiesce.cli.{_name}"), _name))
+    app.command(_name)(getattr(importlib.import_module(f"quiesce.cli.{_name}"), _name))
 
 
 def main() -> None:

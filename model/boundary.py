@@ -6,8 +6,8 @@ from .actors import Actor
 from .bindings import is_unattended, mark_lost
 from .descendants import end_descendants, end_worker
 from .rules import rules
-from .state import Binding, Execution
-from .values import INCOMPLETE, BindingState, Call, ExecutionState, Loss, Stop, Unit
+from .state import Binding, Execution, is_open_ended
+from .values import BindingState, Call, ExecutionState, Loss, Stop, Unit
 
 NO_BOUNDARY = "there is no execution boundary"
 
@@ -30,7 +30,7 @@ def unit_empties(b: Binding) -> None:
 
 
 def is_in_doubt(e: Execution) -> bool:
-    return e.state is ExecutionState.UNKNOWN or (e.state is ExecutionState.SETTLED and e.capture in INCOMPLETE)
+    return e.state is ExecutionState.UNKNOWN or is_open_ended(e)
 
 
 @step(Actor.BROKER)

@@ -7,8 +7,8 @@ from .calls import show_command
 from .descendants import end_descendants, end_worker
 from .routes import Answer, Route
 from .rules import Eligible, rules
-from .state import Binding, Execution, is_uncertain, lease_names
-from .values import INCOMPLETE, Audit, BindingState, Capture, Evidence, ExecutionState, Stop
+from .state import Binding, Execution, is_open_ended, is_uncertain, lease_names
+from .values import Audit, BindingState, Capture, Evidence, ExecutionState, Stop
 from .world import world
 
 NO_OPERATOR = "there is no operator recovery"
@@ -20,7 +20,7 @@ def has_operator() -> bool:
 
 def qualifies(e: Execution) -> bool:
     if rules.eligible_records is Eligible.ANY:
-        return is_uncertain(e) or (e.state is ExecutionState.SETTLED and e.capture in INCOMPLETE)
+        return is_uncertain(e) or is_open_ended(e)
     saved = e.state is ExecutionState.SETTLED and e.capture is Capture.PRODUCER_LOST
     return saved and rules.eligible_records is Eligible.PRODUCER_LOST
 

@@ -9,12 +9,8 @@ from .descendants import end_descendant
 from .harness import item_of
 from .routes import Delivery
 from .rules import rules
-from .state import Execution, Turn, holds_lease
-from .values import INCOMPLETE, ExecutionState, Phase
-
-
-def is_open_ended(e: Execution) -> bool:
-    return e.state is ExecutionState.SETTLED and e.capture in INCOMPLETE
+from .state import Execution, Turn, holds_lease, is_open_ended
+from .values import Phase
 
 
 @step(Actor.WORKER)

@@ -214,6 +214,11 @@ def has_incomplete_capture(t: Turn) -> bool:
     return any(e.turn is t and e.capture in INCOMPLETE for e in Execution)
 
 
+def is_open_ended(e: Execution) -> bool:
+    """Its stored result has an incomplete capture."""
+    return e.state is ExecutionState.SETTLED and e.capture in INCOMPLETE
+
+
 def is_uncertain(e: Execution) -> bool:
     """It may have run, and nobody is left to store its result."""
     return e.state in UNCERTAIN or (e.state in SENT and e.claim is None)

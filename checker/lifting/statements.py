@@ -55,11 +55,8 @@ def _needs_flag(body: list[ast.stmt]) -> bool:
     """Whether some return cannot be expressed by moving what follows into the other branch."""
     for node in body:
         if isinstance(node, ast.If):
-            sides = {_returns(node.body), _returns(node.orelse)}
-            partial = Returns.SOMETIMES in sides and Returns.ALWAYS not in sides and node is not body[-1]
+            partial = Returns.SOMETIMES in (_returns(node.body), _returns(node.orelse)) and node is not body[-1]
             if partial or _needs_flag(node.body) or _needs_flag(node.orelse):
-                return True
-            if sides == {Returns.SOMETIMES, Returns.ALWAYS} and node is not body[-1]:
                 return True
     return False
 
