@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -59,6 +60,8 @@ def record(
     Prints the proxy's URL; point the caller at it. Stop with Ctrl-C or SIGTERM.
     Tokens, prompts and tool payloads are never written.
     """
+    import asyncio
+
     from quiesce.traces.errors import TraceError
     from quiesce.traces.events import Channel
     from quiesce.traces.proxy import Proxy
@@ -70,19 +73,18 @@ def record(
         raise QuiesceError(str(error)) from None
     except OSError as error:
         raise QuiesceError(f"cannot listen on {listen}: {error.strerror}") from None
+
+    async def serve(recorder: Recorder) -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        print(proxy.url, flush=True)
+        complain(f"{'appending' if recorder.appending else 'recording'} calls to {url} in {output}")
+        await proxy.serve(recorder, stop)
+
     try:
-        with proxy:
-            proxy.recorder = recorder = Recorder(output, Channel(server.value), owner, run, mid_history)
-            try:
-                for stop in (signal.SIGINT, signal.SIGTERM):
-                    signal.signal(stop, signal.default_int_handler)
-                print(proxy.url, flush=True)
-                complain(f"{'appending' if recorder.appending else 'recording'} calls to {url} in {output}")
-                proxy.serve_forever(poll_interval=0.2)
-            except KeyboardInterrupt:
-                proxy.service_actions()
-                complain(f"recorded {recorder.calls} call{'' if recorder.calls == 1 else 's'} in {output}")
-            finally:
-                recorder.close()
+        with closing(proxy), closing(Recorder(output, Channel(server.value), owner, run, mid_history)) as recorder:
+            asyncio.run(serve(recorder))
     except TraceError as error:
         raise QuiesceError(str(error)) from None
+    complain(f"recorded {recorder.calls} call{'' if recorder.calls == 1 else 's'} in {output}")

@@ -1,29 +1,24 @@
-"""A loopback HTTP/1.1 proxy in front of one server. It shows a `Recorder` each request and what became of it."""
+"""A loopback HTTP/1.1 proxy in front of one server. It listens, and decides which requests are relayed."""
 
+import asyncio
 import contextlib
 import ipaddress
 import socket
-import socketserver
-import threading
-from collections.abc import Iterable
+import ssl
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
-from http.server import BaseHTTPRequestHandler
-from typing import Any
 from urllib.parse import urlsplit
 
-from quiesce.traces.events import Delivery
-from quiesce.traces.recorder import Exchange, Recorder
+import h11
 
-MAX_REQUEST_BYTES = 64 * 2**20
-_INSPECTED_BYTES = 2**20  # of a body; the rest is passed on unread
-_CHUNK_BYTES = 2**16
+from quiesce.traces.errors import TraceError
+from quiesce.traces.peer import Peer
+from quiesce.traces.recorder import Recorder
+from quiesce.traces.relay import MAX_REQUEST_BYTES, BadRequest, Relay, ServerFailed, header
+
+_METHODS = frozenset(b"GET HEAD POST PUT PATCH DELETE OPTIONS".split())
+_MALFORMED = HTTPStatus.BAD_REQUEST, "The request is malformed, or its body is over 64 MiB"
 _CONNECT_SECONDS = 10
-_HOP_BY_HOP = frozenset(
-    "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade".split()
-)
-# Set anew for the server. Replies are asked for uncompressed, so that their ids can be read.
-_REWRITTEN = frozenset({"host", "content-length", "accept-encoding", "expect"})
+_LINGER_SECONDS = 5
 
 
 def is_loopback(host: str) -> bool:
@@ -55,153 +50,99 @@ def upstream_address(url: str) -> tuple[str, str]:
     raise ValueError("the upstream should be like http://127.0.0.1:4170, with no path, query or password")
 
 
-class Proxy(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    allow_reuse_address = True
-    request_queue_size = 256
-    recorder: Recorder  # set before serving, so that a port in use leaves no file behind
+class Proxy:
+    """It listens from the start, so that a port in use is found before a trace is created."""
 
     def __init__(self, listen: str, upstream: str) -> None:
         host, port = listen_address(listen)
-        self.scheme, self.upstream = upstream_address(upstream)
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_address[1]}"
-        if self.upstream.replace("localhost", "127.0.0.1") == self.url.removeprefix("http://"):
-            self.server_close()
+        scheme, self._upstream = upstream_address(upstream)
+        self._tls = ssl.create_default_context() if scheme == "https" else None
+        self._listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._listener.getsockname()[1]}"
+        if self._upstream.replace("localhost", "127.0.0.1") == self.url.removeprefix("http://"):
+            self.close()
             raise ValueError("the upstream is the proxy's own address")
 
-    def service_actions(self) -> None:
-        if self.recorder.failure:
-            raise self.recorder.failure
+    def close(self) -> None:
+        self._listener.close()
 
+    async def serve(self, recorder: Recorder, stop: asyncio.Event) -> None:
+        """Until `stop` is set, or the trace cannot be written. Calls that are under way are then cut."""
+        attending: set[asyncio.Task[None]] = set()
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: Proxy
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Say nothing: a URL may hold a token."""
-
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):  # the caller hung up
-            super().handle()
-
-    def _forward(self) -> None:
-        # The server may trust its Host header against DNS rebinding, and this proxy rewrites it.
-        host = self.headers.get("Host", "localhost").lower()
-        if not is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]):
-            return self.send_error(HTTPStatus.FORBIDDEN, "The Host is not a loopback address")
-        if not self.path.startswith("/") or (body := self._request_body()) is None:
-            return self.send_error(HTTPStatus.BAD_REQUEST, "The request is malformed, or its body is over 64 MiB")
-        recorder = self.server.recorder
-        exchange = recorder.request(self.command, self.path, body[:_INSPECTED_BYTES])
-        kind = HTTPSConnection if self.server.scheme == "https" else HTTPConnection
-        with contextlib.closing(kind(self.server.upstream, timeout=_CONNECT_SECONDS)) as upstream:
-            # On a failure the caller's socket is cut, as it would be without a proxy: no answer is made up.
-            delivery = Delivery.DROPPED
+        async def attend(caller: Peer) -> None:
             try:
-                upstream.connect()
-                server_socket = upstream.sock
-                server_socket.settimeout(None)
-                delivery = Delivery.UNKNOWN
-                reply = self._ask(upstream, body)
-                is_stream = reply.headers.get_content_type() == "text/event-stream"
-                head = b"" if is_stream else _read_head(reply)
-            except (OSError, HTTPException, ValueError):
-                recorder.no_reply(exchange, delivery)
-                self.close_connection = True
-                return
-            with reply:
-                delivery = Delivery.REPLY_LOST if self._caller_left() else Delivery.ANSWERED
-                recorder.reply(exchange, delivery, reply.status, head, "open" if is_stream else "")
-                self._answer(exchange, reply, head, server_socket if is_stream else None)
-
-    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _forward
-
-    def _request_body(self) -> bytes | None:
-        try:
-            if "chunked" not in self.headers.get("Transfer-Encoding", "").lower():
-                size = int(self.headers.get("Content-Length", 0))
-                return body if 0 <= size <= MAX_REQUEST_BYTES and len(body := self.rfile.read(size)) == size else None
-            chunks = bytearray()
-            while size := int(self.rfile.readline(1024).partition(b";")[0], 16):
-                if not 0 < size <= MAX_REQUEST_BYTES - len(chunks):
-                    return None
-                chunks += self.rfile.read(size)
-                self.rfile.readline(2)
-            while self.rfile.readline(_CHUNK_BYTES).strip():
+                while await self._take_call(caller, recorder):
+                    caller.http.start_next_cycle()
+            except* (OSError, ServerFailed):
                 pass
-            return bytes(chunks)
-        except ValueError:
-            return None
+            except* TraceError:
+                stop.set()
+            finally:
+                caller.close()
 
-    def _ask(self, upstream: HTTPConnection, body: bytes) -> HTTPResponse:
-        upstream.putrequest(self.command, self.path)
-        for name, value in _end_to_end(self.headers.items()):
-            if name.lower() not in _REWRITTEN:
-                upstream.putheader(name, value)
-        if body or "Content-Length" in self.headers or "Transfer-Encoding" in self.headers:
-            upstream.putheader("Content-Length", str(len(body)))
-        upstream.endheaders(body)
-        return upstream.getresponse()
+        def accept(caller: Peer) -> None:
+            attending.add(task := asyncio.create_task(attend(caller)))
+            task.add_done_callback(attending.discard)
 
-    def _caller_left(self) -> bool:
+        listening = await asyncio.get_running_loop().create_server(
+            lambda: Peer(h11.SERVER, accept), sock=self._listener, backlog=socket.SOMAXCONN
+        )
         try:
-            self.connection.setblocking(False)
-            return not self.connection.recv(1, socket.MSG_PEEK)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
+            await stop.wait()
         finally:
-            self.connection.setblocking(True)
+            listening.close()
+            for task in attending:
+                task.cancel()
+            await asyncio.gather(*attending, return_exceptions=True)
+        if recorder.failure:
+            raise recorder.failure
 
-    def _answer(self, exchange: Exchange, reply: HTTPResponse, head: bytes, stream: socket.socket | None) -> None:
-        has_body = self.command != "HEAD" and reply.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
-        unsized = has_body and reply.length is None
-        chunked = unsized and self.request_version != "HTTP/1.0"
-        self.send_response_only(reply.status, reply.reason)
-        for name, value in _end_to_end(reply.getheaders()):
-            self.send_header(name, value)
-        if chunked:
-            self.send_header("Transfer-Encoding", "chunked")
-        if stream or (unsized and not chunked):
-            self.send_header("Connection", "close")
-        self.end_headers()
-        caller_left = threading.Event()
-        if stream:
-            threading.Thread(target=self._end_stream_with_caller, args=(stream, caller_left), daemon=True).start()
+    async def _take_call(self, caller: Peer, recorder: Recorder) -> bool:
+        """Returns whether the connection can carry another."""
+        refusal = None
         try:
-            while has_body and (chunk := head or reply.read1(_CHUNK_BYTES)):
-                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if chunked else chunk)
-                head = b""
-        except HTTPException:
-            self.close_connection = True
-            return
-        if has_body and reply.length:
-            self.close_connection = True
-        elif not caller_left.is_set():
-            if stream:
-                self.server.recorder.reply(exchange, Delivery.ANSWERED, reply.status, stream="end")
-            if chunked:
-                self.wfile.write(b"0\r\n\r\n")
+            request = await caller.event()
+            if isinstance(request, h11.Request) and not (refusal := _refusal(request)):
+                await Relay(caller, request, recorder).run(self._upstream, self._connect)
+        except* (h11.RemoteProtocolError, BadRequest):
+            refusal = _MALFORMED
+        if refusal:
+            await _refuse(caller, *refusal)
+            return False
+        return caller.http.our_state is caller.http.their_state is h11.DONE and not caller.gone.is_set()
 
-    def _end_stream_with_caller(self, stream: socket.socket, caller_left: threading.Event) -> None:
-        """A quiet stream would otherwise stay open at the server after its reader has gone."""
-        with contextlib.suppress(OSError):
-            while self.connection.recv(_CHUNK_BYTES):
-                pass
-        caller_left.set()
-        with contextlib.suppress(OSError):
-            stream.shutdown(socket.SHUT_RDWR)
-
-
-def _read_head(reply: HTTPResponse) -> bytes:
-    head = reply.read(_INSPECTED_BYTES)
-    if reply.length and len(head) < _INSPECTED_BYTES:
-        raise ConnectionError("the reply was cut short")
-    return head
+    async def _connect(self) -> Peer:
+        """Anew for each call: on a reused connection, a failure would not show whether the server got the request."""
+        address = urlsplit(f"//{self._upstream}")
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            _, server = await asyncio.get_running_loop().create_connection(
+                lambda: Peer(h11.CLIENT),
+                address.hostname or "",
+                address.port or (443 if self._tls else 80),
+                ssl=self._tls,
+            )
+        return server
 
 
-def _end_to_end(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in headers if name.lower() not in _HOP_BY_HOP]
+def _refusal(request: h11.Request) -> tuple[HTTPStatus, str] | None:
+    # The server may trust its Host header against DNS rebinding, and this proxy rewrites it.
+    host = header(request, b"host").decode("latin-1").lower() or "localhost"
+    if not is_loopback(host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]):
+        return HTTPStatus.FORBIDDEN, "The Host is not a loopback address"
+    if request.method not in _METHODS:
+        return HTTPStatus.NOT_IMPLEMENTED, "The method is not supported"
+    if not request.target.startswith(b"/") or int(header(request, b"content-length") or 0) > MAX_REQUEST_BYTES:
+        return _MALFORMED
+    return None
+
+
+async def _refuse(caller: Peer, status: HTTPStatus, reason: str) -> None:
+    if caller.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
+        return
+    head = h11.Response(status_code=status, reason=reason, headers=[("Content-Length", "0"), ("Connection", "close")])
+    await caller.write(caller.http.send(head))
+    caller.hang_up()
+    # Closing with input unread would reset the connection, and the caller might never see why.
+    async with asyncio.timeout(_LINGER_SECONDS):
+        await caller.discard_input()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 import time
 import uuid
 from collections import Counter
@@ -14,9 +13,12 @@ from quiesce.traces.bodies import body_facts, reply_facts, url_facts
 from quiesce.traces.errors import TraceError
 from quiesce.traces.events import Call, Channel, Clock, Coverage, Delivery, Format, Source, Trace
 from quiesce.traces.native import FORMAT_NAME, as_line, event_record, header_record
+from quiesce.traces.paths import plain_id, plain_path
 
 # Even a listed field is written only if it looks like an id, a state or a code.
 _PLAIN = re.compile(r"[\w.:-]{0,200}", re.ASCII)
+# These are also seen in paths, and the checker can match the two only if they are masked alike.
+_PATH_IDS = frozenset({"sessionId", "harnessSessionId", "promptId", "runtimeSessionId", "executionCallId"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,6 @@ class Recorder:
 
     def __init__(self, path: Path, channel: Channel, owner: str = "", run: str = "", mid_history: bool = False) -> None:
         self._file, self._channel, self._owner = str(path), channel, owner
-        self._lock = threading.Lock()
         self._arrivals: Counter[tuple[str, str]] = Counter()
         self.failure: TraceError | None = None
         try:
@@ -38,7 +39,7 @@ class Recorder:
             if self.appending and not _is_native(path):
                 raise TraceError(self._file, "this file exists and is not a native trace, so nothing is added to it")
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._descriptor: int | None = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         except OSError as error:
             raise TraceError(self._file, f"cannot write: {error.strerror}") from None
         coverage = (Coverage(channel, owner),)
@@ -48,17 +49,16 @@ class Recorder:
     def calls(self) -> int:
         return self._arrivals.total()
 
-    def request(self, method: str, url: str, body: bytes) -> Exchange:
-        """Write the request at once, as an open call, so that it is on file even if this process is killed."""
+    def request(self, start: float, method: str, url: str, body: bytes) -> Exchange:
+        """Write the request as an open call, so that it is on file even if this process is killed."""
         facts: dict[str, str] = {}
         cut: set[str] = set()
-        path = url_facts(url, facts)
+        path = plain_path(url_facts(url, facts))
         body_facts(body.decode(errors="replace"), facts, cut)
         facts.pop("code", None)
-        with self._lock:
-            arrival = self._arrivals[method, path]
-            self._arrivals[method, path] += 1
-        call = Call(Source(self._file, 0, ""), _now(), None, self._channel, method, path, None, None, Delivery.OPEN)
+        arrival = self._arrivals[method, path]
+        self._arrivals[method, path] += 1
+        call = Call(Source(self._file, 0, ""), start, None, self._channel, method, path, None, None, Delivery.OPEN)
         exchange = Exchange(uuid.uuid4().hex[:16], call._replace(owner=self._owner, arrival=arrival))
         return self._record(exchange, facts, cut)
 
@@ -76,25 +76,24 @@ class Recorder:
         )
 
     def close(self) -> None:
-        with self._lock:
-            if self._descriptor is not None:
-                os.close(self._descriptor)
-                self._descriptor = None
+        os.close(self._descriptor)
 
     def _record(self, exchange: Exchange, facts: dict[str, str], cut: set[str], **outcome: Any) -> Exchange:
         plain = {key: value for key, value in facts.items() if _PLAIN.fullmatch(value)}
+        plain |= {key: plain_id(plain[key]) for key in _PATH_IDS & plain.keys() - cut}
         call = exchange.call._replace(facts=plain, cut=frozenset(cut & {*plain, "code"}), **outcome)
         self._write(event_record(call) | {"id": exchange.id})
         return Exchange(exchange.id, call)
 
     def _write(self, record: dict[str, Any]) -> None:
         line = as_line(record).encode()
-        with self._lock:
-            try:
-                while line and self._descriptor is not None and not self.failure:
-                    line = line[os.write(self._descriptor, line) :]
-            except OSError as error:
-                self.failure = TraceError(self._file, f"cannot write, so the trace is incomplete: {error.strerror}")
+        try:
+            while line and not self.failure:
+                line = line[os.write(self._descriptor, line) :]
+        except OSError as error:
+            self.failure = TraceError(self._file, f"cannot write, so the trace is incomplete: {error.strerror}")
+        if self.failure:
+            raise self.failure
 
 
 def _is_native(path: Path) -> bool:
@@ -102,10 +101,10 @@ def _is_native(path: Path) -> bool:
         return f'"{FORMAT_NAME}"'.encode() in stream.readline(2**16)
 
 
-def _now() -> float:
+def now() -> float:
     return round(time.time() * 1000, 3)
 
 
 def _after(exchange: Exchange) -> float:
     """Now, unless the wall clock has been set back since the request."""
-    return max(_now(), exchange.call.start or 0)
+    return max(now(), exchange.call.start or 0)

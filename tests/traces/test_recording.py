@@ -2,11 +2,13 @@
 
 import contextlib
 import json
-import socket
+import os
+import resource
+import signal
+import ssl
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,13 +16,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support import program, quiesce
 from traces.logs import SESSION, of_type
+from traces.wire import WAIT, proxied
 
-from quiesce.traces.events import Call, Channel, Delivery
-from quiesce.traces.proxy import Proxy, listen_address, upstream_address
+from quiesce.traces.events import Call, Delivery
+from quiesce.traces.proxy import listen_address, upstream_address
 from quiesce.traces.reading import read_file
-from quiesce.traces.recorder import Recorder
 
-WAIT = 30
 LARGE = b"0123456789" * 300_000
 
 
@@ -32,6 +33,10 @@ class Server(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while "Transfer-Encoding" in self.headers and (
+            chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+        ):
+            body += chunk
         self.server.seen.append((self.path, self.headers, body))
         self.server.asked.set()
         route = self.path.partition("?")[0]
@@ -45,7 +50,7 @@ class Server(BaseHTTPRequestHandler):
         done = {"status": {"state": "settled", "result": {"responseParts": ["SECRET-output"]}}, "token": "SECRET-reply"}
         status, reply = {
             "/busy": (409, b'{"error":"SECRET-message","code":"workspace_busy"}'),
-            "/empty": (204, b""),
+            "/health": (204, b""),
             "/large": (200, LARGE),
         }.get(route, (200, json.dumps(done).encode()))
         self.send_response(status)
@@ -62,10 +67,7 @@ class Server(BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         self.wfile.write(b"e\r\ndata: SECRET\n\n\r\n")
-        if "forever" in self.path:
-            self.rfile.read(1)
-            self.server.reader_left.set()
-        elif self.server.go_on.wait(WAIT):
+        if self.server.go_on.wait(WAIT):
             self.wfile.write(b"0\r\n\r\n")
 
 
@@ -81,7 +83,7 @@ def serving(server):
 def server():
     with serving(ThreadingHTTPServer(("127.0.0.1", 0), Server)) as started:
         started.seen, started.url = [], f"http://127.0.0.1:{started.server_port}"
-        started.asked, started.go_on, started.reader_left = (threading.Event() for _ in range(3))
+        started.asked, started.go_on = threading.Event(), threading.Event()
         yield started
         started.go_on.set()
 
@@ -91,17 +93,9 @@ def file(tmp_path):
     return tmp_path / "run.jsonl"
 
 
-@contextlib.contextmanager
-def proxied(upstream, file):
-    proxy = Proxy("0", upstream)
-    proxy.recorder = Recorder(file, Channel.BROKER)
-    with serving(proxy), contextlib.closing(proxy.recorder), connect(proxy.url) as connection:
-        yield connection
-
-
 @pytest.fixture
 def caller(server, file):
-    with proxied(server.url, file) as connection:
+    with proxied(server.url, file) as proxy, connect(proxy.url) as connection:
         yield connection
 
 
@@ -116,9 +110,9 @@ def ask(connection, path, body=None, **headers):
 
 
 @contextlib.contextmanager
-def recording(server, file, *options):
+def recording(server, file, *options, **popen):
     command = [sys.executable, "-m", "quiesce.cli.main", "record", "broker", server.url, "-o", file, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen) as process:
         try:
             yield process, process.stdout.readline().strip()
         finally:
@@ -127,11 +121,13 @@ def recording(server, file, *options):
 
 def test_traffic_passes_unchanged_and_no_secret_is_written(server, caller, file):
     body = json.dumps({"harnessSessionId": SESSION, "payloadJson": "SECRET-input", "turnKind": "SECRET in words"})
-    status, reply = ask(caller, "/start?token=SECRET-query&runtimeSessionId=r", body, Authorization="Bearer SECRET")
+    status, reply = ask(
+        caller, "/session/SECRET.txt/SECRET?token=SECRET-query&runtimeSessionId=r", body, Authorization="Bearer SECRET"
+    )
     assert status == 200 and b"SECRET-output" in reply
     path, headers, received = server.seen[0]
     assert ("SECRET-query" in path, headers["Authorization"], received) == (True, "Bearer SECRET", body.encode())
-    assert [ask(caller, path)[0] for path in ("/busy", "/empty", "/busy")] == [409, 204, 409]
+    assert [ask(caller, path)[0] for path in ("/busy", "/health", "/busy")] == [409, 204, 409]
     assert "SECRET" not in file.read_text()
     start, busy, _, again = read_file(file).events
     assert start.facts == {"harnessSessionId": SESSION, "runtimeSessionId": "r", "status.state": "settled"}
@@ -154,37 +150,11 @@ def test_an_event_arrives_while_its_stream_is_still_open(server, caller, file):
     assert "SECRET" not in file.read_text()
 
 
-def test_the_server_sees_a_streams_reader_leave(server, caller):
-    caller.request("GET", "/events?forever")
-    with caller.getresponse() as stream:
-        stream.readline()
-    assert server.reader_left.wait(WAIT)
-
-
 @pytest.mark.parametrize("path", ["/die", "/short"])
 def test_a_server_that_dies_leaves_the_outcome_unknown(caller, file, path):
     with pytest.raises((HTTPException, ConnectionError)):
         ask(caller, path)
     assert [call.delivery for call in read_file(file).events] == [Delivery.UNKNOWN]
-
-
-def test_a_server_that_is_down_never_got_the_request(file):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        with proxied(f"http://127.0.0.1:{unused.getsockname()[1]}", file) as caller, pytest.raises(ConnectionError):
-            ask(caller, "/x")
-    assert [call.delivery for call in read_file(file).events] == [Delivery.DROPPED]
-
-
-def test_a_caller_that_gives_up_loses_the_reply(server, caller, file):
-    caller.request("POST", "/slow")
-    assert server.asked.wait(WAIT)
-    caller.close()
-    server.go_on.set()
-    deadline = time.monotonic() + WAIT
-    while read_file(file).events[0].delivery is Delivery.OPEN and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert [(call.delivery, call.status) for call in read_file(file).events] == [(Delivery.REPLY_LOST, 200)]
 
 
 def test_concurrent_calls_are_all_written(caller, file):
@@ -231,17 +201,68 @@ def test_a_killed_recorder_leaves_its_open_call(server, file):
     assert [(call.delivery, call.owner) for call in read_file(file).events] == [(Delivery.OPEN, "A")]
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_cuts_the_calls_under_way_and_exits_0(server, file, stop):
+    with recording(server, file) as (process, url), connect(url) as caller:
+        caller.request("POST", "/slow")
+        assert server.asked.wait(WAIT)
+        process.send_signal(stop)
+        assert process.wait(WAIT) == 0
+        assert [line.partition(" call")[0].split()[-1] for line in process.stderr] == ["recording", "1"]
+        with pytest.raises(ConnectionError):
+            caller.getresponse()
+    assert [call.delivery for call in read_file(file).events] == [Delivery.OPEN]
+
+
+def test_a_call_that_cannot_be_written_is_not_forwarded_and_exits_2(server, file):
+    def room_for_the_header_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150, 150))
+
+    quiet = {"preexec_fn": room_for_the_header_only, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}}
+    with recording(server, file, **quiet) as (process, url), connect(url) as caller:
+        with pytest.raises(ConnectionError):
+            ask(caller, "/session")
+        assert process.wait(WAIT) == 2
+        assert "the trace is incomplete" in process.stderr.readlines()[-1]
+    assert server.seen == []
+
+
+def test_an_https_server_must_have_a_trusted_certificate(file, tmp_path, monkeypatch):
+    pem = tmp_path / "server.pem"
+    making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    command = [program("openssl", "install OpenSSL"), *making.split(), "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command, "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    secure = ThreadingHTTPServer(("127.0.0.1", 0), Server)
+    secure.socket, secure.seen, secure.asked = tls.wrap_socket(secure.socket, server_side=True), [], threading.Event()
+    url = f"https://127.0.0.1:{secure.server_port}"
+    with serving(secure):
+        with proxied(url, file) as proxy, connect(proxy.url) as caller, pytest.raises(ConnectionError):
+            ask(caller, "/large")
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        with proxied(url, file) as proxy, connect(proxy.url) as caller:
+            assert ask(caller, "/large", LARGE) == (200, LARGE)
+    assert [call.delivery for call in read_file(file).events] == [Delivery.DROPPED, Delivery.ANSWERED]
+
+
+def test_help_imports_no_networking():
+    imported = quiesce("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
+    assert "typer" in imported and not {"h11", "asyncio"} & set(imported)
+
+
 DRIVER = """
 import assert from 'node:assert';
 import { openTrace } from './quiesce-trace.mjs';
 const [file, url] = process.argv.slice(2);
 const trace = openTrace(file, { durable: true, label: 'drill' });
+const post = async (path) => (await fetch(url + path, { method: 'POST', body: '{}' })).text();
 trace.placement('s', 'w');
-await fetch(`${url}/one`, { method: 'POST', body: '{}' });
+await post('/session');
 trace.crash('owner', 'A');
 trace.cancel({ sessionId: 's' });
 trace.restart('owner', 'B');
-await fetch(`${url}/two`, { method: 'POST', body: '{}' });
+await post('/load');
 trace.turn('cancelled', { sessionId: 's' });
 trace.kill('worker');
 trace.workerAlive(false);
@@ -270,7 +291,7 @@ def test_a_node_driver_and_the_command_share_one_trace(server, file, tmp_path):
     ]
     assert (
         " ".join(told)
-        == "placement /one crash cancel restart /two cancelled kill worker writer complete reboot execution lease"
+        == "placement /session crash cancel restart /load cancelled kill worker writer complete reboot execution lease"
     )
     assert (trace.settings, trace.coverage[0].channel, of_type(trace, Call)[0].status) == (
         {"durable": True},
