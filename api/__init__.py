@@ -7,7 +7,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from quiesce.checker.errors import QuiesceError, unknown
+from quiesce.checker.errors import QuiesceError
 
 if TYPE_CHECKING:
     from quiesce.checker.results.check import CheckResult
@@ -25,15 +25,18 @@ def conform(
     rules: _Rules | None = None,
     expect: _Path | None = None,
     model: _Path | None = None,
+    baseline: _Path | None = None,
+    whole_lines: bool = False,
     jobs: int | None = 1,
 ) -> GateResult:
     """Judge logs and folders of them, as `quiesce conform` does. `jobs=None` uses every core."""
-    from quiesce.gate import judge_paths
+    from quiesce.gate import Gate
 
     if not paths:
         raise QuiesceError("name at least one log or folder")
     name = None if contract is None else fspath(contract)
-    return judge_paths([fspath(path) for path in paths], name, _assignments(rules), _path(expect), _path(model), jobs)
+    gate = Gate(name, _assignments(rules), _path(expect), _path(model), whole_lines, _path(baseline))
+    return gate.judge([fspath(path) for path in paths], jobs)
 
 
 def assert_conforms(
@@ -42,13 +45,17 @@ def assert_conforms(
     rules: _Rules | None = None,
     expect: _Path | None = None,
     model: _Path | None = None,
+    baseline: _Path | None = None,
+    whole_lines: bool = False,
 ) -> GateResult:
     """Raise AssertionError, with the command's report, unless `quiesce conform` would exit 0."""
     __tracebackhide__ = True
     from quiesce.reports.conform_text import conform_lines, error_lines
     from quiesce.reports.text import render
 
-    gate = conform(*paths, contract=contract, rules=rules, expect=expect, model=model)
+    gate = conform(
+        *paths, contract=contract, rules=rules, expect=expect, model=model, baseline=baseline, whole_lines=whole_lines
+    )
     if gate.status != "passed":
         raise AssertionError("\n".join(render([*error_lines(gate), *conform_lines(gate)])))
     return gate
@@ -57,28 +64,27 @@ def assert_conforms(
 def check(
     contract: _Path | None = None,
     *,
-    scope: _Path | None = None,
+    scope: _Path | Sequence[_Path] | None = None,
     rules: _Rules | None = None,
     faults: Sequence[str] = (),
     properties: Sequence[str] = (),
     model: _Path | None = None,
+    baseline: _Path | None = None,
 ) -> CheckResult:
     """Explore a contract, as `quiesce check` does."""
+    from quiesce import choosing
+    from quiesce.checker.baseline import Baseline
     from quiesce.checker.explore import checking
-    from quiesce.workers import catalog_of
 
-    catalog = catalog_of(_path(model))
-    chosen = catalog.contract(None if contract is None else fspath(contract))
-    scopes = [each for each in catalog.scopes() if each.routine] if scope is None else [catalog.scope(fspath(scope))]
-    for name in properties:
-        if name not in catalog.model.properties:
-            raise unknown("property", name, catalog.model.properties)
+    catalog, known = choosing.catalog_of(_path(model)), _path(baseline)
+    scopes = [scope] if isinstance(scope, str | PathLike) else scope or ()
     return checking.check(
         catalog,
-        chosen.setting(catalog.model, *_assignments(rules)),
-        [each.adding(catalog.model, *faults) for each in scopes],
-        properties or None,
+        choosing.chosen_contract(catalog, None if contract is None else fspath(contract), _assignments(rules)),
+        choosing.chosen_scopes(catalog, [fspath(each) for each in scopes], faults),
+        choosing.chosen_properties(catalog, properties),
         checking.Options(model="" if model is None else fspath(model)),
+        Baseline.read(known, catalog.model.properties) if known else None,
     )
 
 
@@ -87,4 +93,6 @@ def _assignments(rules: _Rules | None) -> list[str]:
 
 
 def _path(path: _Path | None) -> Path | None:
+    if path == "":
+        raise QuiesceError("a path is empty; give one, or pass None")
     return None if path is None else Path(path)

@@ -57,7 +57,7 @@ def _scenarios(run: RunResult, narration: type[Narrator]) -> Iterator[Scenario]:
 
 def _doubt(run: RunResult, scenario: Scenario) -> str:
     if run.verdict is Verdict.DEVIATION:
-        return "no contract explains it"
+        return "it is a deviation"
     assumed = [fault for fault in scenario.faults if fault in run.assumed]
     return f"its {assumed[0]} is only assumed" if assumed else ""
 

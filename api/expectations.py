@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 from collections.abc import Collection
+from itertools import zip_longest
 from pathlib import Path
 
 from quiesce.checker.errors import QuiesceError, unknown
@@ -17,7 +18,7 @@ COLUMNS = ("file", "contract", "verdict", "breaks")
 NOTHING = ("", "-")
 
 
-def read_expectations(table: Path, properties: Collection[str]) -> list[Expectation]:
+def read_expectations(table: Path, properties: Collection[str], contracts: Collection[str]) -> list[Expectation]:
     lines = list(io.StringIO(_text_of(table), newline=""))
     start, delimiter, columns = _header(table, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, strict=True)
@@ -26,6 +27,7 @@ def read_expectations(table: Path, properties: Collection[str]) -> list[Expectat
         for cells in reader:
             row = dict(zip(columns, map(str.strip, cells), strict=False))
             if any(row.values()) and not cells[0].startswith("#"):
+                _check_ignored(f"{table}:{start + reader.line_num}", columns, cells, properties, contracts)
                 rows.append(_expectation(str(table), start + reader.line_num, row, properties))
     except csv.Error as error:
         raise QuiesceError(f"{table}:{start + reader.line_num}: {error}") from error
@@ -75,6 +77,17 @@ def _check_columns(where: str, columns: list[str]) -> None:
             raise QuiesceError(f"{where}: two columns are named {name}")
         if name not in columns and (near := difflib.get_close_matches(name, columns, 1, 0.75)):
             raise unknown("column", near[0], [name], where)
+
+
+def _check_ignored(
+    where: str, columns: list[str], cells: list[str], properties: Collection[str], contracts: Collection[str]
+) -> None:
+    """Whatever a column is called, its cells give it away."""
+    for column, cell in zip_longest(columns, map(str.strip, cells), fillvalue=""):
+        is_contract = cell in contracts or cell.endswith(".toml")
+        meant = "contract" if is_contract else "breaks" if cell.split(",")[0].strip() in properties else ""
+        if meant and meant not in columns and column not in COLUMNS:
+            raise QuiesceError(f"{where}: {cell} stands in the column {column!r}, which is ignored; name it `{meant}`")
 
 
 def _expectation(table: str, line: int, row: dict[str, str], properties: Collection[str]) -> Expectation:

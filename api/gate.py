@@ -1,17 +1,17 @@
-"""From paths to a gate's result: reads the logs, forms runs, judges them, and applies what was expected or accepted."""
+"""From paths to a gate's result: reads the logs, forms runs, judges them, and applies what was expected or known."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.errors import QuiesceError
-from quiesce.checker.explore.acceptance import check_entries
-from quiesce.checker.explore.accepted import covering
+from quiesce.checker.explore.accepted import check_entries, covering
 from quiesce.checker.explore.wording import narration_of
-from quiesce.checker.results.conform import Breach, RunResult, Verdict
+from quiesce.checker.results.conform import RunResult, Verdict
 from quiesce.checker.results.gate import Expectation, FileNote, GatedRun, GateResult, Status
-from quiesce.checker.results.story import Scenario
+from quiesce.choosing import ANY, check_name
 from quiesce.expectations import mismatch, read_expectations
 from quiesce.traces.errors import TraceError
 from quiesce.traces.reading import Reading, read_paths
@@ -27,87 +27,133 @@ STATUSES: dict[Verdict, Status] = {
 }
 
 
-def judge_paths(
-    paths: Iterable[str | Path],
-    contract: str | None = None,
-    assignments: Sequence[str] = (),
-    expect: Path | None = None,
-    model: Path | None = None,
-    jobs: int | None = None,
-    progress: Callable[[str], None] | None = None,
-) -> GateResult:
-    """Wrong usage raises QuiesceError before any log is read. A log that cannot be read is among the `errors`."""
-    given, judge = [str(path) for path in paths], Judge(model, assignments)
-    _check_contract(judge, contract)
-    rows = [_pinned(judge, row) for row in read_expectations(expect, judge.catalog.model.properties)] if expect else []
-    reading = read_paths(given)
-    plan = _Plan(given, reading, contract)
-    for row in rows:
-        plan.add(row)
-    plan.add_unlisted()
-    runs, used = [], dict[str, set[str]]()
-    outcomes = judge_all(judge, plan.tasks, jobs, progress or (lambda message: None))
-    for task, outcome in zip(plan.tasks, outcomes, strict=True):
-        if isinstance(outcome, FileNote):
-            plan.errors.append(outcome)
-            continue
-        runs.append(gated(outcome, judge.contract(task.contract).accepted if task.contract else (), task.expected))
-        if task.contract:
-            used.setdefault(task.contract, set()).update(runs[-1].accepted)
-    unneeded = [(name, entry) for name in used for entry in judge.contract(name).accepted if entry not in used[name]]
-    skipped = [_note(error) for error in reading.skipped if not (expect and _same(error.file, expect))]
-    return GateResult(tuple(runs), tuple(plan.errors), tuple(skipped), tuple(unneeded), plan.unselected)
+class Gate:
+    """Wrong usage raises QuiesceError here, before any log is read."""
+
+    def __init__(
+        self,
+        contract: str | None = None,
+        assignments: Sequence[str] = (),
+        expect: Path | None = None,
+        model: Path | None = None,
+        whole_lines: bool = False,
+        baseline: Path | None = None,
+    ) -> None:
+        self._judge, self._contract = Judge(model, assignments, whole_lines), contract
+        self.catalog = catalog = self._judge.catalog
+        if contract is not None:
+            check_name(catalog, "contract", contract)
+        self._check(contract)
+        names = (*catalog.names("contract"), ANY)
+        self._rows = (
+            [self._pinned(row) for row in read_expectations(expect, catalog.model.properties, names)] if expect else []
+        )
+        self._baseline = Baseline.read(baseline, catalog.model.properties) if baseline else None
+        self._own = [path for path in (expect, baseline) if path]
+
+    def judge(
+        self,
+        paths: Sequence[str],
+        jobs: int | None = None,
+        progress: Callable[[str], None] = lambda message: None,
+        outputs: Sequence[Path] = (),
+    ) -> GateResult:
+        """A log that cannot be read is among the `errors`. The `outputs` may lie among the logs, and are no runs."""
+        if "" in paths:
+            raise QuiesceError("a log's path is empty")
+        reading = read_paths(paths, [*self._own, *outputs])
+        plan = _Plan(paths, reading, self._contract)
+        for row in self._rows:
+            plan.add(row)
+        plan.add_unlisted()
+        runs, unneeded = [], dict[str, set[str]]()
+        for task, outcome in zip(plan.tasks, judge_all(self._judge, plan.tasks, jobs, progress), strict=True):
+            if isinstance(outcome, FileNote):
+                plan.errors.append(outcome)
+                continue
+            contract = self._judge.pinned(task.contract)
+            runs.append(gated(outcome, contract.accepted if contract else (), task.expected, self._baseline))
+            if contract:
+                unneeded.setdefault(contract.name, set(contract.accepted)).difference_update(runs[-1].accepted)
+        own = set(map(os.path.realpath, self._own))
+        failures = [(cause, run.status == "passed") for run in runs for cause, _ in _failures(run.result)]
+        sought = () if plan.errors else self.catalog.model.properties
+        return GateResult(
+            runs=tuple(runs),
+            errors=tuple(plan.errors),
+            skipped=tuple(_note(error) for error in reading.skipped if os.path.realpath(error.file) not in own),
+            unneeded=tuple((name, entry) for name, entries in unneeded.items() for entry in sorted(entries)),
+            unselected=plan.unselected,
+            baseline=self._baseline.tally(failures, sought) if self._baseline else None,
+        )
+
+    def _check(self, name: str | None) -> None:
+        catalog = self.catalog
+        contract = (self._judge.pinned(name) or catalog.contract()).setting(catalog.model, *self._judge.assignments)
+        if contract.accepted:
+            check_entries(catalog.model, narration_of(catalog), contract)
+
+    def _pinned(self, row: Expectation) -> Expectation:
+        """A contract's file is looked for beside the table first."""
+        if row.contract is None:
+            return row
+        try:
+            check_name(self.catalog, "contract", row.contract, folder := os.path.dirname(row.table))
+            if os.path.isfile(beside := os.path.join(folder, row.contract)):
+                row = replace(row, contract=beside)
+            self._check(row.contract)
+        except QuiesceError as error:
+            raise QuiesceError(f"{row.table}:{row.line}: {error}") from error
+        return row
 
 
-def gated(result: RunResult, accepted: Sequence[str] = (), expected: Expectation | None = None) -> GatedRun:
-    """A row of the table decides first. Without one, a violation passes if the contract accepts all of it."""
-    covers = [covering(accepted, breach.property, _scenario(result, breach)) for breach in result.breaches]
-    entries = tuple(dict.fromkeys(entry for cover in covers for entry in cover))
+def failures_of(gate: GateResult) -> Baseline:
+    return Baseline((cause, scenario) for run in gate.runs for cause, scenario in _failures(run.result) if scenario)
+
+
+def _failures(result: RunResult) -> Iterator[tuple[Cause, str | None]]:
+    """Each cause of a violation, with its Workspace's scenario if that is known."""
+    scenarios = {timeline.workspace: timeline.scenario for timeline in result.timelines if timeline.scenario}
+    for breach in result.breaches if result.verdict is Verdict.VIOLATION else ():
+        yield from ((Cause(breach.property, text), scenarios.get(breach.workspace)) for text in breach.causes or ("",))
+
+
+def gated(
+    result: RunResult,
+    accepted: Sequence[str] = (),
+    expected: Expectation | None = None,
+    baseline: Baseline | None = None,
+) -> GatedRun:
+    """A row of the table decides first. Without one, a violation passes if all of it is accepted or known."""
+    entries: dict[str, None] = {}
+    new: dict[str, None] = {}
+    known = False
+    for cause, scenario in _failures(result):
+        if cover := covering(accepted, cause.property, scenario):
+            entries |= dict.fromkeys(cover)
+        elif baseline and scenario and baseline.knows(cause, scenario):
+            known = True
+        else:
+            new[cause.property] = None
     if expected:
         remark = mismatch(expected, result)
         undecided = result.verdict is Verdict.INCONCLUSIVE
         status: Status = "passed" if not remark else "inconclusive" if undecided else "failed"
-        return GatedRun(result, status, remark or "as expected", expected, entries)
-    if result.verdict is Verdict.VIOLATION and covers and all(covers):
-        remark = f"accepted by {', '.join(entries)}"
-        if any(timeline.verdict is Verdict.INCONCLUSIVE for timeline in result.timelines):
-            return GatedRun(result, "inconclusive", f"{remark}, but another Workspace is inconclusive", None, entries)
-        return GatedRun(result, "passed", remark, None, entries)
-    uncovered = dict.fromkeys(b.property for b, cover in zip(result.breaches, covers, strict=True) if not cover)
-    remark = f"not accepted: {', '.join(uncovered)}" if accepted and uncovered else ""
-    return GatedRun(result, STATUSES[result.verdict], remark, None, entries)
-
-
-def _scenario(result: RunResult, breach: Breach) -> Scenario | None:
-    names = (timeline.scenario for timeline in result.timelines if timeline.workspace == breach.workspace)
-    return next((Scenario(name, tuple(name.split("+"))) for name in names if name), None)
-
-
-def _check_contract(judge: Judge, name: str | None) -> None:
-    contract = judge.contract(name).setting(judge.catalog.model, *judge.assignments)
-    if contract.accepted:
-        check_entries(judge.catalog.model, narration_of(judge.catalog), contract)
-
-
-def _pinned(judge: Judge, row: Expectation) -> Expectation:
-    """A contract's file is looked for beside the table first."""
-    if row.contract is None:
-        return row
-    beside = os.path.join(os.path.dirname(row.table), row.contract)
-    if row.contract not in judge.catalog.names("contract") and os.path.isfile(beside):
-        row = replace(row, contract=beside)
-    try:
-        _check_contract(judge, row.contract)
-    except QuiesceError as error:
-        raise QuiesceError(f"{row.table}:{row.line}: {error}") from error
-    return row
+        return GatedRun(result, status, remark or "as expected", expected, tuple(entries))
+    if (entries or known) and not new:
+        remark = "known to the baseline" if known else f"accepted by {', '.join(entries)}"
+        if result.doubts:
+            return GatedRun(result, "inconclusive", f"{remark}, but the rest is not settled", None, tuple(entries))
+        return GatedRun(result, "passed", remark, None, tuple(entries))
+    remark = f"{'new' if baseline else 'not accepted'}: {', '.join(new)}" if new and (accepted or baseline) else ""
+    return GatedRun(result, STATUSES[result.verdict], remark, None, tuple(entries))
 
 
 class _Plan:
     """Which files are judged together, and under which contract."""
 
     def __init__(self, paths: Sequence[str], reading: Reading, contract: str | None) -> None:
-        self.folders, self.contract = [path for path in paths if os.path.isdir(path)], contract
+        self.folders, self.contract = paths, contract
         self.traces = {os.path.realpath(trace.files[0]): trace for trace in reading.traces}
         self.unread = {os.path.realpath(error.file): error for error in (*reading.skipped, *reading.errors)}
         self.errors = [_note(error) for error in reading.errors]
@@ -140,17 +186,14 @@ class _Plan:
                     self.tasks.append(Task(run, self.contract))
 
     def _locate(self, row: Expectation, name: str) -> str | None:
-        """A row's path starts at one of the folders given, at the table's folder, or at the working directory."""
+        """A row's path starts at a folder or archive given, at the table's folder, or at the working directory."""
         if "\0" in name:
             return None
         bases = (*self.folders, os.path.dirname(row.table), "")
-        found = [os.path.realpath(path) for base in bases if os.path.isfile(path := os.path.join(base, name))]
-        return next((file for file in found if file in self.traces or file in self.unread), next(iter(found), None))
+        places = [os.path.realpath(os.path.join(base, name)) for base in bases]
+        read = (file for file in places if file in self.traces or file in self.unread)
+        return next(read, None) or next(filter(os.path.isfile, places), None)
 
 
 def _note(error: TraceError) -> FileNote:
     return FileNote(error.file, error.reason, error.line)
-
-
-def _same(one: str, other: Path) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)

@@ -4,28 +4,22 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 
-from quiesce.checker.catalog import Catalog
 from quiesce.checker.conform.judging import judge
 from quiesce.checker.errors import QuiesceError
+from quiesce.checker.problem import Contract
 from quiesce.checker.results.conform import RunResult
 from quiesce.checker.results.gate import Expectation, FileNote
+from quiesce.choosing import ANY, catalog_of
 from quiesce.pool import cores, process_pool
+from quiesce.quoting import with_fields_only
 from quiesce.traces.events import Trace
 
 MAX_DEFAULT_JOBS = 8
 RUNS_PER_WORKER = 3
 """With fewer, a worker spends longer warming its caches than it saves."""
-
-
-_catalog = lru_cache(maxsize=4)(Catalog)
-
-
-def catalog_of(model: Path | None) -> Catalog:
-    """The matcher's caches hang on the catalog, so calls share one. An edited folder gets a new package name."""
-    return _catalog("quiesce.model" if model is None else Catalog.from_folder(model).package)
 
 
 @dataclass(frozen=True)
@@ -38,16 +32,20 @@ class Task:
 class Judge:
     """Made from plain names, so that another process can make its own."""
 
-    def __init__(self, model: Path | None, assignments: Sequence[str]) -> None:
-        self.model, self.assignments = model, tuple(assignments)
+    def __init__(self, model: Path | None, assignments: Sequence[str], whole_lines: bool) -> None:
+        self.model, self.assignments, self.whole_lines = model, tuple(assignments), whole_lines
         self.catalog = catalog_of(model)
-        self.contract = cache(self.catalog.contract)
+        self._contract = cache(self.catalog.contract)
 
-    def __reduce__(self) -> tuple[type["Judge"], tuple[Path | None, tuple[str, ...]]]:
-        return Judge, (self.model, self.assignments)
+    def __reduce__(self) -> tuple[type["Judge"], tuple[Path | None, tuple[str, ...], bool]]:
+        return Judge, (self.model, self.assignments, self.whole_lines)
+
+    def pinned(self, name: str | None) -> Contract | None:
+        return None if name in (None, ANY) else self._contract(name)
 
     def __call__(self, task: Task) -> RunResult:
-        return judge(self.catalog, task.run, self.contract(task.contract) if task.contract else None, self.assignments)
+        result = judge(self.catalog, task.run, self.pinned(task.contract), self.assignments, task.contract == ANY)
+        return result if self.whole_lines else with_fields_only(result, task.run)
 
 
 def judge_all(
@@ -65,7 +63,8 @@ def judge_all(
         except QuiesceError:
             raise
         except Exception as error:  # A traceback would exit 1, which means a violation.
-            reason = f"not judged, because of a defect in the checker or the model: {type(error).__name__}: {error}"
+            reason = f"not judged, because of a defect in the checker or the model: {type(error).__name__}"
+            reason += f": {error}" * one.whole_lines  # Its message may quote the log.
             done[number] = FileNote(tasks[number].run.files[0], reason)
         progress(f"judged {len(done)} of {len(tasks)} runs")
 

@@ -4,24 +4,19 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-import tomllib
 import traceback
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from quiesce.checker import ir
+from quiesce.checker.documents import Document
 from quiesce.checker.errors import ModelError, QuiesceError, unknown
 from quiesce.checker.language import Value
 from quiesce.checker.lifting import lift
-from quiesce.checker.problem import MAX_COUNT, Budget, Contract, Scope, check_fault, parse_value
-
-T = TypeVar("T")
-FORMAT = 1
-MAX_BYTES = 1 << 20
-KINDS = {str: "a string", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
+from quiesce.checker.problem import Budget, Contract, Problem, Scope, check_fault
+from quiesce.checker.stepper import Stepper
 
 
 class Catalog:
@@ -30,6 +25,8 @@ class Catalog:
     def __init__(self, package: str) -> None:
         self.package = package
         self.folder = Path(importlib.import_module(package).__path__[0])
+        self.opened: set[Path] = set()
+        """The contracts and scopes that have been read, which no output may replace."""
 
     @classmethod
     def from_folder(cls, folder: Path) -> "Catalog":
@@ -76,7 +73,7 @@ class Catalog:
 
     def contract(self, name: str | None = None) -> Contract:
         """A shipped contract by name, or a file by path."""
-        name = name or str(self.module("protocol").DEFAULT_CONTRACT)
+        name = str(self.module("protocol").DEFAULT_CONTRACT) if name is None else name
         chain = self._chain("contract", name, {"rules", "accepted", "group"})
         rules: dict[str, Value] = {name: spec.about.default for name, spec in self.model.rules.items()}
         accepted: list[str] = []
@@ -111,93 +108,45 @@ class Catalog:
             raise QuiesceError(f"{own.where('sizes')}: [sizes] needs {', '.join(missing)}")
         sizes = {sort: sizes[sort] for sort in self.model.sorts}
         meaning, routine = own.take("meaning", str, ""), own.take("routine", bool, True)
-        return Scope(name, sizes, options, budgets, tuple(fair), meaning, routine)
+        scope = Scope(name, sizes, options, budgets, tuple(fair), meaning, routine)
+        if (empty := [sort for sort in sizes if not sizes[sort]]) and self._stands_still(scope):
+            where = next(each for each in reversed(chain) if empty[0] in each.take("sizes", dict, {})).where(empty[0])
+            raise QuiesceError(f"{where}: nothing can happen in a scope with no {' and no '.join(empty)}")
+        return scope
 
-    def _budget(self, document: "_Document", entry: object) -> Budget:
+    def _stands_still(self, scope: Scope) -> bool:
+        problem = Problem(self.model, self.contract(), scope)
+        start = problem.layout.initial
+        return all(move.target in (None, start) for move in Stepper(problem).successors(start))
+
+    def _budget(self, document: Document, entry: object) -> Budget:
         table = document.inside(entry, {"kinds", "count"})
+        if not table.strings("kinds"):
+            raise QuiesceError(
+                f"{document.where('faults')}: a budget of faults needs `kinds`; `quiesce rules` lists them"
+            )
         for kind in table.strings("kinds"):
             check_fault(self.model, kind, document.where(kind))
         return Budget(tuple(table.strings("kinds")), table.count("count"))
 
-    def _document(self, kind: str, name: str, named_by: "_Document | None" = None) -> "_Document":
+    def _document(self, kind: str, name: str, named_by: Document | None = None) -> Document:
         if name in self.names(kind):
-            return _Document.read(self.folder / f"{kind}s" / f"{name}.toml")
+            return Document.read(self.folder / f"{kind}s" / f"{name}.toml")
         path = (named_by.path.parent if named_by else Path()) / name
         if not path.is_file() and path.suffix != ".toml" and len(Path(name).parts) <= 1:
             raise unknown(kind, name, self.names(kind), named_by.where("extends") if named_by else "")
-        return _Document.read(path)
+        return Document.read(path)
 
-    def _chain(self, kind: str, name: str, keys: set[str]) -> list["_Document"]:
+    def _chain(self, kind: str, name: str, keys: set[str]) -> list[Document]:
         """A file and all that it extends, the base first."""
         chain = [self._document(kind, name)]
         while True:
             document = chain[0].inside(chain[0].data, {"format", "extends", "meaning", "order", *keys})
-            if (version := document.take("format", int, FORMAT)) != FORMAT:
-                raise QuiesceError(f"{document.where('format')}: format {version}; this version reads {FORMAT}")
+            document.check_format()
+            self.opened.add(document.path)
             if "extends" not in document.data:
                 return chain
             base = self._document(kind, document.take("extends", str, ""), document)
             if any(base.path.samefile(seen.path) for seen in chain):
                 raise QuiesceError(f"{document.where('extends')}: this {kind} extends itself")
             chain.insert(0, base)
-
-
-class _Document:
-    """A TOML table whose errors name the file and the line."""
-
-    def __init__(self, path: Path, text: str, data: dict[str, Any]) -> None:
-        self.path, self.text, self.data = path, text, data
-
-    @classmethod
-    def read(cls, path: Path) -> "_Document":
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                raise QuiesceError(f"{path}: larger than the limit of 1 MiB")
-            text = path.read_text(encoding="utf-8-sig")
-            return cls(path, text, tomllib.loads(text))
-        except OSError as error:
-            raise QuiesceError(f"{path}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            raise QuiesceError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-        except (ValueError, RecursionError) as error:
-            raise QuiesceError(f"{path}: not valid TOML: {error}") from error
-
-    def where(self, word: str) -> str:
-        lines = (n for n, line in enumerate(self.text.split("\n"), 1) if word in line.partition("#")[0])
-        return f"{self.path}:{next(lines, 1)}"
-
-    def inside(self, data: object, keys: set[str]) -> "_Document":
-        if not isinstance(data, dict):
-            raise QuiesceError(f"{self.where(str(data))}: expected a table with {', '.join(sorted(keys))}")
-        for key in data:
-            if key not in keys:
-                raise unknown("key", key, sorted(keys), self.where(key))
-        return _Document(self.path, self.text, data)
-
-    def take(self, key: str, kind: type[T], default: T) -> T:
-        value = self.data.get(key, default)
-        if type(value) is not kind:
-            raise QuiesceError(f"{self.where(key)}: {key} must be {KINDS[kind]}")
-        return value
-
-    def count(self, key: str) -> int:
-        value = self.take(key, int, 1)
-        if not 0 <= value <= MAX_COUNT:
-            raise QuiesceError(f"{self.where(key)}: {key} must be from 0 to {MAX_COUNT}")
-        return value
-
-    def strings(self, key: str) -> list[str]:
-        values = self.take(key, list, [])
-        if not all(isinstance(value, str) for value in values):
-            raise QuiesceError(f"{self.where(key)}: {key} must be a list of strings")
-        return values
-
-    def settings(self, key: str, kind: str, specs: Mapping[str, ir.SettingSpec]) -> dict[str, Value]:
-        values = {}
-        for name, given in self.take(key, dict, {}).items():
-            if name in ("format", "extends", "meaning", "accepted", "faults", "fair"):
-                raise QuiesceError(f"{self.where(name)}: {name} belongs at the top of the file, above [{key}]")
-            if name not in specs:
-                raise unknown(kind, name, specs, self.where(name))
-            values[name] = parse_value(specs[name], given, self.where(name))
-        return values

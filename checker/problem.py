@@ -45,15 +45,17 @@ class Contract:
 
     def setting(self, model: ir.Model, *assignments: str) -> "Contract":
         """This contract with RULE=VALUE assignments applied."""
-        rules = dict(self.rules)
+        given: dict[str, Value] = {}
         for assignment in assignments:
             name, equals, value = (part.strip() for part in assignment.partition("="))
             if name not in model.rules:
                 raise unknown("rule", name, model.rules)
             if not equals:
                 raise QuiesceError(f"write {name}=VALUE; `quiesce rules` lists the values")
-            rules[name] = parse_value(model.rules[name], value)
-        return replace(self, rules=rules, changes=(*self.changes, *assignments))
+            parsed = parse_value(model.rules[name], value)
+            if given.setdefault(name, parsed) is not parsed:
+                raise QuiesceError(f"{name} is set twice, to different values")
+        return replace(self, rules={**self.rules, **given}, changes=(*self.changes, *assignments))
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,11 @@ class Scope:
     """The people whose steps can be relied on."""
     meaning: str = ""
     routine: bool = True
-    """Whether a search that names no scope covers it."""
+    """Whether `prove` searches it for a wedge before it looks for a proof."""
     added: tuple[str, ...] = ()
     """The faults added on top of its file."""
+    by_default: bool = False
+    """No scope was named, so this is one of all that ship, and the answer is about the contract as a whole."""
 
     def adding(self, model: ir.Model, *faults: str) -> "Scope":
         """This scope with one more occurrence of each fault."""

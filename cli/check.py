@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from quiesce.cli import options as shared
+from quiesce.cli.outputs import check_outputs, save_baseline, write_report
 from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, search_options
 
 ShowOption = Annotated[
@@ -16,10 +17,12 @@ ShowOption = Annotated[
 
 def check(
     contract: shared.ContractArgument = None,
-    scope: shared.ScopeOption = None,
+    names: shared.ScopeOption = None,
     assignments: shared.SetOption = None,
     faults: shared.FaultOption = None,
     properties: shared.PropertyOption = None,
+    baseline: shared.BaselineOption = None,
+    write_baseline: shared.WriteBaselineOption = None,
     show: ShowOption = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Also show bookkeeping steps, and steps never taken.")
@@ -32,24 +35,33 @@ def check(
     as_json: shared.JsonOption = False,
     html: shared.HtmlOption = None,
 ) -> None:
-    """Does a contract hold in a scope? If not, the shortest story of how it fails."""
+    """Does a contract hold in every scope? If not, the shortest story of how it fails."""
+    from quiesce import choosing
+    from quiesce.checker.baseline import Baseline
     from quiesce.checker.errors import unknown
     from quiesce.checker.explore import checking
     from quiesce.cli.progress import progress
     from quiesce.reports import check_json, check_text, text
 
-    shared.spare_inputs([html], [contract, scope])
-    catalog = shared.open_catalog(model)
-    chosen = shared.chosen_contract(catalog, contract, assignments)
-    scopes = shared.chosen_scopes(catalog, scope, faults)
-    asked = shared.chosen_properties(catalog, properties) if properties else None
+    catalog = choosing.catalog_of(model)
+    chosen = choosing.chosen_contract(catalog, contract, assignments)
+    scopes = choosing.chosen_scopes(catalog, names, faults)
+    asked = choosing.chosen_properties(catalog, properties)
     for name in (wanted.partition("/")[0] for wanted in show or ()):
         if name != "all" and name not in catalog.model.properties:
             raise unknown("property", name, catalog.model.properties, "--show")
+    known = Baseline.read(baseline, catalog.model.properties) if baseline else None
+    check_outputs([html, write_baseline], [catalog], [baseline])
     with progress() as report:
         options = search_options(engine, max_states, max_memory, model, report)
         options = replace(options, symmetry=not no_symmetry, pictures=html is not None)
-        result = checking.check(catalog, chosen, scopes, asked, options)
+        result = checking.check(
+            catalog, chosen, scopes, asked, options, known, every_failure=bool(show or write_baseline)
+        )
+    if write_baseline:
+        save_baseline(
+            write_baseline, checking.failures_of(result), "" if result.complete else "the search is incomplete"
+        )
     if as_json:
         print(check_json.check_json(result))
     else:
@@ -57,5 +69,5 @@ def check(
     if html is not None:
         from quiesce.reports.html import check_page
 
-        shared.write_file(html, check_page(result))
+        write_report(html, check_page(result))
     raise typer.Exit(EXITS[result.outcome])

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
 from quiesce.cli.options import Exit
+from quiesce.cli.outputs import check_outputs, save_baseline, write_report
+from quiesce.cli.streams import complain
 
 if TYPE_CHECKING:
     from quiesce.checker.results.gate import GateResult
@@ -19,7 +20,15 @@ if TYPE_CHECKING:
 EXITS = {"passed": Exit.GOOD, "failed": Exit.VIOLATION, "error": Exit.USAGE, "inconclusive": Exit.INCONCLUSIVE}
 
 PathsArgument = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="Logs, gzipped or not; folders of them; - for standard input.")
+    list[str], typer.Argument(metavar="PATH...", help="Logs; folders or zip archives of them; - for standard input.")
+]
+ContractOption = Annotated[
+    str | None,
+    typer.Option(
+        "--contract",
+        metavar="C",
+        help="For the logs: a shipped contract, a TOML file, or any. Default: landed or a dated one.",
+    ),
 ]
 JobsOption = Annotated[
     int | None, typer.Option("--jobs", metavar="N", min=1, help="Runs to judge at once. Default: one for each core.")
@@ -28,14 +37,14 @@ JobsOption = Annotated[
 
 def conform(
     paths: PathsArgument,
-    contract: Annotated[
-        str | None,
-        typer.Option("--contract", metavar="C", help="A shipped contract or a TOML file. Default: any that ships."),
-    ] = None,
+    contract: ContractOption = None,
     assignments: shared.SetOption = None,
     expect: Annotated[
         Path | None, typer.Option("--expect", metavar="FILE", help="A table of each run's contract and verdict.")
     ] = None,
+    baseline: shared.BaselineOption = None,
+    write_baseline: shared.WriteBaselineOption = None,
+    whole_lines: shared.WholeLinesOption = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Tell every run in full, with its timeline and every failed guard.")
     ] = False,
@@ -48,29 +57,27 @@ def conform(
 ) -> None:
     """Did these runs follow the contract, and did they end well?"""
     from quiesce.cli.progress import progress
-    from quiesce.gate import judge_paths
+    from quiesce.gate import Gate, failures_of
     from quiesce.reports import conform_json, conform_text, text
 
-    if contract == "":
-        raise QuiesceError("--contract is empty; name a contract, or leave the option out")
-    outputs = (junit, markdown, html)
-    shared.spare_inputs(outputs, [*paths, expect, contract])
+    judging = Gate(contract, assignments or (), expect, model, whole_lines, baseline)
+    outputs = [path for path in (junit, markdown, html, write_baseline) if path]
+    check_outputs(outputs, [judging.catalog], [*paths, expect, baseline])
     with progress() as report:
-        gate = judge_paths(paths, contract, assignments or (), expect, model, jobs, report)
-    shared.spare_inputs(
-        outputs, [file for run in gate.runs for file in run.result.files] + [e.file for e in gate.errors]
-    )
+        gate = judging.judge(paths, jobs, report, outputs)
+    _write_reports(gate, junit, markdown)
+    if html:
+        from quiesce.reports.html import conform_page
+
+        write_report(html, conform_page(gate, contract or "", assignments or (), str(model or "")))
+    if write_baseline:
+        save_baseline(write_baseline, failures_of(gate), "some input could not be judged" * (gate.status == "error"))
     if as_json:
         print(conform_json.conform_json(gate))
     else:
         text.show(conform_text.conform_lines(gate, verbose))
     complain_of(gate)
     _annotate(gate, as_json)
-    _write_reports(gate, junit, markdown)
-    if html:
-        from quiesce.reports.html import conform_page
-
-        shared.write_file(html, conform_page(gate, contract or "", assignments or (), str(model or "")))
     raise typer.Exit(EXITS[gate.status])
 
 
@@ -80,7 +87,7 @@ def complain_of(gate: GateResult) -> None:
 
     sys.stdout.flush()
     for line in error_lines(gate):
-        shared.complain(line.text)
+        complain(line.text)
 
 
 def _annotate(gate: GateResult, as_json: bool) -> None:
@@ -96,8 +103,8 @@ def _write_reports(gate: GateResult, junit: Path | None, markdown: Path | None) 
     if junit:
         from quiesce.reports.conform_junit import conform_junit
 
-        shared.write_file(junit, conform_junit(gate))
+        write_report(junit, conform_junit(gate))
     if markdown:
         from quiesce.reports.conform_markdown import conform_markdown
 
-        shared.write_file(markdown, conform_markdown(gate))
+        write_report(markdown, conform_markdown(gate))

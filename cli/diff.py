@@ -6,14 +6,16 @@ from typing import Annotated
 
 import typer
 
+from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
+from quiesce.cli.outputs import check_outputs, write_report
 from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, search_options
 
 
 def diff(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The contract before: a shipped one or a TOML file.")],
     head: Annotated[str, typer.Argument(metavar="HEAD", help="The contract after.")],
-    scope: shared.ScopeOption = None,
+    names: shared.ScopeOption = None,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="RULE=VALUE", help="Change a rule of HEAD. Repeatable.")
     ] = None,
@@ -34,20 +36,23 @@ def diff(
     html: shared.HtmlOption = None,
 ) -> None:
     """What does a change of contract fix, and what does it break? Exits 1 only if something is newly broken."""
+    from quiesce import choosing
     from quiesce.checker.design import comparing
     from quiesce.cli.progress import progress
     from quiesce.reports import design_json, diff_markdown, diff_text, text
 
-    shared.spare_inputs([markdown, html], [base, head, scope])
-    new = shared.open_catalog(model)
-    old = new if base_model is None else shared.open_catalog(base_model)
-    scopes = shared.chosen_scopes(new, scope, faults)
+    new = choosing.catalog_of(model)
+    old = new if base_model is None else choosing.catalog_of(base_model)
+    scopes = choosing.chosen_scopes(new, names, faults)
     # A fault that only the newer model has cannot happen in the older one.
     older = {part for fault in old.model.faults for part in (fault, fault.partition(":")[0])}
-    old_scopes = [old.scope(s.name).adding(old.model, *(f for f in s.added if f in older)) for s in scopes]
-    before = comparing.Version(old, old.contract(base), old_scopes, str(base_model or ""))
-    after = comparing.Version(new, shared.chosen_contract(new, head, assignments), scopes)
-    asked = shared.chosen_properties(new, properties) if properties else None
+    old_scopes = choosing.chosen_scopes(old, names, [f for f in faults or () if f in older])
+    if [scope.name for scope in old_scopes] != [scope.name for scope in scopes]:
+        raise QuiesceError("the two models ship different scopes; name those to compare with --scope")
+    before = comparing.Version(old, choosing.chosen_contract(old, base), old_scopes, str(base_model or ""))
+    after = comparing.Version(new, choosing.chosen_contract(new, head, assignments), scopes)
+    asked = choosing.chosen_properties(new, properties)
+    check_outputs([markdown, html], [old, new])
     with progress() as report:
         options = replace(search_options(engine, max_states, max_memory, model, report), pictures=html is not None)
         result = comparing.diff(before, after, asked, options)
@@ -56,9 +61,9 @@ def diff(
     else:
         text.show(diff_text.diff_lines(result, show or ()))
     if markdown is not None:
-        shared.write_file(markdown, diff_markdown.diff_markdown(result))
+        write_report(markdown, diff_markdown.diff_markdown(result))
     if html is not None:
         from quiesce.reports.html import diff_page
 
-        shared.write_file(html, diff_page(result))
+        write_report(html, diff_page(result))
     raise typer.Exit(EXITS[result.outcome])

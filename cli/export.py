@@ -10,6 +10,8 @@ import typer
 
 from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
+from quiesce.cli.outputs import check_outputs, write_file
+from quiesce.cli.prove import ended_by_ctrl_c
 
 if TYPE_CHECKING:
     from quiesce.checker.catalog import Catalog
@@ -31,8 +33,8 @@ def export(
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write. For smtlib, a folder.")
     ],
     contract: shared.ContractArgument = None,
-    scope: Annotated[
-        str | None,
+    names: Annotated[
+        list[str] | None,
         typer.Option(
             "--scope", metavar="S", help="A shipped scope or a TOML file. Default: the smallest; for smtlib, any size."
         ),
@@ -48,29 +50,38 @@ def export(
 
     graphml is every state of a small scope. With --property, it is the states around that property's counterexample.
 
-    smtlib is one file for each step of each proof, with that step's obligations.
+    smtlib is one file for each step of each proof, with that step's obligations. Several scopes get a folder each.
     """
+    from quiesce import choosing
     from quiesce.checker.problem import Problem
 
-    shared.spare_inputs([output], [contract, scope])
-    catalog = shared.open_catalog(model)
-    chosen = shared.chosen_contract(catalog, contract, assignments)
-    asked = shared.chosen_properties(catalog, properties) if properties else []
+    catalog = choosing.catalog_of(model)
+    chosen = choosing.chosen_contract(catalog, contract, assignments)
+    asked = choosing.chosen_properties(catalog, properties)
     if format is Format.SMTLIB:
         from quiesce.checker.prove.smtlib import obligations
 
         if faults:
             raise QuiesceError("--fault does not apply to smtlib: a proof allows any number of faults")
-        files = list(obligations(catalog, chosen, asked or None, catalog.scope(scope) if scope else None))
-        for name, text in files:
-            shared.write_file(output / name, text)
+        scopes = choosing.chosen_scopes(catalog, names) if names else []
+        with ended_by_ctrl_c():
+            files = [
+                (output / (Path(scope.name).stem if scope and scopes[1:] else "") / name, text)
+                for scope in scopes or (None,)
+                for name, text in obligations(catalog, chosen, asked or None, scope)
+            ]
+        check_outputs([path for path, _ in files], [catalog])
+        for path, text in files:
+            write_file(path, text)
         _announce(output, f"the obligations of {chosen.name}, in {len(files)} files")
         return
-    if not (scopes := shared.chosen_scopes(catalog, scope, faults)):
-        raise QuiesceError("this model has no routine scope; name one with --scope")
+    scopes = choosing.chosen_scopes(catalog, names, faults)
+    if names and scopes[1:]:
+        raise QuiesceError(f"a {format.value} file holds one scope; export each --scope to its own")
+    check_outputs([output], [catalog])
     problem = Problem(catalog.model, chosen, scopes[0])
     text, contents = _promela(problem, asked) if format is Format.PROMELA else _graphml(catalog, problem, asked)
-    shared.write_file(output, text)
+    write_file(output, text)
     _announce(output, f"{chosen.name} in {problem.scope.name}, {contents}")
 
 

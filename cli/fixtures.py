@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from quiesce.cli import options as shared
+from quiesce.cli.outputs import check_outputs, write_report
 
 FORMAT = 1
 
@@ -21,15 +22,16 @@ def fixtures(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Call sequences with the Broker's expected answers, as JSON, for unit tests."""
+    from quiesce import choosing
     from quiesce.checker.problem import Problem, Scope
 
-    shared.spare_inputs([output], [contract])
-    catalog = shared.open_catalog(model)
-    chosen, source = shared.chosen_contract(catalog, contract, assignments), catalog.module("fixtures")
+    catalog = choosing.catalog_of(model)
+    chosen, source = choosing.chosen_contract(catalog, contract, assignments), catalog.module("fixtures")
+    check_outputs([output], [catalog])
     scope = Scope("fixtures", {sort: source.SIZES.get(sort, 1) for sort in catalog.model.sorts})
     derived = source.fixtures(Problem(catalog.model, chosen, scope))
     text = json.dumps({"format": FORMAT, "contract": chosen.name, "changes": chosen.changes, **derived}, indent=1)
     if output:
-        shared.write_file(output, f"{text}\n")
+        write_report(output, f"{text}\n")
     if as_json or not output:
         print(text)

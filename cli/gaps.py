@@ -21,22 +21,22 @@ def gaps(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Which scenarios has this rig never run?"""
+    from quiesce import choosing
     from quiesce.checker.explore.examining import Options
     from quiesce.cli.progress import progress
     from quiesce.coverage import find_gaps
-    from quiesce.gate import judge_paths
+    from quiesce.gate import Gate
     from quiesce.reports import gaps_text, text
-    from quiesce.workers import catalog_of
 
-    catalog = catalog_of(model)
-    chosen = shared.chosen_contract(catalog, contract, assignments)
+    catalog = choosing.catalog_of(model)
+    chosen = choosing.chosen_contract(catalog, contract, assignments)
     with progress() as report:
-        gate = judge_paths(paths, model=model, jobs=jobs, progress=report)
+        gate = Gate(choosing.ANY, model=model).judge(paths, jobs, report)
         runs = [run.result for run in gate.runs]
         result = find_gaps(catalog, chosen, runs, Options(progress=report)) if runs else None
     if result and as_json:
         print(gaps_text.gaps_json(result, gate))
     elif result:
-        text.show(gaps_text.gaps_lines(result, verbose))
+        text.show(gaps_text.gaps_lines(result, gate, verbose))
     complain_of(gate)
     raise typer.Exit(Exit.USAGE if gate.errors or not result else Exit.INCONCLUSIVE if result.shortfall else Exit.GOOD)

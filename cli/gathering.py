@@ -1,12 +1,13 @@
 """Runs all that a report shows, on several cores."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from quiesce import choosing
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.listing import listing, rule_table
 from quiesce.checker.errors import QuiesceError
@@ -17,7 +18,8 @@ from quiesce.checker.results.gaps import GapsResult
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, Judged, ReportResult
-from quiesce.cli import options as shared
+from quiesce.cli.outputs import check_outputs
+from quiesce.gate import Gate
 from quiesce.pool import FORKS, cores, process_pool
 
 MAIN_GROUP = "main"
@@ -40,6 +42,7 @@ class Order:
     pinned: str | None = None
     expect: Path | None = None
     model: Path | None = None
+    whole_lines: bool = False
 
     def words(self) -> Iterator[str]:
         """The arguments that ask for the same."""
@@ -56,23 +59,20 @@ class Order:
             yield from (word for value in values if value for word in (flag, str(value)))
         if not self.proofs:
             yield "--no-proofs"
+        if self.whole_lines:
+            yield "--whole-lines"
 
 
 @dataclass(frozen=True)
 class _Search:
     contract: str
-    scope: str | None
-    """None means the routine scopes."""
-    properties: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"exploring {self.contract}" + (f" in {self.scope}" if self.scope else "")
+        return f"exploring {self.contract}"
 
     def run(self, catalog: Catalog, order: Order, options: Options) -> CheckResult:
-        contract = shared.chosen_contract(catalog, self.contract, order.assignments)
-        return check(
-            catalog, contract, shared.chosen_scopes(catalog, self.scope, order.faults), self.properties, options
-        )
+        contract = choosing.chosen_contract(catalog, self.contract, order.assignments)
+        return check(catalog, contract, choosing.chosen_scopes(catalog, order.scopes, order.faults), None, options)
 
 
 @dataclass(frozen=True)
@@ -85,25 +85,31 @@ class _Proving:
     def run(self, catalog: Catalog, order: Order, options: Options) -> ProveResult:
         from quiesce.checker.prove.proving import prove
 
-        contract = shared.chosen_contract(catalog, self.contract, order.assignments)
+        contract = choosing.chosen_contract(catalog, self.contract, order.assignments)
         return prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model)
 
 
 _Job = _Search | _Proving
 
 
-def gather(order: Order, options: Options, jobs: int | None = None) -> ReportResult:
-    """Every name is checked, and the logs are read, before the long searches start."""
-    catalog = shared.open_catalog(order.model)
+def gather(order: Order, options: Options, jobs: int | None, output: Path) -> ReportResult:
+    """Every name and the output are checked, and the logs are read, before the long searches start."""
+    catalog = choosing.catalog_of(order.model)
     model, shipped = catalog.model, catalog.contracts()
     names = order.contracts or [c.name for c in shipped if c.group == MAIN_GROUP] or [c.name for c in shipped]
-    contracts = [shared.chosen_contract(catalog, name, order.assignments) for name in names]
-    for scope in order.scopes or [None]:
-        shared.chosen_scopes(catalog, scope, order.faults)
+    contracts = [choosing.chosen_contract(catalog, name, order.assignments) for name in names]
+    choosing.chosen_scopes(catalog, order.scopes, order.faults)
+    gate = Gate(order.pinned, order.assignments, order.expect, order.model, order.whole_lines)
+    check_outputs([output], [catalog], [*order.traces, order.expect])
     focus = next((c for c in contracts if c.name == catalog.contract().name), contracts[0])
-    judged = _judge(order, jobs, options.progress) if order.traces else None
+    judged = None
+    if order.traces:
+        runs = gate.judge(order.traces, jobs, options.progress, [output])
+        judged = Judged(runs, order.pinned or "", order.assignments, str(order.model or ""))
     gaps = _gaps(catalog, order, focus, judged, options) if judged else None
-    done = _run_all(list(_jobs(catalog, order, names)), catalog, order, replace(options, pictures=True), jobs)
+    # Later contracts have fewer wedges and so more states. Starting with them lets the cores finish together.
+    searches: list[_Job] = [*map(_Search, reversed(names)), *map(_Proving, names if order.proofs else ())]
+    done = _run_all(searches, catalog, order, replace(options, pictures=True), jobs)
 
     def column(contract: Contract) -> ContractReport:
         own = [result for result in done if result.contract == contract.name]
@@ -133,30 +139,14 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
-def _judge(order: Order, jobs: int | None, progress: Callable[[str], None]) -> Judged:
-    from quiesce.gate import judge_paths
-
-    gate = judge_paths(order.traces, order.pinned, order.assignments, order.expect, order.model, jobs, progress)
-    return Judged(gate, order.pinned or "", order.assignments, str(order.model or ""))
-
-
 def _gaps(catalog: Catalog, order: Order, focus: Contract, judged: Judged, options: Options) -> GapsResult | None:
     from quiesce.coverage import find_gaps
 
     if not judged.gate.runs or not (catalog.folder / "coverage.py").is_file():
         return None
-    contract = shared.chosen_contract(catalog, order.pinned, order.assignments) if order.pinned else focus
+    pinned = order.pinned not in (None, choosing.ANY)
+    contract = choosing.chosen_contract(catalog, order.pinned, order.assignments) if pinned else focus
     return find_gaps(catalog, contract, [run.result for run in judged.gate.runs], options)
-
-
-def _jobs(catalog: Catalog, order: Order, names: Sequence[str]) -> Iterator[_Job]:
-    """The longest first, so that the cores finish together."""
-    yield from (_Search(name, scope) for scope in order.scopes or [None] for name in names)
-    if not order.scopes and (safety := [p for p in catalog.model.properties if not catalog.model.is_liveness(p)]):
-        large = [scope.name for scope in catalog.scopes() if not scope.routine]
-        yield from (_Search(name, scope, tuple(safety)) for scope in large for name in names)
-    if order.proofs:
-        yield from map(_Proving, names)
 
 
 def _run_all(
@@ -181,7 +171,7 @@ _assigned: tuple[Catalog, Order]
 
 def _start(order: Order, catalog: Catalog | None) -> None:
     global _assigned
-    _assigned = catalog or shared.open_catalog(order.model), order
+    _assigned = catalog or choosing.catalog_of(order.model), order
 
 
 def _work(job: _Job, options: Options) -> CheckResult | ProveResult:

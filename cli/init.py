@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from quiesce.checker.errors import QuiesceError
-from quiesce.cli import options as shared
 
 
 def init(
@@ -18,9 +17,10 @@ def init(
     ] = None,
 ) -> None:
     """Copy the model, to edit it and use it with --model DIR."""
+    from quiesce import choosing
     from quiesce.reports.text import Line, show
 
-    source = shared.open_catalog(model).folder
+    source = choosing.catalog_of(model).folder
     files = [path for path in sorted(source.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

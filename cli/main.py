@@ -1,13 +1,15 @@
 """The `quiesce` command. Each subcommand's module imports what is heavy only when it runs."""
 
 import importlib
-import sys
-from typing import Annotated
+import traceback
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from quiesce.checker.errors import QuiesceError
-from quiesce.cli.options import Exit, complain
+from quiesce.cli.options import Exit
+from quiesce.cli.streams import complain, guarded_streams
 
 COMMANDS = (
     "check",
@@ -28,7 +30,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    epilog="Exit status: 0 good; 1 a violation or deviation; 2 wrong usage or unreadable input; 3 inconclusive.",
+    epilog="Exit status: 0 good; 1 a violation or deviation; 2 wrong usage, or failed input or output; 3 inconclusive.",
 )
 
 
@@ -47,16 +49,49 @@ def quiesce(
     """Check the managed-agent protocol, and hold real logs against it."""
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The parser would keep only the last of a repeated option, and take an empty path for the working folder."""
+        values, _, order = self.make_parser(ctx).parse_args(list(args))
+        for parameter in order:
+            is_option, value = parameter.param_type_name == "option", values.get(parameter.name or "")
+            name = parameter.opts[0] if is_option else (parameter.metavar or "an argument").strip("[].")
+            if isinstance(value, str) and order.count(parameter) > 1:
+                raise QuiesceError(f"{name} is given twice, and takes one value")
+            if "" in (value if isinstance(value, list | tuple) else [value]):
+                raise QuiesceError(f"{name} is empty, perhaps from an unset variable; give a value, or leave it out")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Some versions of typer exit 1 on Ctrl-C."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise typer.Exit(Exit.INTERRUPTED) from None
+
+
 for _name in COMMANDS:
-    app.command(_name)(getattr(importlib.import_module(f"quiesce.cli.{_name}"), _name))
+    app.command(_name, cls=_Command)(getattr(importlib.import_module(f"quiesce.cli.{_name}"), _name))
 
 
 def main() -> None:
-    try:
-        app(prog_name="quiesce")
-    except QuiesceError as error:
-        complain(str(error))
-        sys.exit(Exit.USAGE)
+    """Exit 1 is for verdicts alone, so nothing else may end the process with it."""
+    with guarded_streams() as lost:
+        status: object = Exit.USAGE
+        try:
+            app(prog_name="quiesce")
+        except SystemExit as ended:
+            status = ended.code
+        except QuiesceError as error:
+            complain(str(error))
+        except OSError as error:
+            complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except MemoryError:
+            complain("memory ran out")
+        except Exception:
+            traceback.print_exc()
+            complain("there is no verdict, because of a defect in the checker or the model")
+        raise SystemExit(Exit.USAGE if lost() else status)
 
 
 if __name__ == "__main__":

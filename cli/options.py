@@ -1,21 +1,11 @@
-"""What the commands share: their common options, exit statuses and output files."""
+"""What the commands share: their common options and exit statuses."""
 
-from __future__ import annotations
-
-import os
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-from quiesce.checker.errors import QuiesceError, unknown
-
-if TYPE_CHECKING:
-    from quiesce.checker.catalog import Catalog
-    from quiesce.checker.problem import Contract, Scope
 
 
 class Exit(IntEnum):
@@ -23,6 +13,7 @@ class Exit(IntEnum):
     VIOLATION = 1
     USAGE = 2
     INCONCLUSIVE = 3
+    INTERRUPTED = 130
 
 
 def worst(statuses: Iterable[Exit]) -> Exit:
@@ -34,7 +25,8 @@ ContractArgument = Annotated[
     str | None, typer.Argument(metavar="[CONTRACT]", help="A shipped contract or a TOML file. Default: landed.")
 ]
 ScopeOption = Annotated[
-    str | None, typer.Option("--scope", metavar="S", help="A shipped scope or a TOML file. Default: all but full.")
+    list[str] | None,
+    typer.Option("--scope", metavar="S", help="A shipped scope or a TOML file. Repeatable. Default: all that ship."),
 ]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="RULE=VALUE", help="Change a rule. Repeatable.")]
 FaultOption = Annotated[
@@ -52,45 +44,12 @@ HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help=
 MarkdownOption = Annotated[
     Path | None, typer.Option("--markdown", metavar="FILE", help="Also write a summary for a pull request.")
 ]
-
-
-def open_catalog(folder: Path | None) -> Catalog:
-    from quiesce.checker.catalog import Catalog
-
-    return Catalog("quiesce.model") if folder is None else Catalog.from_folder(folder)
-
-
-def chosen_contract(catalog: Catalog, name: str | None, assignments: Sequence[str] | None) -> Contract:
-    return catalog.contract(name).setting(catalog.model, *assignments or ())
-
-
-def chosen_scopes(catalog: Catalog, name: str | None, faults: Sequence[str] | None) -> list[Scope]:
-    scopes = [catalog.scope(name)] if name else [scope for scope in catalog.scopes() if scope.routine]
-    return [scope.adding(catalog.model, *faults or ()) for scope in scopes]
-
-
-def chosen_properties(catalog: Catalog, names: Sequence[str] | None) -> list[str]:
-    for name in names or ():
-        if name not in catalog.model.properties:
-            raise unknown("property", name, catalog.model.properties)
-    return list(dict.fromkeys(names or catalog.model.properties))
-
-
-def spare_inputs(outputs: Iterable[Path | None], inputs: Sequence[str | Path | None]) -> None:
-    """Refuse to write over a file that the command reads. An input may also be a shipped name, or absent."""
-    for output in outputs:
-        if output and os.path.isfile(output) and any(i and os.path.isfile(i) and output.samefile(i) for i in inputs):
-            raise QuiesceError(f"{output}: this is an input; write the output elsewhere")
-
-
-def write_file(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise QuiesceError(f"{path}: cannot write: {error.strerror}") from error
-
-
-def complain(message: str) -> None:
-    """One line on standard error. A control character from a file name or a log must not reach the terminal."""
-    print("quiesce:", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message), file=sys.stderr)
+BaselineOption = Annotated[
+    Path | None, typer.Option("--baseline", metavar="FILE", help="Fail only on what this file does not know.")
+]
+WriteBaselineOption = Annotated[
+    Path | None, typer.Option("--write-baseline", metavar="FILE", help="Save the failures, to use with --baseline.")
+]
+WholeLinesOption = Annotated[
+    bool, typer.Option("--whole-lines", help="Quote the logs' lines whole. They may hold prompts and secrets.")
+]

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from quiesce.checker.errors import QuiesceError
-from quiesce.cli.options import complain
+from quiesce.cli.streams import complain
 
 
 class Server(StrEnum):
@@ -76,8 +76,9 @@ def record(
 
     async def serve(recorder: Recorder) -> None:
         stop = asyncio.Event()
+        loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         print(proxy.url, flush=True)
         complain(f"{'appending' if recorder.appending else 'recording'} calls to {url} in {output}")
         await proxy.serve(recorder, stop)

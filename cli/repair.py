@@ -10,7 +10,7 @@ from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxState
 
 def repair(
     contract: shared.ContractArgument = None,
-    scope: shared.ScopeOption = None,
+    names: shared.ScopeOption = None,
     assignments: shared.SetOption = None,
     faults: shared.FaultOption = None,
     properties: Annotated[
@@ -27,14 +27,15 @@ def repair(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Which sets of rule changes make it hold, with no change to spare? Exits 1 if there is none."""
+    from quiesce import choosing
     from quiesce.checker.design import repairing
     from quiesce.cli.progress import progress
     from quiesce.reports import design_json, repair_text, text
 
-    catalog = shared.open_catalog(model)
-    chosen = shared.chosen_contract(catalog, contract, assignments)
-    scopes = shared.chosen_scopes(catalog, scope, faults)
-    asked = shared.chosen_properties(catalog, properties) if properties else None
+    catalog = choosing.catalog_of(model)
+    chosen = choosing.chosen_contract(catalog, contract, assignments)
+    scopes = choosing.chosen_scopes(catalog, names, faults)
+    asked = choosing.chosen_properties(catalog, properties)
     with progress() as report:
         options = search_options(engine, max_states, max_memory, model, report)
         result = repairing.repair(catalog, chosen, scopes, asked, options, max_changes)

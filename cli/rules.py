@@ -15,10 +15,11 @@ def rules(
     as_json: shared.JsonOption = False,
 ) -> None:
     """List the rules and their values in each contract, then the contracts, scopes, properties and faults."""
+    from quiesce import choosing
     from quiesce.checker.design.listing import listing
     from quiesce.reports import design_json, rules_text, text
 
-    result = listing(shared.open_catalog(model), names or ())
+    result = listing(choosing.catalog_of(model), names or ())
     if as_json:
         print(design_json.listing_json(result))
     else:

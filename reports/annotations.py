@@ -35,6 +35,7 @@ def annotations(gate: GateResult, root: str = "") -> Iterator[str]:
 def _place(run: GatedRun) -> tuple[str, int | None]:
     result = run.result
     lines = [deviation.line for deviation in result.deviations] + [breach.line for breach in result.breaches]
+    lines += [line for doubt in result.doubts for line in doubt.lines]
     return next(((line.file, line.line) for line in lines if line and line.line), (result.files[0], None))
 
 
@@ -45,5 +46,7 @@ def _message(run: GatedRun) -> Iterator[Line]:
         yield from deviation_lines(result.deviations[0])
     elif result.breaches and result.breaches[0].wedge:
         yield from brief_lines(result.breaches[0].wedge)
+    if result.fits_instead:
+        yield Line(f"It follows {', '.join(result.fits_instead)}")
     if result.explained_by:
         yield Line(f"It would conform with {' or '.join(result.explained_by)}")

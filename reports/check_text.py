@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from quiesce.checker.results.check import CheckResult, Failure, PropertyResult, ScopeResult
 from quiesce.reports.story_text import brief_lines, circumstances, story_lines
-from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, table
+from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, some, table, tally_text
 
 STYLES = {"holds": "good", "violated": "bad", "vacuous": "dim", "inconclusive": "unsure"}
 WAYS = {"luck": "luck", "person": "a person", "restart": "a restart or the like", "none": "none", "unknown": "unknown"}
@@ -17,19 +17,23 @@ LISTED = 8
 
 def check_lines(result: CheckResult, show: Sequence[str] = (), verbose: bool = False) -> Iterator[Line]:
     yield paragraph(f"Contract {' '.join((result.contract, *result.changes))}", style="bold")
-    for scope in result.scopes:
+    for scope in result.scopes if any(scope.engine for scope in result.scopes) else ():
         yield from _scope(scope, verbose)
     yield Line()
-    rows = [(p.name, p.verdict, _remark(p, len(result.scopes) > 1)) for p in result.properties]
+    rows = [(p.name, p.verdict, _remark(p, result)) for p in result.properties]
     for found, row in zip(result.properties, table(rows), strict=True):
-        yield Line(row, "unsure" if found.accepted else STYLES[found.verdict])
+        yield Line(row, "unsure" if found.is_excused() else STYLES[found.verdict])
     yield from _failures(result, show, verbose)
     if assumed := dict.fromkeys(a for p in result.properties if p.verdict == "holds" for a in p.assumptions):
         yield from (Line(), Line("What holds rests on these assumptions:", "bold"))
         yield from (paragraph(a.text, 2, label=f"{a.name}  ") for a in sorted(assumed, key=lambda a: a.name))
     yield Line()
-    for entry in result.unneeded:
-        yield paragraph(f"The accepted entry {entry} matches no failure here. If no other scope needs it, remove it.")
+    if result.unneeded:
+        stale = f"{count(len(result.unneeded), 'accepted failure')} not seen here: {some(result.unneeded, 2)}."
+        yield Line(f"{stale} Remove what no other scope needs.")
+    yield from map(paragraph, result.notes)
+    if result.baseline:
+        yield paragraph(tally_text(result.baseline))
     yield paragraph(_conclusion(result), style=OUTCOME_STYLES[result.outcome])
 
 
@@ -46,13 +50,20 @@ def _scope(scope: ScopeResult, verbose: bool) -> Iterator[Line]:
         yield paragraph(", ".join(scope.never_taken) or "none", 2, label="Steps never taken: ")
 
 
-def _remark(found: PropertyResult, several: bool) -> str:
+def _remark(found: PropertyResult, result: CheckResult) -> str:
     if found.verdict == "vacuous":
         return "nothing triggers it"
-    where = f"in {found.scope}" if several and found.verdict != "holds" else ""
-    ways = f"in {len(found.failures)} ways" if len(found.failures) > 1 else ""
+    named = len(result.scopes) > 1 or found.scope != result.scopes[0].name
+    where = f"in {found.scope}" if named and found.verdict != "holds" else ""
+    ways = f"in {'at least ' * (not result.complete)}{len(found.failures)} ways" if len(found.failures) > 1 else ""
     ways = f"{ways}, the first {where}" if ways and where else ways or where
-    return ", ".join(part for part in (ways, "accepted" * found.accepted) if part)
+    new = sum(not failure.is_excused() for failure in found.failures)
+    standing = "accepted" if found.accepted else "known" if found.is_excused() else ""
+    return ", ".join(filter(None, (ways, standing, f"{new} new" * bool(result.baseline and new))))
+
+
+def _excuse(failure: Failure) -> str:
+    return " (accepted)" if failure.accepted else " (known)" if failure.known else ""
 
 
 def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterator[Line]:
@@ -64,8 +75,8 @@ def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterat
         rest = []
     else:
         leading = sorted(result.properties, key=lambda p: (not p.headline, p.kind != "safety"))
-        full = [f for p in leading for f in p.failures[:1] if not f.same_as and not f.accepted][:STORIES]
-        rest = sorted((f for f in every if not f.same_as and f not in full), key=_rank)
+        full = [f for p in leading for f in p.failures[:1] if not f.same_as and not f.is_excused()][:STORIES]
+        rest = sorted((f for f in every if not (f.same_as or f.known or f in full)), key=_rank)
     for failure in full:
         yield from (Line(), *_heading(failure, every), Line(), *story_lines(failure.story, verbose))
     for failure in rest[:LISTED]:
@@ -74,7 +85,7 @@ def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterat
         yield from (Line(), Line(f"{count(len(rest) - LISTED, 'more failure')}:", "bold"))
         for failure in rest[LISTED:]:
             escape = f"; way out: {WAYS[failure.story.way_out.kind]}" if failure.story.way_out else ""
-            yield Line(f"  {failure.id}{' (accepted)' * failure.accepted}: {failure.scenarios[0].name}{escape}")
+            yield Line(f"  {failure.id}{_excuse(failure)}: {failure.scenarios[0].name}{escape}")
             yield Line(f"    {shorten(failure.story.summary, 116, placeholder=' ...')}", "dim")
     if rest:
         yield from (Line(), Line(f"Tell any of them in full: {result.command} --show {rest[0].id}", "dim"))
@@ -85,7 +96,7 @@ def _rank(failure: Failure) -> tuple[bool, int]:
 
 
 def _heading(failure: Failure, every: Sequence[Failure]) -> Iterator[Line]:
-    title = f"{failure.id}{' (accepted)' * failure.accepted}: "
+    title = f"{failure.id}{_excuse(failure)}: "
     yield Line(title + failure.story.summary, "bold", 2)
     yield paragraph(circumstances(failure.scenarios, failure.scope), 2, label="When:    ")
     if also := [other.property + _other_way(failure, other) for other in every if other.same_as == failure.id]:
@@ -99,14 +110,13 @@ def _other_way(first: Failure, other: Failure) -> str:
 
 
 def _conclusion(result: CheckResult) -> str:
-    def named(verdict: str, accepted: bool = False) -> list[str]:
-        return [p.name for p in result.properties if p.verdict == verdict and p.accepted == accepted]
-
+    violated = [found for found in result.properties if found.verdict == "violated"]
     if result.outcome == "violated":
-        return f"Violated: {', '.join(named('violated'))}."
+        return f"Violated: {', '.join(found.name for found in violated if not found.is_excused())}."
     if result.outcome == "inconclusive":
         reasons = dict.fromkeys(f"in {scope.name}, {scope.stopped}" for scope in result.scopes if scope.stopped)
-        return f"Inconclusive: {'; '.join(reasons) or 'nothing triggers ' + ', '.join(named('vacuous'))}."
-    if accepted := named("violated", True):
-        return f"Nothing fails within these bounds, beyond what the contract accepts: {', '.join(accepted)}."
+        return f"Inconclusive: {'; '.join(reasons) or result.vacuity}."
+    if violated:
+        excuse = "the contract accepts" if all(found.accepted for found in violated) else "the baseline knows"
+        return f"Nothing fails within these bounds, beyond what {excuse}: {', '.join(p.name for p in violated)}."
     return "No property fails within these bounds."

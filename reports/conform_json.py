@@ -20,6 +20,7 @@ def conform_json(gate: GateResult) -> str:
         "skipped": [asdict(note) for note in gate.skipped],
         "unneeded": [{"contract": contract, "entry": entry} for contract, entry in gate.unneeded],
         "unselected": gate.unselected,
+        "baseline": gate.baseline and asdict(gate.baseline),
     }
     return inert_json(_masked(whole))
 

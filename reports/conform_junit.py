@@ -1,4 +1,4 @@
-"""The result of `conform` as JUnit XML: a test case for each run, and one for each input that could not be judged."""
+"""The result of `conform` as JUnit XML: a test case for each run, and for each file that was not judged."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -17,12 +17,15 @@ def conform_junit(gate: GateResult) -> str:
     for note in gate.errors:
         case = SubElement(suite, "testcase", classname="quiesce.input", name=_safe(note.file))
         SubElement(case, "error", type="unreadable", message=_safe(str(note)))
+    for note in gate.skipped:
+        case = SubElement(suite, "testcase", classname="quiesce.input", name=_safe(note.file))
+        SubElement(case, "skipped", message=_safe(note.reason))
     counts = {
         "tests": str(len(suite)),
         "failures": str(len(suite.findall("*/failure"))),
         "errors": str(len(suite.findall("*/error"))),
     }
-    suite.attrib |= counts | {"skipped": "0"}
+    suite.attrib |= counts | {"skipped": str(len(gate.skipped))}
     root = Element("testsuites", counts, name=SUITE)
     root.append(suite)
     indent(root)

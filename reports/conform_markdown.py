@@ -23,7 +23,7 @@ def conform_markdown(gate: GateResult) -> str:
     if routes := dict.fromkeys(route for run in gate.runs for route in run.result.unknown_routes):
         remarks.append(f"Unknown routes, which were not judged: {', '.join(routes)}")
     if gate.skipped:
-        remarks.append(f"Skipped {count(len(gate.skipped), 'file')} in no known log format.")
+        remarks.append(f"Skipped {count(len(gate.skipped), 'file')} that cannot be a run.")
     blocks.append(
         [*(f"- {markdown.escaped(_cell(remark))}" for remark in remarks[:MAX_ROWS]), *_more(len(remarks)), ""]
     )

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from quiesce.checker.results import conform
-from quiesce.checker.results.conform import Breach, Deviation, RunResult, Timeline, Verdict
+from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict
 from quiesce.checker.results.gate import GatedRun, GateResult
 from quiesce.reports.masking import mask
 from quiesce.reports.story_text import arrow_text, cited, story_lines
-from quiesce.reports.text import Line, count, paragraph, some
+from quiesce.reports.text import Line, count, paragraph, some, tally_text
 
 STYLES = {"passed": "good", "inconclusive": "unsure", "failed": "bad", "error": "bad"}
 DETAILED = 5
@@ -61,15 +61,26 @@ def conclusion(gate: GateResult) -> str:
         parts.append(f"{met} of {sum(run.expected is not None for run in gate.runs)} as expected.")
     if accepted := sum(run.status == "passed" and bool(run.accepted) and not run.expected for run in gate.runs):
         parts.append(f"{accepted} accepted.")
+    if gate.baseline:
+        parts.append(tally_text(gate.baseline))
     if gate.errors:
         parts.append(f"{count(len(gate.errors), 'input')} could not be judged.")
     ending = {"passed": "Passed.", "inconclusive": "Inconclusive.", "failed": "Failed.", "error": "Failed."}
     return " ".join([*parts, "Failed." if statuses["failed"] else ending[gate.status]])
 
 
+def runs_not_passing(gate: GateResult) -> list[str]:
+    """A sentence, if there are any."""
+    verdicts = Counter(run.result.verdict for run in gate.runs if run.status != "passed")
+    parts = [f"{verdicts[verdict]} {verdict}" for verdict in reversed(Verdict) if verdicts[verdict]]
+    parts += [f"{len(gate.errors)} not judged"] * bool(gate.errors)
+    return [f"Runs that do not pass: {', '.join(parts)}."] if parts else []
+
+
 def notices(gate: GateResult) -> Iterator[str]:
-    for contract, entry in gate.unneeded:
-        yield f"{contract} accepts {entry}, which no run here needs. If nothing else does, remove it."
+    for contract in dict(gate.unneeded):
+        entries = [entry for name, entry in gate.unneeded if name == contract]
+        yield f"{contract} accepts {some(entries, 2)}, which no run here needs. If nothing else does, remove it."
     if gate.unselected:
         yield f"Not judged: {count(gate.unselected, 'row')} of the table, with files outside the paths given."
 
@@ -77,7 +88,12 @@ def notices(gate: GateResult) -> Iterator[str]:
 def run_lines(run: GatedRun, verbose: bool = False) -> Iterator[Line]:
     """All that is known of one run, below its title."""
     result, most = run.result, None if verbose else MAX_SHOWN
-    yield paragraph(mask(result.summary), 2)
+    if not (result.doubts and result.summary.endswith(result.doubts[0].reason)):
+        yield paragraph(mask(result.summary), 2)
+    if result.fits_instead:
+        yield paragraph(
+            f"It follows {some(result.fits_instead, MAX_SHOWN)}. If that is the build, give --contract.", 2, "bold"
+        )
     if result.explained_by:
         changes = " or ".join(f"--set {change}" for change in result.explained_by)
         yield paragraph(f"It would conform with {changes}", 2, "bold")
@@ -88,11 +104,23 @@ def run_lines(run: GatedRun, verbose: bool = False) -> Iterator[Line]:
     yield from _breaches(result.breaches, verbose)
     if result.way_out and result.way_out.text not in result.summary:
         yield _field("Way out", result.way_out.text)
+    for doubt in result.doubts[:most]:
+        yield from (Line(), *doubt_lines(doubt, most))
+    if any("…" in line.text for doubt in result.doubts for line in doubt.lines):
+        yield paragraph("… stands for text that is not the protocol's. --whole-lines quotes it.", 2, "dim")
     for timeline in result.timelines if verbose else ():
         yield from (Line(), *_timeline(timeline))
     yield Line()
     yield from _facts(result, most)
     yield from _cautions(result, most)
+
+
+def doubt_lines(doubt: Doubt, most: int | None = MAX_SHOWN) -> Iterator[Line]:
+    yield paragraph(mask(doubt.reason), 2, "unsure")
+    for line in doubt.lines[:most]:
+        yield from _source(line)
+    if hidden := doubt.count - len(doubt.lines[:most]):
+        yield paragraph(f"And {count(hidden, 'more line')}.", 2, "dim")
 
 
 def deviation_lines(deviation: Deviation, most: int | None = MAX_SHOWN) -> Iterator[Line]:
@@ -142,6 +170,7 @@ def _brief(run: GatedRun) -> str:
     result = run.result
     contract = result.contract if result.pinned or result.contracts else ""
     assumed = f"assuming {_tallied(result.assumed)}" if result.assumed else ""
+    contract = contract or (f"it follows {some(result.fits_instead, 2)}" if result.fits_instead else "")
     parts = [part for part in (contract, ", ".join(result.breaks), assumed, run.remark) if part]
     return f"  ({'; '.join(parts)})" if parts else ""
 
@@ -195,8 +224,8 @@ def _cautions(result: RunResult, most: int | None, indent: int = 2) -> Iterator[
         yield _field("Storm", f"{mask(storm.what)}, {storm.count:,} times ({lines})", "unsure", indent)
     if result.unknown_routes:
         routes = some(result.unknown_routes, most * 2 if most else len(result.unknown_routes))
-        yield _field("Warning", f"unknown routes, which were not judged: {mask(routes)}", "unsure", indent)
-    warnings = tuple(warning for warning in result.warnings if not warning.startswith(result.unknown_routes))
+        yield _field("Unknown", mask(routes), "unsure", indent)
+    warnings = result.warnings
     for warning in warnings[:most]:
         yield _field("Warning", mask(warning), "unsure", indent)
     if hidden := len(result.storms + warnings) - len(result.storms[:most] + warnings[:most]):

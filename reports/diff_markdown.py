@@ -26,7 +26,7 @@ def diff_markdown(result: DiffResult) -> str:
     for status, title in TITLES.items():
         for at, difference in enumerate(d for d in result.differences if d.status == status and not d.same_as):
             entry = [f"### {title}", ""] * (not at) + [
-                f"**{escaped(difference.story.summary)}**{' (accepted)' * difference.accepted}",
+                f"**{escaped(difference.story.summary)}**",
                 "",
                 f"- Properties: {escaped(affected(result, difference))}",
                 f"- When: {escaped(circumstances(difference.scenarios, difference.scope))}",

@@ -64,7 +64,7 @@ def affected(result: DiffResult, difference: Difference) -> str:
 
 
 def _heading(result: DiffResult, difference: Difference) -> Iterator[Line]:
-    yield Line(f"{difference.id}{' (accepted)' * difference.accepted}: {difference.story.summary}", "bold", 2)
+    yield Line(f"{difference.id}: {difference.story.summary}", "bold", 2)
     yield paragraph(affected(result, difference), 2, label="Breaks:  " if difference.status != "fixed" else "Broke:   ")
     yield paragraph(circumstances(difference.scenarios, difference.scope), 2, label="When:    ")
 
@@ -75,6 +75,5 @@ def conclusion(result: DiffResult) -> str:
     if result.outcome == "violated":
         return f"Newly broken: {', '.join(result.broken)}. {fixes}".strip()
     if result.outcome == "inconclusive":
-        return "Inconclusive: nothing newly broken was found, but the comparison is not whole."
-    beyond = ", beyond what the contract accepts" * any(d.status == "broken" for d in result.differences)
-    return f"Nothing is newly broken{beyond}. {fixes}".strip()
+        return "Inconclusive: nothing newly broken was found, but the comparison does not settle it."
+    return f"Nothing is newly broken. {fixes}".strip()

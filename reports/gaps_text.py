@@ -6,12 +6,12 @@ from dataclasses import asdict
 from quiesce.checker.results.gaps import Cell, GapsResult
 from quiesce.checker.results.gate import GateResult
 from quiesce.reports.conform_json import inert_json
-from quiesce.reports.conform_text import inert
+from quiesce.reports.conform_text import inert, runs_not_passing
 from quiesce.reports.text import Line, count, paragraph, some, table
 
 
-def gaps_lines(result: GapsResult, verbose: bool = False) -> Iterator[Line]:
-    return inert(_lines(result, verbose))
+def gaps_lines(result: GapsResult, gate: GateResult, verbose: bool = False) -> Iterator[Line]:
+    return inert((*_lines(result, verbose), _conclusion(result, gate)))
 
 
 def gaps_json(result: GapsResult, gate: GateResult) -> str:
@@ -43,10 +43,16 @@ def _lines(result: GapsResult, verbose: bool) -> Iterator[Line]:
     yield Line()
     if result.shortfall:
         yield paragraph(f"The search was incomplete: {result.shortfall}.", style="unsure")
-    yield paragraph(
-        f"{len(covered)} of {len(result.cells)} scenarios were run, in {count(result.runs, 'run')}. "
-        f"Of the other {len(gaps)}, {len(failing)} can fail."
-    )
+    yield paragraph(f"{len(covered)} of {len(result.cells)} scenarios were run, in {count(result.runs, 'run')}.")
+
+
+def _conclusion(result: GapsResult, gate: GateResult) -> Line:
+    failing = [cell for cell in result.cells if cell.breaks]
+    broken = ", ".join(dict.fromkeys(name for cell in failing for name in cell.breaks))
+    never = sum(not cell.runs for cell in failing)
+    predicted = f"{count(len(failing), 'scenario')} can fail, {never} of them never run: {broken}."
+    nothing = "No failure was found before the search stopped." if result.shortfall else "No scenario can fail."
+    return Line(" ".join([predicted if failing else nothing, *runs_not_passing(gate)]))
 
 
 def _section(title: str, cells: Sequence[Cell], verbose: bool) -> Iterator[Line]:

@@ -6,7 +6,7 @@ from quiesce.checker.results.prove import EntityState, InductionFailure, Proof, 
 from quiesce.reports.story_text import story_lines
 from quiesce.reports.text import Line, count, paragraph, table
 
-STYLES = {"proved": "good", "violated": "bad", "unknown": "unsure"}
+STYLES = {"proved": "good", "violated": "bad", "vacuous": "unsure", "unknown": "unsure"}
 
 
 def prove_lines(result: ProveResult, verbose: bool = False) -> Iterator[Line]:
@@ -18,7 +18,7 @@ def prove_lines(result: ProveResult, verbose: bool = False) -> Iterator[Line]:
         elif proof.verdict == "unknown":
             yield from (Line(), Line(f"{proof.name} is unknown, because {proof.why}.", "bold", 2))
             yield from _failure(proof.failure) if proof.failure else ()
-        elif verbose or proof.ranking:
+        elif proof.verdict == "proved" and (verbose or proof.ranking):
             yield from _argument(proof, verbose)
     if assumed := dict.fromkeys(a for proof in result.proofs for a in proof.assumptions):
         yield from (Line(), Line("The proofs rest on these assumptions:", "bold"))
@@ -30,7 +30,7 @@ def prove_lines(result: ProveResult, verbose: bool = False) -> Iterator[Line]:
 
 
 def verdict_lines(result: ProveResult) -> Iterator[Line]:
-    extent = f"within the scope {result.scope}" if result.scope else "for any number of entities and faults"
+    extent = f"within {result.scope}" if result.scope else "for any number of entities and faults"
     yield paragraph(f"Contract {' '.join((result.contract, *result.changes))}, {extent}", style="bold")
     yield Line()
     rows = [(proof.name, proof.verdict, _remark(proof)) for proof in result.proofs]
@@ -40,8 +40,8 @@ def verdict_lines(result: ProveResult) -> Iterator[Line]:
 def _remark(proof: Proof) -> str:
     if proof.verdict == "violated":
         return f"in {proof.scope}" if proof.scope else "outside every shipped scope"
-    if proof.verdict == "unknown":
-        return ""
+    if proof.verdict != "proved":
+        return f"nothing triggers it in {proof.scope or 'any shipped scope'}" * (proof.verdict == "vacuous")
     clauses = count(len(proof.invariants), "clause") + (f" ({proof.discovered} new)" if proof.discovered else "")
     assumes = f"; assumes {', '.join(a.name for a in proof.assumptions)}" if proof.assumptions else ""
     return f"{clauses}, {count(proof.obligations, 'obligation')}{assumes}"
@@ -80,5 +80,7 @@ def _entities(label: str, entities: tuple[EntityState, ...]) -> Iterator[Line]:
 def _conclusion(result: ProveResult) -> str:
     if result.outcome == "proved":
         return f"Proved by {result.solver}, " + (f"within {result.scope} only." if result.scope else "for any size.")
+    if result.outcome == "vacuous":
+        return f"Inconclusive: {result.vacuity}."
     names = ", ".join(proof.name for proof in result.proofs if proof.verdict == result.outcome)
     return f"{result.outcome.capitalize()}: {names}."

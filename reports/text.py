@@ -7,6 +7,8 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from quiesce.checker.results.check import Tally
+
 STYLES = {"bold": "1", "dim": "2", "bad": "31", "good": "32", "unsure": "33"}
 OUTCOME_STYLES = {"good": "good", "violated": "bad", "inconclusive": "unsure"}
 
@@ -43,6 +45,11 @@ def spelled(value: str | bool | None) -> str:
 
 def some(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f", and {len(names) - most} more" if len(names) > most else "")
+
+
+def tally_text(tally: Tally) -> str:
+    advice = " If the baseline was written for the same scopes or runs, write it again." * bool(tally.fixed)
+    return f"Against the baseline: {tally.new} new, {tally.known} known, {tally.fixed} fixed.{advice}"
 
 
 def render(lines: Iterable[Line], width: int = 120, colour: bool = False) -> Iterator[str]:

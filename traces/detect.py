@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from quiesce.traces.document import Document
 from quiesce.traces.errors import NotATrace
@@ -13,10 +14,25 @@ from quiesce.traces.readers.turn_summary import TURN
 
 Reader = Callable[[Document], Trace]
 
+_TAG = re.compile(r"^\[[\w.:-]{1,60}\](?: |$)")
+_MAX_TAGS = 12
 _LEASE_WORDS = re.compile(r"== .{0,200}(?:jar|durable|trusted)=|.{0,400}?(?:admit=\d|gen=\d|maint .{1,200}: exit=)")
 
 
-def reader_for(document: Document) -> Reader:
+def recognise(file: str, text: str) -> tuple[Document, Reader]:
+    """A process runner may put `[name] ` before each line. The lines of a bracketed lease log begin so too."""
+    document = Document(file, text)
+    tags = {found[0] if (found := _TAG.match(line)) else "" for line in document.lines if line.strip()}
+    if tags != {""} and len(tags) <= _MAX_TAGS:
+        untagged = Document(file, "\n".join(_TAG.sub("", line, 1) for line in document.lines))
+        with suppress(NotATrace):
+            reader = _reader_for(untagged)
+            if len(tags) == 1 or reader is lease_timed.read or not any(map(TURN.search, document.lines)):
+                return untagged, reader
+    return document, _reader_for(document)
+
+
+def _reader_for(document: Document) -> Reader:
     lines = document.lines
     # These two may begin with another process's log, so their own lines are looked for first.
     if any(runner_dump.SECTION.match(line) for line in lines if line[:4] == "--- "):
@@ -41,8 +57,8 @@ def reader_for(document: Document) -> Reader:
         if process_log.HARNESS_LINE.match(line) or line.startswith(("qwen serve: ", "qwen serve listening")):
             return process_log.read
         if line[0] in "{[" and too_deep(line):
-            raise document.error(source, TOO_DEEP)
-    raise NotATrace(document.file, "not a trace: no line is in a known log format" if any(lines) else "empty")
+            raise NotATrace(document.file, TOO_DEEP, source.line)
+    raise NotATrace(document.file, "not a trace: no line is in a known log format" if any(lines) else "it is empty")
 
 
 def _json_lines_reader(line: str) -> Reader | None:

@@ -15,4 +15,4 @@ class TraceError(Exception):
 
 
 class NotATrace(TraceError):
-    """A file in none of the known formats. In a folder it is passed over."""
+    """A file in none of the known formats. In a folder it is passed over, unless it may be a run."""

@@ -74,6 +74,14 @@ class Source(NamedTuple):
     text: str
 
 
+class Unjudged(NamedTuple):
+    """A line that might matter, and that was not judged whole. It keeps a run from passing."""
+
+    source: Source
+    reason: str
+    """What is the matter, and what would decide it."""
+
+
 class Call(NamedTuple):
     """One request, which took effect somewhere between `start` and `end`.
 
@@ -231,7 +239,8 @@ class TurnOutcome(NamedTuple):
     `outcome` is completed, failed, cancelled, blocked (no terminal event, and recovery-blocked), refused (the prompt
     was not admitted) or none (still no terminal event). Facts: admit (the prompt's status), code (the Turn's or the
     refusal's), stopReason, sessionId, promptId, session, workspace, tools ("shell" or "files"), recoveryBlocked (when
-    set on a Turn that ended), and, for the Broker call that failed it, brokerPath, brokerStatus, brokerCode.
+    set on a Turn that ended), for the Broker call that failed it, brokerPath, brokerStatus and brokerCode, and the
+    `origin` and `cause` of a diagnostic that quotes no such call.
 
     With `whole`, the event stands for the entire Turn, from its prompt on, and the file shows none of its calls.
     """
@@ -273,5 +282,6 @@ class Trace:
     settings: Mapping[str, bool] = field(default_factory=dict)  # from a header: durable, trusted
     display: Mapping[str, str] = field(default_factory=dict)  # label, mode, fault, jar names: never for a verdict
     warnings: tuple[str, ...] = ()
-    unused: tuple[Source, ...] = ()  # lines that are not blank and gave no event
+    unused: tuple[Source, ...] = ()  # lines that are not blank and gave no event, noise included
     run: str = ""  # native files that give the same name are one run
+    unjudged: tuple[Unjudged, ...] = ()  # what was neither read nor known to be noise, and signs that lines are missing

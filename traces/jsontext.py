@@ -80,7 +80,7 @@ def object_lines(document: Document) -> Iterator[Source]:
         elif source.text.rstrip().endswith("}") and '":' in source.text and begun:
             raise document.error(source, "this line has lost the start of its JSON object")
         else:
-            document.unused.append(source)
+            document.stray(source, above=not begun)
 
 
 def reject_broken(document: Document, source: Source) -> None:

@@ -33,6 +33,7 @@ def header_record(trace: Trace) -> dict[str, Any]:
         "run": trace.run,
         "records": [_coverage_record(span) for span in trace.coverage],
         "midHistory": trace.mid_history,
+        "incomplete": bool(trace.unjudged),
         "settings": dict(trace.settings),
         "display": dict(trace.display),
     }

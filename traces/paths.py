@@ -36,7 +36,11 @@ def plain_id(id_: str) -> str:
     """An id of a known shape, or else a digest: one mask for all would merge different Sessions into one."""
     if _REAL_ID.fullmatch(id_) or _OTHER_ID.fullmatch(id_) or id_ in _WORDS:
         return id_
-    return "~" + hashlib.sha256(id_.encode(errors="backslashreplace")).hexdigest()[:12]
+    return digest(id_)
+
+
+def digest(text: str) -> str:
+    return "~" + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
 
 
 def _plain_segment(segment: str, is_id: bool) -> str:

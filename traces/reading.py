@@ -1,79 +1,68 @@
-"""From paths to traces: files, folders, gzip and standard input, within the limits."""
+"""From paths to traces. Whatever may be a run is read, or is an error with its cause."""
 
 import gc
-import gzip
 import os
-import sys
-import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from io import BufferedIOBase
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
-from quiesce.traces import limits
-from quiesce.traces.detect import reader_for
-from quiesce.traces.document import Document
+from quiesce.traces import limits, strangers
+from quiesce.traces.detect import recognise
 from quiesce.traces.errors import NotATrace, TraceError
 from quiesce.traces.events import Format, Mark, Trace
+from quiesce.traces.files import File, files_of
+from quiesce.traces.quoting import with_plain_facts
 
-STANDARD_INPUT = "<stdin>"
-_CHUNK_BYTES = 2**20
-_GZIP_MAGIC = b"\x1f\x8b"
 _PROCESS_LOGS = {Format.HARNESS_LOG, Format.SPRING_LOG}
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
     traces: tuple[Trace, ...]
-    skipped: tuple[NotATrace, ...]  # files in a folder that are no trace
-    errors: tuple[TraceError, ...]  # unreadable files, files named that are no trace, and folders with no trace
+    skipped: tuple[NotATrace, ...]  # files in a folder or an archive that cannot be a run
+    errors: tuple[TraceError, ...]  # whatever else gave no trace, and folders that hold none
 
 
-def read_paths(paths: Iterable[str | Path]) -> Reading:
-    """Read files, whole folders and "-" for standard input. A file that fails does not stop the others."""
-    traces: list[Trace] = []
-    skipped: list[NotATrace] = []
-    errors: list[TraceError] = []
+def read_paths(paths: Iterable[str | Path], ours: Iterable[str | Path] = ()) -> Reading:
+    """Read files, folders, archives and "-" for standard input. A file that fails does not stop the others.
+
+    `ours` are the command's own tables and reports, which a folder may hold too.
+    """
     outcomes: dict[str, Trace | TraceError] = {}
-    for path in map(str, paths):
-        is_folder = path != "-" and os.path.isdir(path)
+    own = set(map(os.path.realpath, ours))
+    for path in dict.fromkeys(map(str, paths)):
         holds_trace = False
-        for file in _files_under(path, errors) if is_folder else [path]:
-            identity = file if file == "-" else os.path.realpath(file)
-            is_new = identity not in outcomes
-            if is_new:
-                outcomes[identity] = _attempt(file, is_folder)
-            outcome = outcomes[identity]
-            if isinstance(outcome, NotATrace) and is_folder:
-                skipped += [outcome] if is_new else []
-                continue
-            holds_trace = True
-            if isinstance(outcome, Trace):
-                traces += [outcome] if is_new else []
-            elif outcome not in errors:
-                errors.append(outcome)
+        for file in files_of(path):
+            identity = os.path.realpath(file.file if isinstance(file, TraceError) else file.name)
+            if isinstance(file, TraceError):
+                outcomes[identity] = file
+            elif identity in own and not file.named:
+                outcomes[identity] = NotATrace(file.name, "this command's own table or output")
+            elif identity not in outcomes or (file.named and isinstance(outcomes[identity], NotATrace)):
+                outcomes[identity] = _attempt(file)
+            holds_trace |= not isinstance(outcomes[identity], NotATrace)
         if not holds_trace:
-            errors.append(TraceError(path, "this folder holds no trace"))
-    return Reading(tuple(traces), tuple(skipped), tuple(errors))
+            outcomes[path] = TraceError(path, f"this {'folder' if os.path.isdir(path) else 'path'} holds no trace")
+    return Reading(
+        tuple(each for each in outcomes.values() if isinstance(each, Trace)),
+        tuple(each for each in outcomes.values() if isinstance(each, NotATrace)),
+        tuple(each for each in outcomes.values() if type(each) is TraceError),
+    )
+
+
+def may_hold_a_run(path: Path) -> bool:
+    found = (
+        file if isinstance(file, TraceError) else _attempt(file._replace(named=False)) for file in files_of(str(path))
+    )
+    return not all(isinstance(each, NotATrace) for each in found)
 
 
 def read_file(path: str | Path) -> Trace:
     """Read one file, gzipped or not, or "-" for standard input."""
-    name = STANDARD_INPUT if path == "-" else str(path)
-    try:
-        with open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb") as stream:
-            if stream.peek(2)[:2] == _GZIP_MAGIC:
-                data = _read_bytes(gzip.GzipFile(fileobj=stream), name)
-            else:
-                data = _read_bytes(stream, name, os.fstat(stream.fileno()).st_size)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise TraceError(name, f"the gzip data is damaged or cut short ({error})") from None
-    except OSError as error:
-        raise TraceError(name, f"cannot be read: {error.strerror or error}") from None
-    text = data.decode("utf-8", errors="replace")
-    del data
-    return read_text(text, name)
+    reading = read_paths([path])
+    if reading.errors or len(reading.traces) != 1:
+        raise next(iter(reading.errors), TraceError(str(path), "it holds more than one trace"))
+    return reading.traces[0]
 
 
 def read_text(text: str, name: str = "<text>") -> Trace:
@@ -82,54 +71,48 @@ def read_text(text: str, name: str = "<text>") -> Trace:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        document = Document(name, text)
-        return reader_for(document)(document)
+        document, reader = recognise(name, text)
+        trace = reader(document)
+        return replace(trace, events=tuple(map(with_plain_facts, trace.events)))
     finally:
         if collecting:
             gc.enable()
 
 
-def _attempt(file: str, in_folder: bool) -> Trace | TraceError:
-    if in_folder and os.path.exists(file) and not os.path.isfile(file):
-        return NotATrace(file, "not a regular file")
+def _attempt(file: File) -> Trace | TraceError:
+    """A `NotATrace` is for a file that may be skipped."""
+    if not file.named and strangers.quotes_logs(file):
+        return NotATrace(file.name, "a report, or a document that may quote a log")
     try:
-        trace = read_file(file)
+        _check_limits(file)
+        trace = read_text(file.data.decode(errors="replace"), file.name)
+    except NotATrace as error:
+        if file.named:
+            return TraceError(error.file, error.reason, error.line)
+        if suspicion := strangers.suspicion(file) or ("" if file.whole or strangers.is_binary(file) else error.reason):
+            return TraceError(error.file, error.reason if error.line or not file.whole else suspicion, error.line)
+        return error.with_traceback(None)
     except TraceError as error:
         return error.with_traceback(None)
     except MemoryError:
-        return TraceError(file, "too large for the memory that this process may use")
-    if in_folder and file.endswith(".md") and any(source.text.startswith("```") for source in trace.unused):
-        return NotATrace(file, "a document that quotes a log")
-    if in_folder and _PROCESS_LOGS.issuperset(trace.formats) and not trace.warnings:
+        return TraceError(file.name, "too large for the memory that this process may use")
+    if not file.named and _PROCESS_LOGS.issuperset(trace.formats) and not trace.unjudged:
         if all(isinstance(event, Mark) for event in trace.events):
-            return NotATrace(file, "a process log with only start-up and shutdown lines")
+            return NotATrace(file.name, "a process log with only start-up and shutdown lines")
     return trace
 
 
-def _files_under(folder: str, errors: list[TraceError]) -> Iterator[str]:
-    def unreadable(error: OSError) -> None:
-        errors.append(TraceError(str(error.filename), f"cannot be read: {error.strerror}"))
-
-    for parent, folders, files in os.walk(folder, onerror=unreadable):
-        folders[:] = sorted(name for name in folders if name not in (".git", "node_modules"))
-        yield from (os.path.join(parent, name) for name in sorted(files))
-
-
-def _read_bytes(stream: BinaryIO | BufferedIOBase, name: str, known_size: int = 0) -> bytearray:
-    data = bytearray()
-    lines = line_start = 0
-    while chunk := stream.read(_CHUNK_BYTES):
-        if not data and b"\0" in chunk[:512]:
-            raise NotATrace(name, "not a trace: it is binary, or text in an encoding other than UTF-8")
-        first_break, last_break = chunk.find(b"\n"), chunk.rfind(b"\n")
-        if len(data) + (len(chunk) if first_break < 0 else first_break) - line_start > limits.MAX_LINE_BYTES:
-            raise TraceError(name, f"the line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB", lines + 1)
-        if last_break >= 0:
-            line_start = len(data) + last_break + 1
-        lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
-        if lines > limits.MAX_LINES:
-            raise TraceError(name, f"more lines than the limit of {limits.MAX_LINES:,}")
-        if max(known_size, len(data) + len(chunk)) > limits.MAX_FILE_BYTES:
-            raise TraceError(name, f"larger than the limit of {limits.MAX_FILE_BYTES >> 20} MiB")
-        data += chunk
-    return data
+def _check_limits(file: File) -> None:
+    data, name = file.data, file.name
+    if strangers.is_binary(file):
+        raise NotATrace(name, "not a trace: it is binary, or text in an encoding other than UTF-8 such as UTF-16")
+    if max(data.count(b"\n"), data.count(b"\r")) > limits.MAX_LINES:
+        raise NotATrace(name, f"more lines than the limit of {limits.MAX_LINES:,}", limits.MAX_LINES + 1)
+    start = 0
+    while len(data) - start > limits.MAX_LINE_BYTES:
+        if (end := data.rfind(b"\n", start, start + limits.MAX_LINE_BYTES + 1)) < 0:
+            reason = f"the line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB"
+            raise NotATrace(name, reason, data.count(b"\n", 0, start) + 1)
+        start = end + 1
+    if not file.whole:
+        raise NotATrace(name, f"larger than the limit of {limits.MAX_FILE_BYTES >> 20} MiB")

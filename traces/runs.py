@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from quiesce.traces.clocks import align
 from quiesce.traces.errors import TraceError
-from quiesce.traces.events import Call, Channel, Event, Format, Mark, Message, Trace, TurnOutcome
+from quiesce.traces.events import Call, Channel, Event, Format, Mark, Message, Source, Trace, TurnOutcome, Unjudged
 from quiesce.traces.fusion import fuse
 from quiesce.traces.identity import sharing_ids
 from quiesce.traces.ordering import position
@@ -45,12 +45,13 @@ def _merged(aligned: list[Trace], given: Sequence[Trace]) -> Trace:
     events = [event for _, event in sorted(placed, key=lambda pair: pair[0])]
     if has_result:
         events = _as_one_result(events)
-    warnings = [warning for trace in traces for warning in trace.warnings]
+    unjudged = [each for trace in traces for each in trace.unjudged]
     settings: dict[str, bool] = {}
     for trace in traces:
         for name, value in trace.settings.items():
             if settings.setdefault(name, value) != value:
-                warnings.append(f"{trace.files[0]}: its header's {name}= differs from the run's, and is not used")
+                reason = f"This file's header gives another {name}= than the run's. Judge the files apart"
+                unjudged.append(Unjudged(Source(trace.files[0], 1, ""), reason))
     files = {file for trace in traces for file in trace.files}
     return Trace(
         files=tuple(file for trace in given for file in trace.files if file in files),
@@ -61,7 +62,7 @@ def _merged(aligned: list[Trace], given: Sequence[Trace]) -> Trace:
         mid_history=all(trace.mid_history for trace in traces),
         settings=settings,
         display={name: value for trace in reversed(traces) for name, value in trace.display.items()},
-        warnings=tuple(warnings),
+        unjudged=tuple(unjudged),
         unused=tuple(source for trace in traces for source in trace.unused),
         run=next((trace.run for trace in traces if trace.run), ""),
     )

@@ -85,6 +85,7 @@ class Header(TypedDict):
     run: NotRequired[str]
     records: NotRequired[list[Channel | Span]]
     midHistory: NotRequired[bool]
+    incomplete: NotRequired[bool]
     settings: NotRequired[Settings]
     display: NotRequired[dict[str, str]]
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from quiesce.checker import ir
-from quiesce.checker.compiled import graph, table
+from quiesce.checker.compiled import graph, histories, table
 from quiesce.checker.compiled.jit import Array
 from quiesce.checker.compiled.labels import CLASS_BITS, FAULT_BITS
 from quiesce.checker.compiled.nodes import BLOCK, Matching, NodeSet, distinct
@@ -194,6 +194,21 @@ class ArraySpace:
         edges = distinct(np.sort(np.concatenate(parts)))
         groups = np.split(edges, edges.searchsorted(np.arange(1, len(names), dtype=np.uint64) << 32))
         return {name: NodeSet(group.astype(np.uint32)) for name, group in zip(names, groups, strict=True) if len(group)}
+
+    def smallest(self, groups: Sequence[NodeSet]) -> list[set[Tags]]:
+        (names, kinds), marks = self._tags, set(self._request.marks.values())
+        budgets, rows = self.problem.scope.budgets, self._store.block(0, self.states).reshape(self.states, -1)
+        most = {f: sum(budget.count for budget in budgets if budget.covers(f)) for f in self.problem.model.faults}
+        faulty = np.array([not marks.issuperset(tags) for tags in names], np.uint8)
+        compared = np.full(self._packing.words, ~np.uint64(0))
+        spent = np.zeros((self.states, len(self._packing.spent)), np.uint8)
+        for budget, place in enumerate(self._packing.spent.values()):
+            word, shift = place.locate(1)
+            compared[word] &= ~np.uint64((1 << place.width) - 1 << shift)
+            spent[:, budget] = place.column(rows.T)
+        kin, members = histories.first_alike(rows, compared), [group.members for group in groups]
+        tallies = histories.Tallies(names, most)
+        return histories.smallest(self._edges, kinds, faulty, tallies, kin, spent, members, self._request.max_memory)
 
     def changes(self, sort: str, field: str) -> set[tuple[int | None, int, int]]:
         place, rows = self._packing.fields[sort, field], self._store.block(0, self.states)

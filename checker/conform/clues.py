@@ -15,7 +15,7 @@ from quiesce.checker.conform.view import View
 from quiesce.checker.language import Entity, Value
 from quiesce.checker.results.conform import Storm
 from quiesce.checker.stepper import Emission
-from quiesce.traces.events import Source
+from quiesce.traces.events import Source, Unjudged
 
 MAX_ASSUMED = 3
 """More unseen faults than this in one Turn would explain anything."""
@@ -226,6 +226,8 @@ class Part:
     """Why the part cannot be better than inconclusive, if it cannot."""
     ceiling: Mapping[str, int] = field(default_factory=dict)
     """The slots that it could need at most. A search that runs out of `sizes` is made again with more."""
+    unexplained: str = ""
+    """If the log shows no cause for a fence: why the part cannot pass by ending fenced, or by an unseen entity."""
 
 
 @dataclass(frozen=True)
@@ -236,3 +238,5 @@ class Reading:
     storms: tuple[Storm, ...] = ()
     unknown_routes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    unjudged: tuple[Unjudged, ...] = ()
+    """The lines that were read, and of which the parts hold nothing or not all."""

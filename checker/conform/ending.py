@@ -40,6 +40,8 @@ class Agreement(NamedTuple):
     breaks: tuple[str, ...]
     example: Ending
     doubt: str = ""
+    partial: bool = False
+    """Some explanation breaks more than `breaks`."""
 
 
 class _Reach:
@@ -120,10 +122,12 @@ def agree(machine: Machine, final: Frontier, preferred: int) -> Agreement:
     """The verdict that all the explanations share, with one of them: under a `preferred` contract, if there is one."""
     example: Ending | None = None
     breaks: tuple[str, ...] = ()
+    every: set[str] = set()
     for ending in _endings(machine, final):
         if example is None:
             example, breaks = ending, ending.breaks
         breaks = tuple(name for name in breaks if name in ending.breaks)
+        every.update(ending.breaks)
         if Verdict.INCONCLUSIVE is ending.verdict:
             return Agreement(Verdict.INCONCLUSIVE, (), ending)
         if ending.verdict is not example.verdict:
@@ -134,8 +138,8 @@ def agree(machine: Machine, final: Frontier, preferred: int) -> Agreement:
     assert example is not None
     if example.breaks and not breaks:
         doubt = "Other explanations that assume as little break other properties instead."
-        return Agreement(example.verdict, example.breaks, example, doubt)
-    return Agreement(example.verdict, breaks, example)
+        return Agreement(example.verdict, example.breaks, example, doubt, partial=True)
+    return Agreement(example.verdict, breaks, example, partial=len(every) > len(breaks))
 
 
 def _spell(ending: Ending) -> str:

@@ -3,9 +3,10 @@
 import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.conform import passing
 from quiesce.checker.conform.clues import MAX_ASSUMED, Part, Reading
 from quiesce.checker.conform.contracts import Family, Fit, fit, label
 from quiesce.checker.conform.diagnosis import deviations
@@ -18,7 +19,7 @@ from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract, Problem
-from quiesce.checker.results.conform import Breach, Deviation, RunResult, Timeline, Verdict
+from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict
 from quiesce.checker.results.story import WayOut
 from quiesce.traces.events import Trace
 
@@ -27,25 +28,54 @@ MAX_TIMELINES = 12
 MAX_ENTRIES, MIN_ENTRIES = 400, 60
 """The timelines of a run share the first, and each may have the second."""
 _OUT_OF_BUDGET = "the search ran out of budget"
+DATED = "dated"
+"""The group of the contracts that describe today's builds, as the default does."""
 
 
-def judge(catalog: Catalog, run: Trace, contract: Contract | None = None, assignments: Sequence[str] = ()) -> RunResult:
-    """Hold a run against a contract or, with none, against those that ship. `assignments` are RULE=VALUE."""
+def judge(
+    catalog: Catalog,
+    run: Trace,
+    contract: Contract | None = None,
+    assignments: Sequence[str] = (),
+    any_contract: bool = False,
+) -> RunResult:
+    """With no contract, the default or a dated one must explain the run; with `any_contract`, whichever ships."""
     collecting = gc.isenabled()
     gc.disable()  # A search makes millions of objects that all stay alive, and the collector would go over them often.
     try:
-        return _judge(catalog, run, contract, assignments)
+        reading: Reading = catalog.module("logs.reading").read(run)
+        result = _judge(catalog, run, reading, contract, tuple(assignments), any_contract)
+        doubts = passing.of_lines((*run.unjudged, *reading.unjudged))
+        doubts += [Doubt("It has routes that the model does not know.")] * bool(reading.unknown_routes and not doubts)
+        return passing.doubted(result, doubts + _overruled(catalog, reading, assignments))
     finally:
         if collecting:
             gc.enable()
 
 
-def _judge(catalog: Catalog, run: Trace, contract: Contract | None, assignments: Sequence[str]) -> RunResult:
-    reading: Reading = catalog.module("logs.reading").read(run)
+def _overruled(catalog: Catalog, reading: Reading, assignments: Sequence[str]) -> list[Doubt]:
+    named = {assignment.partition("=")[0].strip() for assignment in assignments}.intersection(reading.rules)
+    asked = catalog.contract().setting(catalog.model, *assignments).rules if named else {}
+    return [
+        Doubt(f"Its header gives {name} another value than --set does. Leave out one of the two.")
+        for name in sorted(named)
+        if asked[name] is not reading.rules[name]
+    ]
+
+
+def _judge(
+    catalog: Catalog,
+    run: Trace,
+    reading: Reading,
+    contract: Contract | None,
+    assignments: tuple[str, ...],
+    any_contract: bool,
+) -> RunResult:
+    shipped = partial(_shipped, catalog, assignments, tuple(reading.rules.items()))
     if contract:
         family = Family(catalog.model, [contract.setting(catalog.model, *assignments)], reading.rules)
     else:
-        family = _shipped(catalog, tuple(assignments), tuple(reading.rules.items()))
+        family = shipped(any_contract)
     result = RunResult(
         files=run.files,
         verdict=Verdict.INCONCLUSIVE,
@@ -62,19 +92,35 @@ def _judge(catalog: Catalog, run: Trace, contract: Contract | None, assignments:
     )
     if not reading.parts:
         return result
-    found = fit(family, reading.parts, MAX_ASSUMED) if contract else _cheapest(family, reading.parts)
-    if found.contracts:
-        names = tuple(dict.fromkeys(map(label, found.family.named(found.contracts))))
-        findings = list(_findings(catalog, found.family, found.searches, found.contracts))
-        return _combined(catalog, replace(result, contracts=names), findings)
-    return _deviating(catalog, result, family, reading.parts)
+    parts = reading.parts
+    found = _cheapest(family, parts) if any_contract else fit(family, parts, MAX_ASSUMED)
+    if contract or any_contract or (found.contracts and not found.faults):
+        return _fitting(catalog, result, found) if found.contracts else _deviating(catalog, result, family, parts)
+    # A run that another build's rules explain outright is not this build's with a fault assumed.
+    other = fit(shipped(True), parts, 0)
+    instead = _fitting(catalog, result, other) if other.contracts else result
+    if found.contracts and instead.verdict not in passing.PASSING:
+        return _fitting(catalog, result, found)
+    if found.contracts or (instead.contracts and found.exhausted):
+        parts = [replace(part, limit=part.limit._replace(faults=0)) for part in parts]
+    result = _deviating(catalog, result, family, parts)
+    return replace(result, fits_instead=instead.contracts) if result.verdict is Verdict.DEVIATION else result
+
+
+def _fitting(catalog: Catalog, result: RunResult, found: Fit) -> RunResult:
+    names = tuple(dict.fromkeys(map(label, found.family.named(found.contracts))))
+    findings = list(_findings(catalog, found.family, found.searches, found.contracts))
+    return _combined(catalog, replace(result, contracts=names), findings)
 
 
 @lru_cache(maxsize=8)
-def _shipped(catalog: Catalog, assignments: tuple[str, ...], fixed: tuple[tuple[str, Value], ...]) -> Family:
-    """The default first, and without those that describe no build."""
+def _shipped(
+    catalog: Catalog, assignments: tuple[str, ...], fixed: tuple[tuple[str, Value], ...], every: bool
+) -> Family:
+    """The default first; then the dated ones, or `every` one that describes a build."""
     default, unbuilt = catalog.contract().name, catalog.module("logs.reading").UNBUILT
-    shipped = sorted((c for c in catalog.contracts() if c.name not in unbuilt), key=lambda c: c.name != default)
+    built = sorted((c for c in catalog.contracts() if c.name not in unbuilt), key=lambda c: c.name != default)
+    shipped = [c for c in built if every or c.name == default or c.group == DATED]
     return Family(catalog.model, [c.setting(catalog.model, *assignments) for c in shipped], dict(fixed))
 
 
@@ -102,6 +148,7 @@ class _Finding:
     way_out: WayOut | None = None
     timeline: Timeline | None = None
     explanation: Explanation | None = None
+    doubts: tuple[Doubt, ...] = ()
 
 
 def _findings(catalog: Catalog, family: Family, searches: Sequence[Search], contracts: int) -> Iterator[_Finding]:
@@ -138,7 +185,21 @@ def _finding(catalog: Catalog, family: Family, search: Search, contracts: int, l
     agreement = agree(machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts)
     bit, contract, teller = explained(agreement.example.contracts)
     explanation = Explanation(search, teller, agreement.example.config, bit, length)
-    return replace(_conforming(search, agreement, explanation, bit), contract=label(contract), explanation=explanation)
+    finding = replace(
+        _conforming(search, agreement, explanation, bit), contract=label(contract), explanation=explanation
+    )
+    return replace(finding, doubts=tuple(_doubts(search.part, agreement, explanation)))
+
+
+def _doubts(part: Part, agreement: Agreement, explanation: Explanation) -> Iterator[Doubt]:
+    if faults := explanation.faults():
+        yield passing.of_faults(faults)
+    if part.unexplained and (agreement.verdict is Verdict.BLOCKED or explanation.has_ghosts()):
+        yield Doubt(f"{part.unexplained}.")
+    if part.doubt and agreement.verdict is Verdict.VIOLATION:
+        yield Doubt(_sentence(part.doubt))
+    if agreement.partial:
+        yield Doubt("Explanations that assume as little break further properties. Add a log that tells them apart.")
 
 
 def _conforming(search: Search, agreement: Agreement, explanation: Explanation, contract: int) -> _Finding:
@@ -157,11 +218,11 @@ def _conforming(search: Search, agreement: Agreement, explanation: Explanation, 
         return _Finding(Verdict.BLOCKED, f"it ends fenced, as designed. {way_out.text}", way_out=way_out)
     breaches = []
     for name in agreement.breaks:
-        aim = next((aim for aim in ending.wedged if model.goals[aim.goal].property == name), None)
-        line = line_at(part.observations, len(part.observations) - 1) if aim else explanation.broken_at(name)
-        breaches.append(
-            Breach(name, model.properties[name].meaning, line, aftermath.story(aim) if aim else None, part.name)
-        )
+        aims = [aim for aim in ending.wedged if model.goals[aim.goal].property == name]
+        line = line_at(part.observations, len(part.observations) - 1) if aims else explanation.broken_at(name)
+        causes = tuple(dict.fromkeys([aftermath.wedge(aim).cause() for aim in aims] or explanation.causes(name)))
+        wedge = aftermath.story(aims[0]) if aims else None
+        breaches.append(Breach(name, model.properties[name].meaning, line, wedge, part.name, causes))
     first = breaches[0]
     summary = first.wedge.summary if first.wedge else f"it breaks {first.property}"
     summary = f"{summary.rstrip('.')}. {agreement.doubt}".strip()
@@ -197,6 +258,9 @@ def _combined(catalog: Catalog, result: RunResult, findings: Sequence[_Finding])
     steps = {step for explanation in explanations for step in explanation.steps()}
     exercised = {name for explanation in explanations for name in explanation.exercised()}
     breaches = tuple(breach for finding in findings for breach in finding.breaches)
+    doubts = [doubt for finding in findings for doubt in finding.doubts]
+    if worst.verdict is Verdict.VIOLATION:
+        doubts += (Doubt(_sentence(each.summary)) for each in findings if each.verdict is Verdict.INCONCLUSIVE)
     return replace(
         result,
         verdict=worst.verdict,
@@ -210,6 +274,7 @@ def _combined(catalog: Catalog, result: RunResult, findings: Sequence[_Finding])
         timelines=tuple(finding.timeline for finding in findings if finding.timeline),
         steps=tuple(step.name for step in catalog.model.steps if step.name in steps),
         exercised=tuple(name for name in catalog.model.properties if name in exercised),
+        doubts=() if worst.verdict is Verdict.DEVIATION else tuple(doubts),
     )
 
 

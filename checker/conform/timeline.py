@@ -7,7 +7,7 @@ from itertools import chain
 
 from quiesce.checker import ir
 from quiesce.checker.conform.clues import Holds, Observation
-from quiesce.checker.conform.frontier import FAULT, Config, Link
+from quiesce.checker.conform.frontier import FAULT, Config, Link, price_of
 from quiesce.checker.conform.search import Search
 from quiesce.checker.explore.replay import Moment, moments
 from quiesce.checker.explore.space import Action
@@ -41,16 +41,28 @@ class Explanation:
     def _distinct(self) -> list[Link]:
         return [link for links in {id(links): links for _, links in self.origins}.values() for link in links]
 
-    def assumed(self) -> list[str]:
-        faults, unseen = [], []
+    def faults(self) -> list[str]:
+        """Those that are assumed."""
+        faults = []
         for origin, links in self.origins:
-            if origin.idle:
-                faults.append(f"stall:{origin.idle.kind.step.name}")
-            for link in links:
-                if link.cost:
-                    faults += link.assumed
-                    unseen += [self.machine.policy.unseen(link.move.kind)] if link.cost % FAULT else []
-        return faults + list(filter(None, unseen))
+            faults += [f"stall:{origin.idle.kind.step.name}"] if origin.idle else []
+            faults += (fault for link in links if link.cost for fault in link.assumed)
+        return faults
+
+    def assumed(self) -> list[str]:
+        surcharged = (link.move.kind for _, links in self.origins for link in links if link.cost % FAULT)
+        return self.faults() + list(filter(None, map(self.machine.policy.unseen, surcharged)))
+
+    def has_ghosts(self) -> bool:
+        return any(price_of(link.cost).ghosts for link in self._distinct)
+
+    def causes(self, property: str) -> Iterator[str]:
+        """Of each step that breaks a safety property."""
+        bit = 1 << list(self.machine.model.properties).index(property)
+        for link in self._distinct:
+            if (link.move.broken | self.machine.claims(link.move.target)[1]) & bit:
+                action = Action(link.move.step, link.move.arguments)
+                yield self.teller.cause(property, moments(self.teller.problem, [action], link.state, False)[0])
 
     def steps(self) -> set[str]:
         return {link.move.kind.step.name for link in self._distinct}

@@ -48,11 +48,19 @@ class Aftermath:
     def way_out(self, aim: Aim) -> WayOut:
         return way_out(self.teller, self.state, self.machine.model.goals[aim.goal], aim.slot, self.history)
 
-    def story(self, aim: Aim) -> Story:
-        teller, goal, (walk, start) = self.teller, self.machine.model.goals[aim.goal], self.lasso
-        played = moments(teller.problem, [Action(m.step, m.arguments) for m in walk], self.state, budgeted=False)
+    @cached_property
+    def _played(self) -> list[Moment]:
+        actions = [Action(move.step, move.arguments) for move in self.lasso[0]]
+        return moments(self.teller.problem, actions, self.state, budgeted=False)
+
+    def wedge(self, aim: Aim) -> Wedge:
+        played, start = self._played, self.lasso[1]
         rest = played[start - 1].target if start else self.state
-        wedge, whole = Wedge(teller, goal, aim.slot, rest, played[start:]), teller.retell([*self.history, *played])
+        return Wedge(self.teller, self.machine.model.goals[aim.goal], aim.slot, rest, played[start:])
+
+    def story(self, aim: Aim) -> Story:
+        played, start = self._played, self.lasso[1]
+        wedge, whole = self.wedge(aim), self.teller.retell([*self.history, *played])
         summary = wedge.summary()
         return replace(
             whole,

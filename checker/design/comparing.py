@@ -1,26 +1,25 @@
-"""Compares two contracts scenario by scenario, so that a new wedge shows beside an old one of the same property."""
+"""Compares two contracts cause by cause: BASE is the baseline, and any failure that it lacks is newly broken."""
 
 import shlex
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from quiesce.checker import ir
+from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.explore import pictures
-from quiesce.checker.explore.acceptance import check_entries
-from quiesce.checker.explore.accepted import accepts
+from quiesce.checker.explore.accepted import check_entries
 from quiesce.checker.explore.examining import Options, command, examine
-from quiesce.checker.explore.failures import Distinct, distinct, story_of
+from quiesce.checker.explore.failures import Distinct, distinct, scenario_of, smallest_scenarios, story_in
+from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Contract, Problem, Scope, spell
-from quiesce.checker.results.check import Verdict, worst_verdict
+from quiesce.checker.prove.stored_failures import stored_failures
+from quiesce.checker.results.check import Verdict, vacuity, worst_verdict
 from quiesce.checker.results.design import Compared, Difference, DiffResult, RuleChange, Status
-
-SURVEY = 5_000_000
-"""The nodes that each side may visit to list scenarios, besides ten visits for each state."""
+from quiesce.checker.results.story import Scenario
 
 
 @dataclass(frozen=True)
@@ -42,117 +41,125 @@ def rule_changes(base: ir.Model, before: Contract, head: ir.Model, after: Contra
     return tuple(changes)
 
 
-class _Side:
-    """One contract, explored in one scope."""
+class _Failing(NamedTuple):
+    """One distinct failure of one entity, in its smallest scenarios."""
 
-    def __init__(self, version: Version, scope: Scope, options: Options) -> None:
-        problem, self.narration = Problem(version.catalog.model, version.contract, scope), narration_of(version.catalog)
-        self.findings, self.teller = examine(problem, self.narration, options), Teller(problem, self.narration)
-        if self.findings.space.stopped == "interrupted":
-            raise KeyboardInterrupt
-        self.name, self.scope, self.properties = version.contract.name, scope.name, problem.model.properties
-        self._fails: dict[tuple[str, int, Tags], bool] = {}
-        self.whole: int | None = None
+    findings: Findings[Any]
+    teller: Teller
+    failure: Distinct[Any]
+    scenarios: dict[Tags, Scenario]
 
-    def fails(self, property: str, slot: int, scenario: Tags) -> bool:
-        """For this very entity, or else one that is wedged anyway would hide a new wedge of its neighbour.
+    @property
+    def key(self) -> Cause:
+        """With the entity, or else one that is wedged anyway would hide the same wedge in its neighbour."""
+        return self.failure.cause._replace(text=f"{self.failure.example.slot}: {self.failure.cause.text}")
 
-        A fault that has no chance to happen here, as when a wedge comes first, changes nothing.
-        """
-        if (property, slot, scenario) not in self._fails:
-            known = self.findings.scenarios
-            every = self.findings.sites(property) if property in self.properties else []
-            sites = [site for site in every if site.slot == slot]
-            fails = self.findings.fails_in(sites, scenario)
-            if sites and not fails and not len(known.reached(scenario)):
-                fewer = (s for s in known.smaller(scenario) if len(known.faults(s)) < len(known.faults(scenario)))
-                fails = any(self.fails(property, slot, smaller) for smaller in fewer)
-            self._fails[property, slot, scenario] = fails
-        return self._fails[property, slot, scenario]
 
-    def failures(self, property: str) -> Iterator[tuple[Distinct[Any], Tags, set[Tags]]]:
-        """Each distinct failure of each entity, with its cheapest story's scenario and all its known ones."""
-        for whole in distinct(self.findings, self.teller, property):
-            reached, self.whole = self.findings.scenarios.survey(SURVEY + 10 * self.findings.space.states)
-            for slot in dict.fromkeys(site.slot for site in whole.sites):
-                sites = [site for site in whole.sites if site.slot == slot]
-                example = whole.example if slot == whole.example.slot else self.findings.cheapest(sites)
-                told = self.teller.tell(example.prefix).scenario
-                assert told is not None
-                own = tuple(sorted((*told.faults, *self.findings.scenarios.marks.intersection(told.marks))))
-                yield Distinct(whole.signature, example, sites), own, {own} | self.findings.failing(sites, reached)
+def _failing(findings: Findings[Any], teller: Teller, failure: Distinct[Any], smallest: list[Tags]) -> _Failing:
+    return _Failing(findings, teller, failure, {tags: teller.narration.scenario(tags) for tags in smallest})
+
+
+def _by_entity(findings: Findings[Any], whole: Distinct[Any]) -> Iterator[Distinct[Any]]:
+    for slot in dict.fromkeys(site.slot for site in whole.sites):
+        sites = [site for site in whole.sites if site.slot == slot]
+        yield replace(
+            whole, sites=sites, example=whole.example if slot == whole.example.slot else findings.cheapest(sites)
+        )
 
 
 class _Comparison:
     def __init__(self, base: Version, head: Version, names: Sequence[str], options: Options) -> None:
         self.base, self.head, self.names, self.options = base, head, names, options
-        self.found: dict[tuple[Status, str, bool, Hashable], Difference] = {}
-        self.verdicts: dict[tuple[bool, str], list[Verdict]] = {}
+        self.found: dict[tuple[Status, str, Hashable], Difference] = {}
+        self.verdicts: dict[bool, dict[str, dict[str, Verdict]]] = {False: {}, True: {}}
+        """For BASE and for HEAD, by scope and property."""
+        self.causes: dict[bool, set[Cause]] = {False: set(), True: set()}
+        self.refuted: dict[bool, set[str]] = {False: set(), True: set()}
+        """The properties that only a stored counterexample may show to fail."""
         self.limits: list[str] = []
-        self.complete = True
+
+    def _own(self, version: Version) -> list[str]:
+        return [name for name in self.names if name in version.catalog.model.properties]
+
+    def _explore(self, is_head: bool, scope: Scope) -> tuple[list[_Failing], bool]:
+        """The failures of one side, and whether they are all that it has."""
+        version = self.head if is_head else self.base
+        problem, names = Problem(version.catalog.model, version.contract, scope), self._own(version)
+        teller = Teller(problem, narration_of(version.catalog))
+        findings = examine(problem, teller.narration, self.options)
+        if findings.space.stopped == "interrupted":
+            raise KeyboardInterrupt
+        self.options.progress(f"{version.contract.name} in {scope.name}: listing the failures")
+        every = (whole for name in names for whole in distinct(findings, teller, name))
+        failures = [failure for whole in every for failure in _by_entity(findings, whole)]
+        pairs = zip(failures, smallest_scenarios(findings, failures), strict=True)
+        self.verdicts[is_head][scope.name] = {name: findings.verdict(name) for name in names}
+        if findings.shortfall:
+            self.limits.append(f"For {version.contract.name} in {scope.name}, {findings.shortfall}.")
+        return [_failing(findings, teller, *pair) for pair in pairs], not findings.shortfall
 
     def cover(self, base_scope: Scope, head_scope: Scope) -> None:
-        base, head = _Side(self.base, base_scope, self.options), _Side(self.head, head_scope, self.options)
-        for name in self.names:
-            self.options.progress(f"{head.scope}: comparing {name}")
-            for side, other in ((head, base), (base, head)):
-                if name in side.properties:
-                    self.verdicts.setdefault((side is head, name), []).append(side.findings.verdict(name))
-                    self._compare(name, side, other, side is head)
-        for side in (base, head):
-            if side.findings.shortfall:
-                self.complete = False
-                self.limits.append(f"For {side.name} in {side.scope}, {side.findings.shortfall}.")
-        if depths := [side.whole for side in (base, head) if side.whole is not None]:
-            self.limits.append(
-                f"In {head.scope}, every scenario with up to {min(depths)} faults was compared. "
-                "With more, each distinct failure was compared in its cheapest scenario only."
-            )
+        self._compare(*self._explore(False, base_scope), *self._explore(True, head_scope))
 
-    def _compare(self, name: str, side: _Side, other: _Side, is_head: bool) -> None:
-        if not is_head and name not in other.properties:
-            return
-        for found, own, scenarios in side.failures(name):
-            groups: dict[tuple[Status, bool], list[Tags]] = {}
-            for scenario in scenarios:
-                status: Status = "unknown" if other.findings.shortfall else "broken" if is_head else "fixed"
-                if other.fails(name, found.example.slot, scenario):
-                    status = "still-broken"
-                if is_head or status != "still-broken":
-                    known = is_head and accepts(self.head.contract.accepted, name, side.narration.scenario(scenario))
-                    groups.setdefault((status, known), []).append(scenario)
-            for (status, known), group in groups.items():
-                self._enter(side, found, own, side.findings.scenarios.minimal(group), status, known)
+    def cover_stored(self) -> None:
+        """A stored counterexample may need more than any scope allows. That BASE has none like it proves nothing."""
+        stored = {}
+        for is_head, version in ((False, self.base), (True, self.head)):
+            found = stored_failures(version.catalog, version.contract, self._own(version), version.scopes).values()
+            stored[is_head] = [
+                _failing(findings, teller, failure, [scenario_of(findings, failure.example)])
+                for findings, teller, failure in found
+                if failure.cause not in self.causes[is_head]
+            ]
+        for failing in stored[True]:
+            cause = failing.failure.cause
+            old = cause in self.causes[False] or any(cause == other.failure.cause for other in stored[False])
+            self._enter(failing, list(failing.scenarios), "still-broken" if old else "unknown")
+            if not old:
+                self.limits.append(
+                    f"{cause.property} fails under HEAD beyond what was searched, and may not under BASE."
+                )
+        self.refuted = {is_head: {failing.failure.cause.property for failing in stored[is_head]} for is_head in stored}
 
-    def _enter(
-        self, side: _Side, found: Distinct[Any], own: Tags, smallest: list[Tags], status: Status, known: bool
-    ) -> None:
-        example, key = found.example, (status, found.example.property, known, found.signature)
-        scenarios = tuple(map(side.narration.scenario, sorted(smallest, key=own.__ne__)))
+    def _compare(self, base: list[_Failing], all_of_base: bool, head: list[_Failing], all_of_head: bool) -> None:
+        before, after = (Baseline.of((each.key, each.scenarios.values()) for each in side) for side in (base, head))
+        for is_head, failures, other, whole in ((True, head, before, all_of_base), (False, base, after, all_of_head)):
+            for failing in failures:
+                self.causes[is_head].add(failing.failure.cause)
+                shared = [tags for tags, named in failing.scenarios.items() if other.knows(failing.key, named.name)]
+                own = [tags for tags in failing.scenarios if tags not in shared]
+                if is_head and shared:
+                    self._enter(failing, shared, "still-broken")
+                if own and failing.key.property in self.head.catalog.model.properties:
+                    self._enter(failing, own, "unknown" if not whole else "broken" if is_head else "fixed")
+
+    def _enter(self, failing: _Failing, smallest: list[Tags], status: Status) -> None:
+        findings, teller, failure, named = failing
+        key, scenarios = (status, failure.cause.property, failure.signature), tuple(named[tags] for tags in smallest)
         if earlier := self.found.get(key):
             self.found[key] = replace(earlier, scenarios=tuple(dict.fromkeys(earlier.scenarios + scenarios)))
             return
-        if own not in smallest:
-            example = side.findings.counterexample_in(found.sites, smallest[0])
-        story = story_of(side.findings, side.teller, example)
-        if self.options.pictures:
-            story = replace(story, graph=pictures.picture(side.findings, side.teller, example))
-        self.found[key] = Difference("", status, example.property, side.scope, scenarios, story, known)
+        self.options.progress(f"{findings.problem.scope.name}: telling how {failure.cause.property} differs")
+        story = story_in(findings, teller, failure, smallest[0], self.options.pictures)
+        self.found[key] = Difference(
+            "", status, key[1], findings.problem.scope.name, scenarios, story, failure.cause.text
+        )
 
     def differences(self) -> Iterator[Difference]:
         for status in get_args(Status):
             firsts: dict[Hashable, str] = {}
             entries = [(key, found) for key, found in self.found.items() if key[0] == status]
-            entries.sort(key=lambda entry: (entry[1].accepted, len(entry[1].scenarios[0].faults)))
+            entries.sort(key=lambda entry: len(entry[1].scenarios[0].faults))
             for number, (key, found) in enumerate(entries, 1):
-                first = firsts.setdefault(key[2:], id := f"{status}/{number}")
+                first = firsts.setdefault(key[2], id := f"{status}/{number}")
                 yield replace(found, id=id, same_as=first if first != id else "")
 
     def verdict(self, is_head: bool, name: str) -> Verdict | None:
         if name not in (self.head if is_head else self.base).catalog.model.properties:
             return None
-        verdicts = self.verdicts.get((is_head, name), [])
-        return worst_verdict(verdicts + ["inconclusive"] * (len(self.head.scopes) - len(verdicts)))
+        verdicts = [found[name] for found in self.verdicts[is_head].values()]
+        unsearched = len(self.head.scopes) - len(verdicts)
+        return "violated" if name in self.refuted[is_head] else worst_verdict(verdicts + ["inconclusive"] * unsearched)
 
 
 def diff(
@@ -165,15 +172,19 @@ def diff(
     try:
         for scopes in zip(base.scopes, head.scopes, strict=True):
             comparison.cover(*scopes)
+        if head.scopes[0].by_default:
+            comparison.cover_stored()
     except KeyboardInterrupt:
-        comparison.complete = False
         comparison.limits.append("The comparison was interrupted.")
     differences = tuple(comparison.differences())
     compared = tuple(Compared(name, comparison.verdict(False, name), comparison.verdict(True, name)) for name in names)
-    broken = tuple(
-        n for n in names if any((d.property, d.status, d.accepted) == (n, "broken", False) for d in differences)
-    )
-    outcome: Literal["good", "violated", "inconclusive"] = "good" if comparison.complete else "inconclusive"
+    broken = tuple(n for n in names if any((d.property, d.status) == (n, "broken") for d in differences))
+    limits = comparison.limits
+    if not limits and (idle := vacuity(properties or (), comparison.verdicts[True])):
+        limits.append(f"Under {head.contract.name}, {idle}.")
+    if dropped := [each.name for each in compared if each.head is None]:
+        limits.append(f"The model of HEAD no longer checks {', '.join(dropped)}.")
+    outcome: Literal["good", "violated", "inconclusive"] = "inconclusive" if limits else "good"
     line = command("diff", [base.contract, head.contract], head.scopes, properties or (), options)
     return DiffResult(
         base=base.contract.name,
@@ -185,7 +196,7 @@ def diff(
         fixed=tuple(c.name for c in compared if c.base == "violated" and c.head in ("holds", "vacuous")),
         broken=broken,
         still_broken=tuple(n for n in names if any((d.property, d.status) == (n, "still-broken") for d in differences)),
-        limits=tuple(comparison.limits),
+        limits=tuple(limits),
         command=line + (f" --base-model {shlex.quote(base.folder)}" if base.folder else ""),
         outcome="violated" if broken else outcome,
     )

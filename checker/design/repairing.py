@@ -15,7 +15,7 @@ from quiesce.checker.design.retrying import Lesson, Retrier
 from quiesce.checker.explore.examining import Options, command, examine
 from quiesce.checker.explore.replay import ReplayError
 from quiesce.checker.problem import Contract, Problem, Scope, spell, values_of
-from quiesce.checker.results.check import Verdict, worst_verdict
+from quiesce.checker.results.check import Verdict, vacuity, worst_verdict
 from quiesce.checker.results.design import Repair, RepairResult
 
 Changes = frozenset[tuple[str, int]]
@@ -120,10 +120,10 @@ class _Search:
         self.before = {name: worst_verdict(found[name] for found in verdicts) for name in self.model.properties}
         failing = (name for name, verdict in self.before.items() if verdict == "violated")
         self.wanted = self.wanted or [name for name in failing if name not in self.contract.accepted]
-        if vacuous := [name for name in self.wanted if self.before[name] == "vacuous"]:
-            self.limits.append(f"Nothing triggers {', '.join(vacuous)} here.")
+        if idle := vacuity(self.asked, dict(zip((scope.name for scope in self.scopes), verdicts, strict=True))):
+            self.limits.append(f"{idle[0].upper()}{idle[1:]}.")
         self.needed = bool(self.lessons)
-        return self.needed and not vacuous
+        return self.needed and not idle
 
     def _learn(self, lesson: Lesson | None) -> Lesson:
         if lesson is None:

@@ -5,16 +5,19 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.explore import pictures
-from quiesce.checker.explore.acceptance import Acceptance, check_entries
-from quiesce.checker.explore.accepted import parse
+from quiesce.checker.explore.acceptance import Acceptance
+from quiesce.checker.explore.accepted import check_entries, parse
 from quiesce.checker.explore.examining import Options, bounds, command, examine
-from quiesce.checker.explore.failures import Distinct, distinct, story_of
+from quiesce.checker.explore.failures import Distinct, distinct, scenario_of, smallest_scenarios, story_in
 from quiesce.checker.explore.findings import Findings
+from quiesce.checker.explore.space import Tags
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Contract, Problem, Scope, assumptions, spell
+from quiesce.checker.prove.stored_failures import Confirmed, stored_failures
 from quiesce.checker.results.check import (
     Assumed,
     CheckResult,
@@ -22,13 +25,19 @@ from quiesce.checker.results.check import (
     PropertyResult,
     ScopeResult,
     Verdict,
+    vacuity,
     worst_verdict,
 )
-from quiesce.checker.results.story import Scenario, Story
+from quiesce.checker.results.story import Story
 
-__all__ = ["Options", "check"]
-SURVEY = 400_000
-"""The nodes that may be visited to list each failure's scenarios. In a larger scope, those of two faults are listed."""
+__all__ = ["Options", "check", "failures_of"]
+_UNKNOWN: Verdict = "inconclusive"
+_INTERRUPTED = "the search was interrupted"
+_REFUTED = "it was not searched"
+_NOT_SEARCHED = "A stored counterexample settles this, so no scope was searched. To list every failure, add --show all."
+_EXACTLY = (
+    "An accepted scenario covers only itself, with no further fault. To accept failures by cause, use --write-baseline."
+)
 
 
 def check(
@@ -37,39 +46,55 @@ def check(
     scopes: Sequence[Scope],
     properties: Sequence[str] | None = None,
     options: Options | None = None,
+    baseline: Baseline | None = None,
+    every_failure: bool = False,
 ) -> CheckResult:
-    """With `properties`, only those are checked, and one that is vacuous makes the outcome inconclusive."""
-    run = _Run(catalog, contract, list(properties or ()), options or Options())
+    """Unless `every_failure` is wanted, there is no search where stored counterexamples refute all that is asked."""
+    run = _Run(catalog, contract, list(properties or ()), options or Options(), baseline)
+    stored = stored_failures(catalog, contract, run.names, scopes) if scopes[0].by_default else {}
+    thorough = every_failure or baseline is not None or contract.accepted or run.options.pictures
+    if not thorough and stored.keys() == set(run.names):
+        run.stopped = _REFUTED
+    # Wedges and scenarios are found on the transitions.
+    graph = any(catalog.model.is_liveness(name) or name in run.by_scenario for name in run.names)
     for scope in scopes:
-        run.cover(scope)
+        run.cover(scope, graph or every_failure or baseline is not None)
+    for found in stored.values():
+        run.add_stored(found)
     return run.result(scopes)
+
+
+def failures_of(result: CheckResult) -> Baseline:
+    failures = (failure for found in result.properties for failure in found.failures)
+    return Baseline.of((Cause(failure.property, failure.cause), failure.scenarios) for failure in failures)
 
 
 class _Run:
     """One scope's space is let go before the next is explored."""
 
-    def __init__(self, catalog: Catalog, contract: Contract, asked: list[str], options: Options) -> None:
+    def __init__(
+        self, catalog: Catalog, contract: Contract, asked: list[str], options: Options, baseline: Baseline | None
+    ) -> None:
         self.model, self.narration = catalog.model, narration_of(catalog)
-        self.contract, self.asked, self.options = contract, asked, options
+        self.contract, self.asked, self.options, self.baseline = contract, asked, options, baseline
         check_entries(self.model, self.narration, contract)
         self.names = asked or list(self.model.properties)
+        self.by_scenario = {name for name, scenario in map(parse, contract.accepted) if scenario}
         self.scopes: list[ScopeResult] = []
         self.failures: dict[str, dict[Hashable, Failure]] = {name: {} for name in self.names}
-        self.unaccepted: set[str] = set()
         self.used: set[str] = set()
-        self.interrupted = False
+        self.stopped = ""
+        """Why the scopes that remain are not searched."""
 
-    def cover(self, scope: Scope) -> None:
+    def cover(self, scope: Scope, graph: bool) -> None:
         started, verdicts = time.perf_counter(), dict.fromkeys(self.names, _UNKNOWN)
-        line = command("check", [self.contract], [scope], self.asked, self.options)
-        result = ScopeResult(scope.name, scope.meaning, bounds(scope), "", 0, 0, 0, (), line, _INTERRUPTED)
+        line = command("check", [self.contract], [replace(scope, by_default=False)], self.asked, self.options)
+        result = ScopeResult(scope.name, scope.meaning, bounds(scope), "", 0, 0, 0, (), line, self.stopped)
         try:
-            if not self.interrupted:
-                findings = examine(
-                    Problem(self.model, self.contract, scope), self.narration, self.options, self._graph()
-                )
+            if not self.stopped:
+                findings = examine(Problem(self.model, self.contract, scope), self.narration, self.options, graph)
                 space = findings.space
-                self.interrupted = space.stopped == "interrupted"
+                self.stopped = _INTERRUPTED if space.stopped == "interrupted" else ""
                 result = replace(result, engine=space.engine, states=space.states, transitions=space.transitions)
                 self._judge(findings, verdicts)
                 steps = (step for at, step in enumerate(self.model.steps) if at not in space.taken)
@@ -83,60 +108,72 @@ class _Run:
                     else (),
                 )
         except KeyboardInterrupt:
-            self.interrupted = True
+            self.stopped = _INTERRUPTED
+            result = replace(result, stopped=_INTERRUPTED)
         self.scopes.append(replace(result, verdicts=tuple(verdicts.items()), seconds=time.perf_counter() - started))
-
-    def _graph(self) -> bool:
-        by_scenario = {property for property, parts in map(parse, self.contract.accepted) if parts}
-        return any(self.model.is_liveness(name) or name in by_scenario for name in self.names)
 
     def _judge(self, findings: Findings[Any], verdicts: dict[str, Verdict]) -> None:
         """A verdict is entered only with its stories, so an interruption leaves none without."""
         teller, acceptance = Teller(findings.problem, self.narration), Acceptance(findings, self.narration)
-        for name in self.names:
-            self.options.progress(f"{self.contract.name} in {findings.problem.scope.name}: judging {name}")
-            verdict = findings.verdict(name)
-            if verdict == "violated":
-                if not acceptance.accepts(findings.sites(name)):
-                    self.unaccepted.add(name)
-                for found in distinct(findings, teller, name):
-                    self._enter(findings, teller, found, acceptance.accepts(found.sites))
-            verdicts[name] = verdict
-        self.used |= acceptance.used
+        place, failures = f"{self.contract.name} in {findings.problem.scope.name}", list[Distinct[Any]]()
+        try:
+            for name in self.names:
+                self.options.progress(f"{place}: judging {name}")
+                failures += distinct(findings, teller, name)
+                if not findings.sites(name):
+                    verdicts[name] = findings.verdict(name)
+            smallest = smallest_scenarios(findings, failures)
+        except KeyboardInterrupt:
+            self.stopped = findings.shortfall = _INTERRUPTED
+            smallest = [[scenario_of(findings, failure.example)] for failure in failures]
+        for found, scenarios in zip(failures, smallest, strict=True):
+            self.options.progress(f"{place}: telling how {found.cause.property} fails")
+            covers = acceptance.covers(found.cause.property, acceptance.failing(found.cause.property, found.sites))
+            self._enter(findings, teller, found, scenarios, covers)
+            verdicts[found.cause.property] = "violated"
 
-    def _enter(self, findings: Findings[Any], teller: Teller, found: Distinct[Any], accepted: bool) -> None:
-        example, known = found.example, self.failures[found.example.property]
-        earlier = known.get(found.signature)
-        own = teller.tell(example.prefix).scenario
-        assert own is not None
-        if earlier is None or len(own.faults) < len(earlier.scenarios[0].faults) or earlier.accepted > accepted:
-            story = story_of(findings, teller, example)
-            if self.options.pictures:
-                story = replace(story, graph=pictures.picture(findings, teller, example))
-            failure = Failure("", example.property, findings.problem.scope.name, story, (own,), accepted)
-        else:
-            failure = earlier
-        scenarios = (*failure.scenarios, *(earlier.scenarios if earlier else ()), *self._scenarios(findings, found))
-        known[found.signature] = replace(failure, scenarios=tuple(dict.fromkeys(scenarios)))
+    def add_stored(self, stored: Confirmed) -> None:
+        """It adds something only where the searches did not reach its cause."""
+        findings, teller, found = stored
+        if all(failure.cause != found.cause.text for failure in self.failures[found.cause.property].values()):
+            own = [scenario_of(findings, found.example)]
+            covers = Acceptance(findings, self.narration).covers(found.cause.property, own)
+            self._enter(findings, teller, found, own, covers)
 
-    def _scenarios(self, findings: Findings[Any], found: Distinct[Any]) -> list[Scenario]:
-        if not findings.has_graph:
-            return []
-        reached, _ = findings.scenarios.survey(*((None, 2) if findings.space.states > SURVEY else (SURVEY, None)))
-        failing = findings.failing([site for site in found.sites if site.slot == found.example.slot], reached)
-        return [self.narration.scenario(tags) for tags in findings.scenarios.minimal(failing)]
+    def _enter(
+        self,
+        findings: Findings[Any],
+        teller: Teller,
+        found: Distinct[Any],
+        smallest: list[Tags],
+        covers: list[list[str]],
+    ) -> None:
+        """`covers` holds the accepted entries for each scenario in which it happens."""
+        self.used.update(*covers)
+        named = {tags: self.narration.scenario(tags) for tags in smallest}
+        new = [t for t in smallest if self.baseline is None or not self.baseline.knows(found.cause, named[t].name)]
+        told, name, accepted = (new or smallest)[0], found.cause.property, all(covers)
+        failure = earlier = self.failures[name].get(found.signature)
+        cost = (accepted or not new, len(named[told].faults))
+        if failure is None or cost < _cost(failure)[:2]:
+            story, scope = story_in(findings, teller, found, told, self.options.pictures), findings.problem.scope.name
+            failure = Failure("", name, scope, story, (named[told],), accepted, cause=found.cause.text, known=not new)
+        scenarios = (
+            *failure.scenarios,
+            *(earlier.scenarios if earlier else ()),
+            *map(named.__getitem__, new + smallest),
+        )
+        self.failures[name][found.signature] = replace(failure, scenarios=tuple(dict.fromkeys(scenarios)))
 
     def result(self, scopes: Sequence[Scope]) -> CheckResult:
         firsts: dict[Hashable, str] = {}
         properties = tuple(self._property(name, firsts) for name in self.names)
-        outcome: Literal["good", "violated", "inconclusive"] = "good"
-        if any(found.verdict == "violated" and not found.accepted for found in properties):
-            outcome = "violated"
-        elif any(scope.stopped for scope in self.scopes) or (
-            self.asked and any(p.verdict == "vacuous" for p in properties)
-        ):
-            outcome = "inconclusive"
-        judged = () if any(scope.stopped for scope in self.scopes) else self.contract.accepted
+        failing = {found.name for found in properties if found.verdict == "violated" and not found.is_excused()}
+        complete = not any(scope.stopped for scope in self.scopes)
+        idle = vacuity(self.asked, {scope.name: dict(scope.verdicts) for scope in self.scopes})
+        outcome: Literal["good", "violated", "inconclusive"] = "good" if complete and not idle else "inconclusive"
+        judged = self.contract.accepted if complete else ()
+        failures = [(Cause(f.property, f.cause), f.is_excused()) for found in properties for f in found.failures]
         return CheckResult(
             contract=self.contract.name,
             meaning=self.contract.meaning,
@@ -145,18 +182,21 @@ class _Run:
             scopes=tuple(self.scopes),
             properties=properties,
             command=command("check", [self.contract], scopes, self.asked, self.options),
-            outcome=outcome,
+            outcome="violated" if failing else outcome,
             unneeded=tuple(entry for entry in judged if entry not in self.used and parse(entry)[0] in self.names),
+            vacuity=idle,
+            baseline=self.baseline.tally(failures, self.names if complete else ()) if self.baseline else None,
+            notes=(_NOT_SEARCHED,) * (self.stopped == _REFUTED) + (_EXACTLY,) * bool(failing & self.by_scenario),
         )
 
     def _property(self, name: str, firsts: dict[Hashable, str]) -> PropertyResult:
-        verdict = worst_verdict(dict(scope.verdicts)[name] for scope in self.scopes)
-        deciding = [scope for scope in self.scopes if dict(scope.verdicts)[name] == verdict]
+        found = sorted(self.failures[name].items(), key=lambda item: _cost(item[1]))
+        verdict = "violated" if found else worst_verdict(dict(scope.verdicts)[name] for scope in self.scopes)
+        deciding = [scope for scope in self.scopes if dict(scope.verdicts)[name] == verdict] or self.scopes
         scope = max(deciding, key=lambda scope: scope.states) if verdict == "holds" else deciding[0]
-        found = sorted(self.failures[name].items(), key=lambda item: _cost(item[1])) if verdict == "violated" else []
         failures = []
         for number, (signature, failure) in enumerate(found, 1):
-            first = firsts.setdefault(signature, id := f"{name}/{number}")
+            first = firsts.setdefault((signature, failure.is_excused()), id := f"{name}/{number}")
             failures.append(replace(failure, id=id, same_as=first if first != id else ""))
         declared = self.model.properties[name]
         return PropertyResult(
@@ -168,15 +208,12 @@ class _Run:
             headline=declared.headline,
             why=scope.stopped if verdict == "inconclusive" else "",
             failures=tuple(failures),
-            accepted=verdict == "violated" and name not in self.unaccepted,
+            accepted=bool(failures) and all(failure.accepted for failure in failures),
             assumptions=tuple(Assumed(a.name, a.text) for a in assumptions(self.model, self.contract, name)),
         )
 
 
-_UNKNOWN: Verdict = "inconclusive"
-_INTERRUPTED = "the search was interrupted"
-
-
 def _cost(failure: Failure) -> tuple[bool, int, int]:
     story: Story = failure.story
-    return failure.accepted, len(failure.scenarios[0].faults), len(story.beats) if story.loop is None else story.loop
+    length = len(story.beats) if story.loop is None else story.loop
+    return failure.is_excused(), len(failure.scenarios[0].faults), length

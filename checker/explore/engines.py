@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from quiesce.checker.errors import unknown
 from quiesce.checker.explore.space import Request, Space
 from quiesce.checker.problem import Problem
 from quiesce.checker.stepper import Stepper
@@ -13,8 +12,6 @@ SMALL = 1000
 
 
 def explore(problem: Problem, request: Request, engine: str = "auto") -> Space[Any]:
-    if engine not in ENGINES:
-        raise unknown("engine", engine, ENGINES)
     if engine == "reference" or (engine == "auto" and _is_small(problem)):
         from quiesce.checker.explore import reference
 

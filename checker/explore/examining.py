@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from quiesce.checker.errors import unknown
 from quiesce.checker.explore import engines
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Request
@@ -26,6 +27,10 @@ class Options:
     progress: Callable[[str], None] = lambda message: None
     model: str = ""
     """The folder of an edited model, for the command that reproduces a result."""
+
+    def __post_init__(self) -> None:
+        if self.engine not in engines.ENGINES:
+            raise unknown("engine", self.engine, engines.ENGINES)
 
 
 def examine(
@@ -52,12 +57,12 @@ def bounds(scope: Scope) -> Bounds:
 def command(
     verb: str, contracts: Sequence[Contract], scopes: Sequence[Scope], properties: Sequence[str], options: Options
 ) -> str:
-    """The command line that gives this result. Several scopes are the default ones."""
+    """The command line that gives this result."""
     words = ["quiesce", verb, *(contract.name for contract in contracts)]
     for flag, values in (
-        ("--scope", [scopes[0].name] if len(scopes) == 1 else []),
+        ("--scope", [scope.name for scope in scopes if not scope.by_default]),
         ("--set", contracts[-1].changes),
-        ("--fault", scopes[0].added),
+        ("--fault", scopes[0].added if scopes else ()),
         ("--property", properties),
         ("--model", [options.model] if options.model else []),
     ):

@@ -8,10 +8,12 @@ from functools import cache, partial
 from typing import Any, Generic
 
 from quiesce.checker import ir
+from quiesce.checker.baseline import Cause
 from quiesce.checker.explore.findings import Findings, Site
 from quiesce.checker.explore.ordering import tidied
-from quiesce.checker.explore.replay import Counterexample, Moment, confirm, moments
-from quiesce.checker.explore.space import N
+from quiesce.checker.explore.pictures import picture
+from quiesce.checker.explore.replay import Counterexample, confirm, moments
+from quiesce.checker.explore.space import N, Tags
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.ways_out import way_out
 from quiesce.checker.explore.wedges import Wedge
@@ -25,8 +27,10 @@ class Distinct(Generic[N]):
     """One failure: all the sites that show it, and the cheapest counterexample among them."""
 
     signature: Hashable
+    cause: Cause
     example: Counterexample
     sites: list[Site[N]] = field(default_factory=list)
+    """None for a stored counterexample, which no search found."""
 
 
 def distinct(findings: Findings[N], teller: Teller, property: str) -> list[Distinct[N]]:
@@ -35,15 +39,16 @@ def distinct(findings: Findings[N], teller: Teller, property: str) -> list[Disti
     parts = (part for site in findings.sites(property) for part in _split(findings, teller, site))
     groups = sorted(((part, space.cheapest(part.nodes)) for part in parts), key=lambda group: findings.cost(*group))
     for site, node in groups:
+        state = space.state(node)
         if site.goal is None:
-            example = findings.counterexample(site, node)
-            signature: Hashable = _breach(teller, property, moments(teller.problem, example.prefix)[-1])
+            cause = teller.cause(property, moments(teller.problem, [findings.breaking(site, state)], state)[0])
+            signature: Hashable = cause
         else:
-            state, loop = space.state(node), findings.loop(site, node)
-            signature = Wedge(teller, site.goal, site.slot, state, moments(teller.problem, loop, state)).signature()
-            example = Counterexample(property, (), loop, site.goal, site.slot)
+            loop = moments(teller.problem, findings.loop(site, node), state)
+            wedge = Wedge(teller, site.goal, site.slot, state, loop)
+            cause, signature = wedge.cause(), wedge.signature()
         if signature not in found:
-            found[signature] = Distinct(signature, replace(example, prefix=example.prefix or tuple(space.path(node))))
+            found[signature] = Distinct(signature, Cause(property, cause), findings.counterexample(site, node))
         found[signature].sites.append(site)
     return [replace(failure, sites=_merged(failure.sites)) for failure in found.values()]
 
@@ -60,23 +65,25 @@ def _union(sets: Sequence[N]) -> N:
 
 
 def _split(findings: Findings[N], teller: Teller, site: Site[N]) -> list[Site[N]]:
-    if site.goal is None:
-        return [site]
-    sort, size = site.goal.sort, findings.problem.scope.sizes[site.goal.sort]
-    keys = _traits(findings.model, teller.narration.traits, sort, size)
-    keys = keys or list(_fields(findings.model, ir.Const(site.slot, ir.RefType(sort)), sort, frozenset()))
+    keys = _traits(findings.model, teller.narration.traits, tuple(findings.problem.scope.sizes.items()))
+    if site.goal is not None and not keys:
+        keys = list(_fields(findings.model, ir.Const(site.slot, site.goal.variable.type), site.goal.sort, frozenset()))
     return [replace(site, nodes=nodes, whole=site.nodes) for nodes in findings.space.partition(site.nodes, keys)]
 
 
 @cache
-def _traits(model: ir.Model, traits: tuple[Callable[..., Any], ...], sort: str, size: int) -> list[ir.Expr]:
-    """Those of every entity of a sort, because one may be stuck on account of another."""
+def _traits(
+    model: ir.Model, traits: tuple[Callable[..., Any], ...], sizes: tuple[tuple[str, int], ...]
+) -> list[ir.Expr]:
+    """Those of every entity, because one may fail on account of another."""
     keys: list[ir.Expr] = []
     for trait in (lift_predicate(model, function) for function in traits):
-        for slot in range(1, size + 1) if trait.parameters[0].type == ir.RefType(sort) else ():
-            variable, entity = trait.parameters[0], ir.Const(slot, ir.RefType(sort))
+        variable = trait.parameters[0]
+        assert isinstance(variable.type, ir.RefType)
+        for slot in range(1, dict(sizes)[variable.type.sort] + 1):
+            entity = ir.Const(slot, variable.type)
             value = substitute(trait.body, partial(_bound, variable, entity))
-            exists = ir.Exists(variable, sort, ir.Same(variable, entity))
+            exists = ir.Exists(variable, variable.type.sort, ir.Same(variable, entity))
             keys.append(ir.Choose(exists, value, ir.Const(0, value.type), value.type))
     return keys
 
@@ -99,9 +106,34 @@ def _fields(model: ir.Model, entity: ir.Expr, sort: str, seen: frozenset[str]) -
                 yield ir.Choose(absent, ir.Const(0, key.type), key, key.type)
 
 
-def _breach(teller: Teller, property: str, moment: Moment) -> str:
-    with moment.before.entered():
-        return teller.narration(teller.problem).breach(property, moment)
+def scenario_of(findings: Findings[N], example: Counterexample) -> Tags:
+    state, scenario = findings.problem.layout.initial, tuple[str, ...]()
+    for action in example.prefix:
+        move = findings.moves.take(state, action)
+        assert move is not None and move.target is not None
+        state, scenario = move.target, findings.scenarios.extended(scenario, findings.moves.tags(move))
+    return scenario
+
+
+def smallest_scenarios(findings: Findings[N], failures: Sequence[Distinct[N]]) -> list[list[Tags]]:
+    """For each failure, its example's scenario and then the other smallest ones, as far as they can be found."""
+    others: list[list[Tags]] = [[] for _ in failures]
+    if findings.has_graph:
+        try:
+            others = findings.smallest([failure.sites for failure in failures])
+        except MemoryError:
+            findings.shortfall = findings.shortfall or "listing the scenarios that fail reached --max-memory"
+    own = (scenario_of(findings, failure.example) for failure in failures)
+    return [list(dict.fromkeys([first, *rest])) for first, rest in zip(own, others, strict=True)]
+
+
+def story_in(findings: Findings[N], teller: Teller, failure: Distinct[N], scenario: Tags, drawn: bool) -> Story:
+    """The story of a failure in one of its scenarios, with the graph around it if it is to be `drawn`."""
+    example = failure.example
+    if scenario != scenario_of(findings, example):
+        example = findings.counterexample_in(failure.sites, scenario)
+    story = story_of(findings, teller, example)
+    return replace(story, graph=picture(findings, teller, example)) if drawn else story
 
 
 def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> Story:
@@ -110,7 +142,7 @@ def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> 
     played = confirm(findings.moves, example)
     if example.goal is None:
         story = teller.retell(played)
-        summary = _sentence(_breach(teller, example.property, played[-1]))
+        summary = _sentence(teller.breach(example.property, played[-1]))
         return replace(
             story, summary=summary, guards=(*story.beats[-1].reasons, *teller.claims(example.property, played[-1]))
         )

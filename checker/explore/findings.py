@@ -90,13 +90,12 @@ class Findings(Generic[N]):
     def verdict(self, property: str) -> Verdict:
         if self.sites(property):
             return "violated"
-        if self.shortfall:
-            return "inconclusive"
+        return "inconclusive" if self.shortfall else "holds" if self.triggers(property) else "vacuous"
+
+    def triggers(self, property: str) -> bool:
         goals = [goal for goal in self.model.goals if goal.property == property]
         triggered = self.space.triggered >> list(self.model.properties).index(property) & 1
-        if triggered or any(self.space.where(ir.Exists(g.variable, g.sort, g.when)) for g in goals):
-            return "holds"
-        return "vacuous"
+        return bool(triggered) or any(self.space.where(ir.Exists(g.variable, g.sort, g.when)) for g in goals)
 
     def cost(self, site: Site[N], node: int) -> tuple[int, int]:
         """Orders counterexamples: the fewest faults, then the shortest."""
@@ -118,10 +117,13 @@ class Findings(Generic[N]):
         state = self.problem.layout.initial
         for action in prefix:  # Under symmetry, the path may end in a renaming of the node's state.
             state = next(m.target for m in self.moves.leaving(state) if m[:2] == action and m.target is not None)
+        return Counterexample(site.property, (*prefix, self.breaking(site, state)))
+
+    def breaking(self, site: Site[N], state: State) -> Action:
         bit = 1 << list(self.model.properties).index(site.property)
         breaking = [move for move in self.moves.leaving(state) if move.step == site.step and move.broken & bit]
         last = min(breaking, key=lambda move: (self.moves.tags(move) != site.tags, len(move.faults)))
-        return Counterexample(site.property, (*prefix, Action(last.step, last.arguments)))
+        return Action(last.step, last.arguments)
 
     def loop(self, site: Site[N], node: int) -> tuple[Action, ...]:
         component = loops.component(self.space, site.nodes if site.whole is None else site.whole, node)
@@ -139,6 +141,15 @@ class Findings(Generic[N]):
             found.update(known.extended(s, site.tags) for s in able if len(known.reached(s) & site.nodes))
         return found
 
+    def smallest(self, failures: Sequence[Sequence[Site[N]]]) -> list[list[Tags]]:
+        """For the sites of each failure, all the smallest scenarios that fail there, however many faults they have."""
+        reached = iter(self.space.smallest([site.nodes for sites in failures for site in sites]) if failures else ())
+        extended = self.scenarios.extended
+        every = [
+            {extended(s, site.tags) if site.tags else s for site in sites for s in next(reached)} for sites in failures
+        ]
+        return list(map(self.scenarios.minimal, every))
+
     def _arrivals(self, sites: Sequence[Site[N]], scenario: Tags) -> Iterator[tuple[Site[N], Tags]]:
         """Each site at which a scenario fails, with the scenario up to the breaking transition."""
         for site in sites:
@@ -146,9 +157,6 @@ class Findings(Generic[N]):
             for _ in site.tags:
                 candidates |= {smaller for candidate in candidates for smaller in self.scenarios.smaller(candidate)}
             yield from ((site, before) for before in sorted(candidates) if scenario in self.failing([site], [before]))
-
-    def fails_in(self, sites: Sequence[Site[N]], scenario: Tags) -> bool:
-        return any(self._arrivals(sites, scenario))
 
     def counterexample_in(self, sites: Sequence[Site[N]], scenario: Tags) -> Counterexample:
         """A short counterexample with exactly these faults and marks. The scenario must fail at one of the sites."""

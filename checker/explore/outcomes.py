@@ -14,6 +14,6 @@ def outcomes(
     The work grows with the number of scenarios, so give `max_faults` for a large scope. If `findings.shortfall` is
     set, a scenario with no failure may still have one.
     """
-    reached, _ = findings.scenarios.survey(max_faults=max_faults)
+    reached = findings.scenarios.survey(max_faults)
     failing = {name: findings.failing(findings.sites(name), reached) for name in findings.model.properties}
     return {narration.scenario(s): tuple(name for name in failing if s in failing[name]) for s in reached}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import networkx as nx
 from quiesce.checker import ir
 from quiesce.checker.explore.fairness import fair_nodes
 from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.scenarios import Scenarios, within
 from quiesce.checker.explore.space import Action, Request, Stop, Tags
 from quiesce.checker.language import Fair
 from quiesce.checker.problem import Layout, Problem, State
@@ -173,6 +174,20 @@ class GraphSpace:
             for target, tags in self._sorted_edges[node][1]:
                 found[tags].append(target)
         return {tags: frozenset(targets) for tags, targets in found.items()}
+
+    def smallest(self, groups: Sequence[Members]) -> list[set[Tags]]:
+        scenarios = Scenarios(self, self._request.marks.values())
+        reached: dict[int, set[Tags]] = defaultdict(set)
+        queue = deque[tuple[int, Tags]]([(0, ())])
+        while queue:
+            node, scenario = queue.popleft()
+            marks = scenarios.marks.intersection(scenario)
+            if not any(within(old, scenario) and marks.issubset(old) for old in reached[node]):
+                reached[node].add(scenario)
+                queue += (
+                    (to, scenarios.extended(scenario, tags) if tags else scenario) for to, tags in self.edges(node)
+                )
+        return [{scenario for node in group for scenario in reached[node]} for group in groups]
 
     def changes(self, sort: str, field: str) -> set[tuple[int | None, int, int]]:
         layout, found = self.problem.layout, set[tuple[int | None, int, int]]()

@@ -1,10 +1,18 @@
 """Which states each scenario reaches. A scenario is the faults spent on the way, in any order, and the marks met."""
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import combinations
 from typing import Generic
 
 from quiesce.checker.explore.space import N, Space, Tags
+
+OTHER: Tags = ("(other)",)
+"""Stands for every scenario that is not told apart."""
+
+
+def _parts(scenario: Tags) -> set[Tags]:
+    return {part for size in range(len(scenario) + 1) for part in combinations(scenario, size)}
 
 
 def within(small: Tags, large: Tags) -> bool:
@@ -12,22 +20,21 @@ def within(small: Tags, large: Tags) -> bool:
 
 
 class Scenarios(Generic[N]):
-    """Here a scenario is its sorted tags. With `only`, other faults may happen and are not told apart."""
+    """Here a scenario is its sorted tags. With `only`, any that is no part of one of those is OTHER."""
 
-    def __init__(self, space: Space[N], marks: Collection[str], only: Collection[str] | None = None) -> None:
-        self.space, self.marks, self._only = space, frozenset(marks), only
+    def __init__(self, space: Space[N], marks: Collection[str], only: Iterable[Tags] | None = None) -> None:
+        self.space, self.marks = space, frozenset(marks)
+        self._only = None if only is None else {part for scenario in only for part in _parts(scenario)}
         self._reached: dict[Tags, N] = {}
         self._entries: dict[Tags, N] = {(): space.nodes([0])}
-        self._visited = 0
-        self._surveys: dict[tuple[int | None, int | None], tuple[list[Tags], int | None]] = {}
 
     def faults(self, scenario: Tags) -> Tags:
         return tuple(tag for tag in scenario if tag not in self.marks)
 
     def extended(self, scenario: Tags, tags: Tags) -> Tags:
         """A fault counts each time, and a mark once."""
-        faults = (tag for tag in self.faults(scenario + tags) if self._only is None or tag in self._only)
-        return tuple(sorted((*faults, *self.marks.intersection(scenario + tags))))
+        further = tuple(sorted((*self.faults(scenario + tags), *self.marks.intersection(scenario + tags))))
+        return further if self._only is None or further in self._only else OTHER
 
     def smaller(self, scenario: Tags) -> Iterator[Tags]:
         """The scenario without each of its tags in turn."""
@@ -46,7 +53,6 @@ class Scenarios(Generic[N]):
         while len(nodes):
             nodes = self.space.closure(nodes)
             size = len(nodes)
-            self._visited += size
             for tags, targets in self.space.crossings(nodes).items():
                 if (further := self.extended(scenario, tags)) == scenario:
                     nodes |= targets
@@ -56,43 +62,31 @@ class Scenarios(Generic[N]):
                 break
         return nodes
 
-    def survey(self, effort: int | None = None, max_faults: int | None = None) -> tuple[list[Tags], int | None]:
-        """The scenarios that can happen, the smallest first, and None if that is all of them.
+    def survey(self, max_faults: int | None = None) -> list[Tags]:
+        """The scenarios that can happen, the smallest first."""
 
-        It stops after visiting `effort` nodes, and then gives the number of faults up to which the list is whole.
-        """
-        if (effort, max_faults) not in self._surveys:
-            whole = self._advance(effort, max_faults)
-            found = [
-                s for s, nodes in self._reached.items() if len(nodes) and (whole is None or self.size(s)[0] <= whole)
-            ]
-            self._surveys[effort, max_faults] = sorted(found, key=self.size), whole
-        return self._surveys[effort, max_faults]
+        def wanted(scenarios: Iterable[Tags]) -> list[Tags]:
+            return [each for each in scenarios if max_faults is None or len(self.faults(each)) <= max_faults]
 
-    def _advance(self, effort: int | None, max_faults: int | None) -> int | None:
-        count = 0
-        while self._entries:
-            if max_faults is not None and count > max_faults:
-                return max_faults
-            level = sorted(scenario for scenario in self._entries if len(self.faults(scenario)) <= count)
-            for scenario in level:
-                if effort is not None and self._visited > effort:
-                    return count - 1
+        while waiting := wanted(self._entries):
+            # Any scenario may lead into OTHER, so that comes last.
+            for scenario in [each for each in waiting if each != OTHER] or waiting:
                 self.reached(scenario)
-            count += not level
-        return None
+        return sorted(wanted(scenario for scenario, nodes in self._reached.items() if len(nodes)), key=self.size)
 
     def size(self, scenario: Tags) -> tuple[int, int, Tags]:
         return len(self.faults(scenario)), len(scenario), scenario
 
     def minimal(self, scenarios: Collection[Tags]) -> list[Tags]:
         """Those that are not another, with the same marks, plus further faults."""
-        kept: list[Tags] = []
+        kept: dict[frozenset[str], set[Tags]] = {}
+        found = []
         for scenario in sorted(scenarios, key=self.size):
-            marks = self.marks.intersection(scenario)
-            if not any(within(other, scenario) and marks == self.marks.intersection(other) for other in kept):
-                kept.append(scenario)
-        return kept
+            alike = kept.setdefault(self.marks.intersection(scenario), set())
+            if not any(within(other, scenario) for other in filter(set(scenario).issuperset, alike)):
+                alike.add(scenario)
+                found.append(scenario)
+        return found
 
     def walk(self, scenario: Tags, targets: N) -> list[tuple[int, Tags]]:
         """A shortest walk to one of `targets` in exactly this scenario: the nodes after the first, with their tags."""

@@ -110,5 +110,11 @@ class Space(Protocol[N]):
     def crossings(self, nodes: N) -> dict[Tags, N]:
         """The targets of the nodes' tagged transitions."""
 
+    def smallest(self, groups: Sequence[N]) -> list[set[Tags]]:
+        """For each group, scenarios that reach it, among them all the smallest. Raises MemoryError past the limit.
+
+        With a node, a group must hold every node that differs from it only in having spent fewer faults.
+        """
+
     def changes(self, sort: str, field: str) -> set[tuple[int | None, int, int]]:
         """Each (before, after, step) with which a transition changes a field. Before a creation, it is None."""

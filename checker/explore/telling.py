@@ -1,8 +1,9 @@
 """Turns a list of actions into a story, by running them on the model's plain functions."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from quiesce.checker import ir, plain
 from quiesce.checker.explore.replay import Moment, moments
@@ -42,20 +43,31 @@ class Teller:
     def source(self, step: ir.Step) -> Reason:
         return quote(step.name, step.location, self._folder, above=0, below=1)
 
-    def claims(self, property: str, moment: Moment) -> list[Reason]:
+    def _claims(self, property: str, moment: Moment) -> list[Callable[..., Any]]:
         """The claims of a safety property that look at what a step wrote."""
-        model, written = self.problem.model, {(change.entity.sort, change.field) for change in moment.outcome.changes}
-        found = [
-            read_function(function)
-            for function, mark in marked(model.definition)
+        written = {(change.entity.sort, change.field) for change in moment.outcome.changes}
+        return [
+            function
+            for function, mark in marked(self.problem.model.definition)
             if isinstance(mark, ClaimMark) and mark.property.name == property
             if function is moment.step.function
             or (mark.on_write and (mark.on_write[0].__name__, mark.on_write[1]) in written)
         ]
-        meaning = model.properties[property].meaning
-        return [
-            quote(meaning, s.at(s.node), self._folder, 0, (s.node.end_lineno or 0) - s.node.lineno) for s in found[:1]
-        ]
+
+    def claims(self, property: str, moment: Moment) -> list[Reason]:
+        meaning = self.problem.model.properties[property].meaning
+        found = map(read_function, self._claims(property, moment)[:1])
+        return [quote(meaning, s.at(s.node), self._folder, 0, (s.node.end_lineno or 0) - s.node.lineno) for s in found]
+
+    def breach(self, property: str, moment: Moment) -> str:
+        """How a step breaks a safety property, as a clause."""
+        with moment.before.entered():
+            return self.narration(self.problem).breach(property, moment)
+
+    def cause(self, property: str, moment: Moment) -> str:
+        """The breach, with the step and the claim that it breaks."""
+        claims = " or ".join(claim.__name__ for claim in self._claims(property, moment)) or property
+        return f"{self.breach(property, moment)}; {moment.step.name} breaks {claims}"
 
     def _beat(self, narrator: Narrator, moment: Moment) -> Beat:
         outcome = moment.outcome

@@ -1,7 +1,7 @@
 """Puts into words where an entity is stuck, and what keeps it there."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from quiesce.checker import ir, plain
 from quiesce.checker.explore.guards import holding_back
@@ -44,17 +44,24 @@ class Wedge:
             with moment.before.entered():
                 yield from [arrow for arrow in narrator.arrows(moment) if arrow.refused]
 
-    def signature(self) -> Hashable:
-        """Equal for the same wedge, whichever entity is in it and wherever its loop is entered."""
-        refusals = frozenset((arrow.route, arrow.code) for arrow in self._refusals())
-        return self._situation, refusals, frozenset(note.text for note in self._notes)
-
-    def summary(self) -> str:
+    @cached_property
+    def _answers(self) -> list[str]:
         answers = (
             " ".join(str(part) for part in (a.route, "answers" if a.status else "fails:", a.status, a.code) if part)
             for a in self._refusals()
         )
-        refused = ", then ".join(dict.fromkeys(answers))
+        return list(dict.fromkeys(answers))
+
+    def cause(self) -> str:
+        """Equal for the same situation and refusals, whichever entity is stuck and wherever its loop is entered."""
+        return "; ".join((self._situation, *sorted(self._answers)))
+
+    def signature(self) -> Hashable:
+        """One cause is told twice if the same refusals have other reasons."""
+        return self.cause(), frozenset(note.text for note in self._notes)
+
+    def summary(self) -> str:
+        refused = ", then ".join(self._answers)
         return f"{self._situation}: again and again, {refused}" if refused else self._situation
 
     def guards(self, history: Sequence[Moment] = ()) -> tuple[Reason, ...]:

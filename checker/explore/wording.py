@@ -13,7 +13,7 @@ from quiesce.checker.explore.space import Tags
 from quiesce.checker.language import Entity
 from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Problem
-from quiesce.checker.results.story import Arrow, Change, Fact, Reason, Scenario
+from quiesce.checker.results.story import NO_FAULT, Arrow, Change, Fact, Reason, Scenario
 
 
 class Narrator:
@@ -47,7 +47,7 @@ class Narrator:
         marks = tuple(dict.fromkeys(tag for tag in tags if tag in cls.marks.values()))
         faults = tuple(sorted((tag for tag in tags if tag not in marks), key=cls.fault_order))
         marks = marks or ((cls.unmarked,) if cls.unmarked else ())
-        return Scenario("+".join(marks + faults) or "no-fault", faults, marks)
+        return Scenario("+".join(marks + faults) or NO_FAULT, faults, marks)
 
     @classmethod
     def fault_order(cls, fault: str) -> tuple[int, str]:

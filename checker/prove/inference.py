@@ -15,8 +15,9 @@ from quiesce.checker.prove.guessing import NeedsFields
 from quiesce.checker.prove.induction import Claim, Induction, Unmet
 from quiesce.checker.prove.moves import reads
 from quiesce.checker.prove.solver import QUERY_SECONDS
+from quiesce.checker.prove.store import LAST_SIZE
 
-FIRST_SIZE, LAST_SIZE = 2, 4
+FIRST_SIZE = 2
 BLAMED = 4
 """How many of the changes of hidden fields on the way to a failure are weighed."""
 GLANCE_SECONDS = 1.0

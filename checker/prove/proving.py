@@ -12,11 +12,20 @@ from quiesce.checker.prove import refuting, safety, showing, solver, store
 from quiesce.checker.prove.discovery import Progress, Stuck
 from quiesce.checker.prove.refuting import Refutation
 from quiesce.checker.prove.store import Stored
+from quiesce.checker.prove.stored_failures import BEYOND
 from quiesce.checker.prove.task import DISCOVERY_SECONDS, Argument, Task
-from quiesce.checker.results.check import Assumed
+from quiesce.checker.results.check import Assumed, vacuity
 from quiesce.checker.results.prove import Invariant, Proof, ProveResult
 
-Decision = Argument | Refutation | Stuck
+GLANCE = 500_000
+"""The states of each scope in which a trigger is looked for, before any scope is searched whole."""
+
+
+class Vacuous:
+    """Nothing triggers the property, so a proof of it would say nothing."""
+
+
+Decision = Argument | Refutation | Stuck | Vacuous
 
 
 class Method(Protocol):
@@ -30,13 +39,27 @@ def prove(
     catalog: Catalog,
     contract: Contract,
     properties: Sequence[str] | None = None,
-    scope: Scope | None = None,
+    scopes: Sequence[Scope] = (),
     progress: Progress | None = None,
     seconds: float = DISCOVERY_SECONDS,
     folder: str = "",
 ) -> ProveResult:
     """With no scope, for any size. `folder` is that of an edited model, for the command that gives this result."""
-    return Run(catalog, contract, scope, progress, seconds).result(properties, folder)
+    results = [Run(catalog, contract, scope, progress, seconds).result(properties) for scope in [*scopes] or (None,)]
+    return replace(
+        results[0],
+        scope=", ".join(scope.name for scope in scopes),
+        proofs=tuple(map(_worst, zip(*(result.proofs for result in results), strict=True))),
+        command=command("prove", [contract], scopes, properties or (), Options(model=folder)),
+        vacuity=vacuity(properties or (), {r.scope: {p.name: p.verdict for p in r.proofs} for r in results}),
+    )
+
+
+def _worst(proofs: Sequence[Proof]) -> Proof:
+    """Of one property in several scopes."""
+    worst = max(proofs, key=lambda proof: ("vacuous", "proved", "unknown", "violated").index(proof.verdict))
+    alike = ", ".join(proof.scope for proof in proofs if proof.verdict == worst.verdict)
+    return worst if worst.verdict == "violated" else replace(worst, scope=alike)
 
 
 class Run:
@@ -78,6 +101,8 @@ class Run:
         refutation, shortfall = refuting.search(self.task, name, [scope])
         if refutation or shortfall:
             return refutation or Stuck(shortfall)
+        if name not in self.task.triggered:
+            return Vacuous()
         return self._method(name).recheck(self.task, name) or self._discover(name)
 
     def _for_any_size(self, name: str) -> Decision:
@@ -99,10 +124,25 @@ class Run:
             return refuting.from_samples(task, found.failure)
         return found
 
+    def _untriggered(self, name: str) -> Stuck | Vacuous | None:
+        """A proof counts only if some behaviour puts the property to the test."""
+        task, scopes = self.task, self.task.catalog.scopes()
+        for most in (GLANCE, Options.max_states):
+            for scope in scopes:
+                if name not in task.triggered and scope.name not in task.searched:
+                    task.examine(scope, graph=False, max_states=most)
+        if name in task.triggered:
+            return None
+        if cut := [scope.name for scope in scopes if scope.name not in task.searched]:
+            return Stuck(f"nothing was found that triggers it, and {', '.join(cut)} could not be searched whole")
+        return Vacuous()
+
     def proof(self, name: str) -> Proof:
         task, started = self.task, time.perf_counter()
         model, declared = task.catalog.model, task.catalog.model.properties[name]
         decision = self.decide(name)
+        if isinstance(decision, Argument):
+            decision = self._untriggered(name) or decision
         proof = Proof(
             name,
             "liveness" if model.is_liveness(name) else "safety",
@@ -113,12 +153,14 @@ class Run:
             task.scope.name if task.scope else "",
             seconds=time.perf_counter() - started,
         )
+        if isinstance(decision, Vacuous):
+            return replace(proof, verdict="vacuous", unbounded=False)
         if isinstance(decision, Stuck):
             return replace(
                 proof, why=decision.why, failure=showing.show(decision.failure) if decision.failure else None
             )
         if isinstance(decision, Refutation):
-            scope = "" if decision.stored.violated_in == refuting.BEYOND else decision.stored.violated_in
+            scope = "" if decision.stored.violated_in == BEYOND else decision.stored.violated_in
             return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)
         known = {text for entry in task.library for text in entry.clauses} | set(task.lemmas)
         return replace(
@@ -132,16 +174,14 @@ class Run:
             ranking=decision.ranking,
         )
 
-    def result(self, properties: Sequence[str] | None = None, folder: str = "", saving: bool = False) -> ProveResult:
+    def result(self, properties: Sequence[str] | None = None, saving: bool = False) -> ProveResult:
         contract, scope = self.task.contract, self.task.scope
         proofs = []
         for name in properties or self.task.usual:
             proofs.append(self.proof(name))
             if saving:
                 self.save()
-        line = command(
-            "prove", [contract], [scope or Scope("", {})] * (1 if scope else 2), properties or (), Options(model=folder)
-        )
+        line = command("prove", [contract], [scope] if scope else [], properties or (), Options())
         where = scope.name if scope else ""
         return ProveResult(
             contract.name, contract.meaning, contract.changes, where, tuple(proofs), line, solver.VERSION
@@ -149,7 +189,10 @@ class Run:
 
     def save(self) -> None:
         """Store what was decided, under a shipped contract's name. An unknown verdict leaves its entry as it was."""
-        path, scope = self.task.path(self.task.contract.name), self.task.scope.name if self.task.scope else ""
+        path, scope = (
+            store.path_of(self.task.catalog, self.task.contract.name),
+            self.task.scope.name if self.task.scope else "",
+        )
         entries = {(entry.scope, entry.property): entry for entry in store.read(path)}
         for name, decision in self.decisions.items():
             if isinstance(decision, Argument):

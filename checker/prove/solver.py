@@ -60,6 +60,7 @@ class Solver:
         finite = session.encoding.sizes is not None
         self._z3 = z3.SolverFor("QF_FD", session.context) if finite else z3.SimpleSolver(session.context)
         self._z3.set(rlimit=int(seconds * EFFORT) + 1, timeout=int(seconds * PATIENCE) + 1, random_seed=seed)
+        self._z3.set(ctrl_c=False)  # Or z3 takes the signal, answers "unknown", and the work goes on.
         self._switches: dict[Term, Any] = {}
         self._switched: dict[int, Term] = {}
         self.add(session.encoding.well_formed, *facts)

@@ -6,9 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from quiesce.checker.catalog import Catalog
 from quiesce.checker.errors import QuiesceError
+from quiesce.checker.problem import Contract
 
 FORMAT = 1
+LAST_SIZE = 4
+"""The most entities of a sort that discovery samples, and so that a stored counterexample needs."""
 HEADING = """\
 # Written by `quiesce prove --refresh`. Nothing here is taken on trust: every run has z3 check the clauses again,
 # and replays each counterexample on the model's own functions.
@@ -28,6 +32,21 @@ class Stored:
     violated_in: str = ""
     steps: tuple[str, ...] = ()
     loop: tuple[str, ...] = ()
+
+
+def path_of(catalog: Catalog, contract: str) -> Path:
+    return catalog.folder / "proofs" / f"{contract}.toml"
+
+
+def library(catalog: Catalog, contract: Contract) -> list[Stored]:
+    """Everything stored, first for the contract whose rules are nearest. A name plays no part."""
+
+    def distance(other: Contract) -> int:
+        return sum(other.rules[name] != value for name, value in contract.rules.items())
+
+    return [
+        entry for other in sorted(catalog.contracts(), key=distance) for entry in read(path_of(catalog, other.name))
+    ]
 
 
 def read(path: Path) -> list[Stored]:
@@ -60,7 +79,8 @@ def write(path: Path, entries: Iterable[Stored]) -> None:
     text = f"{HEADING}format = {FORMAT}\n" + "".join(line + "\n" for entry in entries for line in _lines(entry))
     try:
         path.parent.mkdir(exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        (draft := path.with_suffix(".part")).write_text(text, encoding="utf-8")
+        draft.replace(path)  # Ctrl-C must not leave half a file.
     except OSError as error:
         raise QuiesceError(f"{path}: cannot write: {error.strerror}") from error
 

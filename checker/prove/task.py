@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from quiesce.checker import ir
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.problem import Contract, Scope
+from quiesce.checker.explore.examining import Options, examine
+from quiesce.checker.explore.findings import Findings
+from quiesce.checker.explore.wording import narration_of
+from quiesce.checker.problem import Contract, Problem, Scope
 from quiesce.checker.prove import notation, store
 from quiesce.checker.prove.clauses import Clause
 from quiesce.checker.prove.discovery import Progress
@@ -43,6 +45,10 @@ class Task:
     progress: Progress = lambda text: None
     seconds: float = DISCOVERY_SECONDS
     """How long discovery may take for one property."""
+    triggered: set[str] = field(default_factory=set)
+    """The properties that the searches so far have put to the test."""
+    searched: set[str] = field(default_factory=set)
+    """The scopes that they have covered whole."""
 
     @cached_property
     def inference(self) -> Inference:
@@ -53,18 +59,19 @@ class Task:
         query_seconds = min(QUERY_SECONDS, self.seconds)
         return Inference(model, self.contract, self.scope, self.candidates, self.progress, query_seconds)
 
-    def path(self, contract: str) -> Path:
-        return self.catalog.folder / "proofs" / f"{contract}.toml"
-
     @cached_property
     def library(self) -> list[Stored]:
-        """Everything stored, first for the contract whose rules are nearest. A name plays no part."""
+        return store.library(self.catalog, self.contract)
 
-        def distance(other: Contract) -> int:
-            return sum(other.rules[name] != value for name, value in self.contract.rules.items())
-
-        shipped = sorted(self.catalog.contracts(), key=distance)
-        return [entry for contract in shipped for entry in store.read(self.path(contract.name))]
+    def examine(self, scope: Scope, graph: bool, max_states: int = Options.max_states) -> Findings[Any]:
+        problem, options = Problem(self.catalog.model, self.contract, scope), Options(progress=self.progress)
+        findings = examine(problem, narration_of(self.catalog), replace(options, max_states=max_states), graph)
+        if findings.space.stopped == "interrupted":
+            raise KeyboardInterrupt
+        self.triggered.update(filter(findings.triggers, problem.model.properties.keys() - self.triggered))
+        if not findings.shortfall:
+            self.searched.add(scope.name)
+        return findings
 
     def stored(self, property: str) -> list[Stored]:
         """The stored proofs of a property, the likeliest to fit first."""

@@ -1,6 +1,6 @@
 """What exploration found."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,25 @@ def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     """Over several scopes. A property is vacuous only if no scope triggers it."""
     order: tuple[Verdict, ...] = ("vacuous", "holds", "inconclusive", "violated")
     return max(verdicts, key=order.index)
+
+
+def vacuity(asked: Sequence[str], verdicts: Mapping[str, Mapping[str, str]]) -> str:
+    """Why a command's answer says nothing, if that is so, from each property's verdict in each scope."""
+    if asked:
+        idle = [name for name in asked if all(found[name] == "vacuous" for found in verdicts.values())]
+        return f"nothing triggers {', '.join(idle)}" if idle else ""
+    empty = [scope for scope, found in verdicts.items() if set(found.values()) <= {"vacuous"}]
+    return f"nothing triggers any property in {', '.join(empty) or 'the shipped scopes'}" if empty else ""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Failures against a baseline, each counted once for its property and cause."""
+
+    new: int
+    known: int
+    fixed: int
+    """Those of the baseline that were looked for and not found."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +52,17 @@ class Failure:
     story: Story
     """The shortest, among those with the fewest faults."""
     scenarios: tuple[Scenario, ...] = ()
-    """The smallest that bring the story's entity to it, the story's own first."""
+    """The smallest that reach it, the story's own first."""
     accepted: bool = False
     same_as: str = ""
     """An earlier failure, of another property, that is the same wedge."""
+    cause: str = ""
+    """What a baseline knows it by."""
+    known: bool = False
+    """The baseline has it, in every scenario."""
+
+    def is_excused(self) -> bool:
+        return self.accepted or self.known
 
 
 @dataclass(frozen=True)
@@ -55,6 +81,9 @@ class PropertyResult:
     accepted: bool = False
     """It is violated, and the contract accepts every scenario in which it is."""
     assumptions: tuple[Assumed, ...] = ()
+
+    def is_excused(self) -> bool:
+        return bool(self.failures) and all(map(Failure.is_excused, self.failures))
 
 
 @dataclass(frozen=True)
@@ -120,6 +149,14 @@ class CheckResult:
     """It decides both the last line and the exit status."""
     unneeded: tuple[str, ...] = ()
     """Entries of the contract's `accepted` list that matched no failure here."""
+    vacuity: str = ""
+    """Why the answer says nothing, if that is so."""
+    baseline: Tally | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        return not any(scope.stopped for scope in self.scopes)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Line:
-    """A line of a log, counted from 1. Its text is the log's own, so a report must escape it."""
+    """A line of a log, counted from 1. Its text comes from the log, so a report must escape it."""
 
     file: str
     line: int
@@ -69,6 +69,20 @@ class Breach:
     wedge: Story | None = None
     """For a liveness property: what happens after the log ends, with its `loop`, `guards` and `way_out`."""
     workspace: str = ""
+    causes: tuple[str, ...] = ()
+    """What a baseline knows it by: one for each way in which the run breaks it."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that keeps a run from passing, whatever else is true of it."""
+
+    reason: str
+    """With what would decide it."""
+    lines: tuple[Line, ...] = ()
+    """The first few that it is about."""
+    count: int = 0
+    """How many lines in all."""
 
 
 @dataclass(frozen=True)
@@ -146,3 +160,7 @@ class RunResult:
     formats: tuple[str, ...] = ()
     display: tuple[tuple[str, str], ...] = ()
     """Labels that the log gives itself. They never reach the verdict."""
+    doubts: tuple[Doubt, ...] = ()
+    """With any, a run that would be ok or blocked is inconclusive, and a violation cannot be excused."""
+    fits_instead: tuple[str, ...] = ()
+    """For a deviation where no contract was named: the other shipped contracts that explain the run."""

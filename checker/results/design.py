@@ -34,8 +34,7 @@ class Difference:
     """The smallest ones, the story's own first."""
     story: Story
     """Under BASE if it is fixed, and otherwise under the contract that shows it."""
-    accepted: bool = False
-    """HEAD accepts it in all these scenarios."""
+    cause: str = ""
     same_as: str = ""
     """An earlier difference, of another property, that is the same wedge with the same status."""
 
@@ -60,9 +59,9 @@ class DiffResult:
     fixed: tuple[str, ...]
     """The properties that BASE violates and HEAD does not."""
     broken: tuple[str, ...]
-    """Those that fail under HEAD in some scenario in which they did not fail before, and that HEAD does not accept."""
+    """Those that fail under HEAD for a cause, or in a scenario, that BASE lacks."""
     still_broken: tuple[str, ...]
-    """Those that fail under both in some scenario."""
+    """Those that fail under both for the same cause."""
     limits: tuple[str, ...]
     """A sentence for each thing that the comparison did not cover."""
     command: str

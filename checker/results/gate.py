@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from quiesce.checker.results.check import Tally
 from quiesce.checker.results.conform import RunResult, Verdict
 
 Status = Literal["passed", "inconclusive", "failed", "error"]
@@ -52,11 +53,12 @@ class GateResult:
     runs: tuple[GatedRun, ...]
     errors: tuple[FileNote, ...] = ()
     skipped: tuple[FileNote, ...] = ()
-    """Files in a folder that are no trace."""
+    """Files in a folder that cannot be a run."""
     unneeded: tuple[tuple[str, str], ...] = ()
     """Each contract and `accepted` entry that covers nothing in these runs."""
     unselected: int = 0
     """How many rows of the `--expect` table name files outside the given paths."""
+    baseline: Tally | None = None
 
     @property
     def status(self) -> Status:

@@ -6,7 +6,7 @@ from typing import Literal
 from quiesce.checker.results.check import Assumed
 from quiesce.checker.results.story import Change, Story
 
-Verdict = Literal["proved", "violated", "unknown"]
+Verdict = Literal["proved", "violated", "vacuous", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -95,9 +95,13 @@ class ProveResult:
     command: str
     solver: str
     """Its name and version."""
+    vacuity: str = ""
+    """Why the proofs say nothing, if that is so."""
 
     @property
     def outcome(self) -> Verdict:
         """It decides both the last line and the exit status."""
-        order: tuple[Verdict, ...] = ("proved", "unknown", "violated")
-        return max((proof.verdict for proof in self.proofs), key=order.index, default="unknown")
+        verdicts = {proof.verdict for proof in self.proofs}
+        if "violated" in verdicts:
+            return "violated"
+        return "unknown" if "unknown" in verdicts or not verdicts else "vacuous" if self.vacuity else "proved"

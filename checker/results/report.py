@@ -36,12 +36,14 @@ class Standing:
             return "violated"
         if self.proof and proved == "proved":
             return "proved" if self.proof.unbounded else "bounded"
-        return "explored" if self.explored == "holds" else "vacuous" if self.explored == "vacuous" else "unknown"
+        if (self.explored or proved) == "vacuous":
+            return "vacuous"
+        return "explored" if self.explored == "holds" else "unknown"
 
     @property
     def accepted(self) -> bool:
         violated = [found for _, found in self.searches if found.verdict == "violated"]
-        return bool(violated) and all(found.accepted for found in violated)
+        return bool(violated) and all(found.is_excused() for found in violated)
 
 
 @dataclass(frozen=True)

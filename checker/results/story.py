@@ -1,7 +1,12 @@
 """One behaviour of the model, in the protocol's words. `dataclasses.asdict` makes JSON of any of these."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
+
+NO_FAULT = "no-fault"
+"""The name of a scenario with no parts."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,13 @@ class Scenario:
     faults: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
     """Such as `cancel`."""
+
+
+@lru_cache(maxsize=1 << 14)
+def parts_of(scenario: str) -> frozenset[tuple[str, int]]:
+    """Each part of a scenario's name, numbered where it repeats, so that sets compare as scenarios do."""
+    counts = Counter(part for part in map(str.strip, scenario.split("+")) if part not in ("", NO_FAULT))
+    return frozenset((part, number) for part, count in counts.items() for number in range(count))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Things that the real system does and the model leaves out. A log that shows one is neither good nor bad for it."""
 
-from quiesce.traces.events import Call, Delivery, Sample
+from quiesce.traces.events import Call, Delivery
 
 from ..routes import Route
 from .lines import Line
@@ -11,14 +11,6 @@ def within_the_model(lines: list[Line]) -> tuple[list[Line], str]:
     if (index := _second_call_of_a_round(lines)) is not None:
         where = lines[index].event.source.line
         return lines[:index], f"line {where} prepares a second tool call of one round, and the model has only one"
-    for line in lines:
-        event = line.event
-        later = isinstance(event, Sample) and event.facts.get("name", "").startswith("nextTurn")
-        if later and event.facts.get("code") != "turn.completed":
-            return (
-                lines,
-                f"the later Turn of {event.facts['name']} did not complete, and the log shows too little of it",
-            )
     return lines, ""
 
 

@@ -13,7 +13,7 @@ from quiesce.traces.events import Delivery as Journey
 from ..calls import Fault
 from ..routes import ENDPOINTS, EXECUTION_STATES, Answer, Channel, Delivery, Route, Watermark
 from ..state import Binding, Execution, Session, Turn
-from ..values import Audit, BindingState, Stop
+from ..values import Audit, BindingState, Capture, Stop
 
 ANY_ANSWER = frozenset(Answer) - {Answer.PENDING}
 ANY_WATERMARK = frozenset(Watermark)
@@ -151,6 +151,7 @@ class Ran(Emitted):
     text: str
     state: str = ""
     eligible: bool | None = None
+    capture: Capture | None = None
 
     def describe(self) -> str:
         return self.text
@@ -168,6 +169,8 @@ class Ran(Emitted):
         if emission["answer"] is not Answer.COMMAND_DONE:
             return {}
         holder = b.session.workspace.holder
+        if self.capture and not (holder and holder.item and holder.item.capture is self.capture):
+            return None
         held = {"turn": holder, "execution": holder and holder.item}
         return {"binding": b, **{role: entity for role, entity in held.items() if entity is not None}}
 
@@ -176,13 +179,22 @@ class Ran(Emitted):
 
 
 def ran(verb: str, succeeded: bool, facts: Mapping[str, str]) -> Ran | None:
-    """None for a refusal that says nothing about the state, such as a file lock that was taken."""
+    """None for a refusal that the model does not have."""
     refusal = facts.get("refusal", "")
     answers = [answer for start, answer in REFUSALS.items() if not refusal or refusal.startswith(start)]
     if not (answers := [Answer.COMMAND_DONE] if succeeded else answers):
         return None
     routes = (VERBS[verb],) if verb in VERBS else tuple(VERBS.values())
-    text = f"{verb or 'a command'} {'succeeds' if succeeded else f'is refused: {refusal}'.rstrip(': ')}"
+    known = next((start for start in REFUSALS if refusal.startswith(start)), "")
+    text = f"{verb or 'a command'} {'succeeds' if succeeded else f'is refused: {known}'.rstrip(': ')}"
     state = facts.get("state", "") if facts.get("state") in BindingState.__members__ else ""
     eligible = {"true": True, "false": False}.get(facts.get("eligibleForPrepare", ""))
-    return Ran(routes, frozenset(answers), text, state, eligible)
+    return Ran(routes, frozenset(answers), text, state, eligible, capture_of(facts))
+
+
+def capture_of(facts: Mapping[str, str]) -> Capture | None:
+    if not facts.get("captureStatus"):
+        return None
+    if facts["captureStatus"] == "complete":
+        return Capture.COMPLETE
+    return Capture.PRODUCER_LOST if facts.get("captureReason") == "producer_lost" else Capture.STORAGE_FAILED

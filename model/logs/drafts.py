@@ -46,6 +46,8 @@ class Drafts:
         times = (line.event.start if line.event.end is None else line.event.end for line in lines)
         self.times = list(accumulate((-inf if time is None else time for time in times), max))
         """When each line was complete, as far as is known."""
+        self.left_out: list[Line] = []
+        """The lines that say something, and that got no clue."""
         self.history: list[Draft] = []
         self.before: dict[int, list[Draft]] = defaultdict(list)
         self.own: dict[int, list[Draft]] = defaultdict(list)

@@ -3,14 +3,20 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from quiesce.traces.events import Call, Channel, Event, Trace
+from quiesce.traces.events import Call, Channel, Delivery, Event, Sample, Trace
+from quiesce.traces.paths import plain_path
 
 from ..routes import BROKER_PREFIX, ENDPOINTS, Route
 
-IGNORED = re.compile(r"/(?:capabilities|health)$|/session/[^/]+/(?:heartbeat|status|files/history|files/rewind)$")
+IGNORED = re.compile(r"/(?:capabilities|health)$|/session/[^/]+/(?:heartbeat|status|files/history)$")
 """Requests that the model leaves out because they change nothing in it."""
+UNDO = re.compile(r"/session/[^/]+/files/rewind$")
+"""It takes the lease and gives it back. Only a failure would say anything."""
+OUR_PREFIXES = ("/session", "/internal/")
+"""A Harness logs the requests of its other components too."""
 SHORTEST_ID = 6
 """A cut id that is shorter, and that no whole id starts with, says nothing."""
 
@@ -29,6 +35,7 @@ _KEYS = {
     "scope.workspaceId": "workspace",
     "session": "label",
 }
+_CAPTURE = "status.result.capture"
 _ID_LIKE = re.compile(r"(?<=/)[\w-]*\d[\w-]{7,}")
 
 
@@ -62,10 +69,10 @@ def route_of(channel: Channel, method: str, path: str) -> tuple[Route, str, str]
     return (*routes[found.lastindex - 1], found[found.lastindex]) if found and found.lastindex else None
 
 
-def lines_of(run: Trace) -> tuple[list[Line], tuple[str, ...]]:
+def lines_of(run: Trace) -> tuple[list[Line], list[Call]]:
     """The events that the model can speak of, and the requests that it does not know."""
-    lines, unknown, shortened = [], dict[str, None](), []
-    for event in run.events:
+    lines, unknown, shortened = [], [], []
+    for event in _with_captures(run.events):
         ids = {_KEYS[key]: value for key, value in event.facts.items() if key in _KEYS and value}
         cut = [_KEYS[key] for key in event.cut if key in _KEYS and _KEYS[key] in ids] if event.cut else []
         route = None
@@ -78,9 +85,8 @@ def lines_of(run: Trace) -> tuple[list[Line], tuple[str, ...]]:
                 if space:
                     ids[space] = id_
                     cut = [other for other in cut if other != space] + [space] * ("path" in event.cut)
-            elif not IGNORED.search(event.path):
-                unknown[f"{event.method} {_ID_LIKE.sub('{id}', event.path.removeprefix(BROKER_PREFIX))}"] = None
             if route is None:
+                unknown += [] if _is_noise(event) else [event]
                 continue
         lines.append(Line(event, route, ids))
         if cut:
@@ -88,7 +94,30 @@ def lines_of(run: Trace) -> tuple[list[Line], tuple[str, ...]]:
     if shortened:
         _complete(lines, shortened)
     _resolve_labels(lines)
-    return lines, tuple(unknown)
+    return lines, unknown
+
+
+def route_name(call: Call) -> str:
+    return f"{call.method} {_ID_LIKE.sub('{id}', plain_path(call.path).removeprefix(BROKER_PREFIX))}"
+
+
+def _is_noise(call: Call) -> bool:
+    succeeded = 0 < (call.status or 0) < 400
+    if call.channel is Channel.STORE:  # Renewals, and records that the model does not keep.
+        return succeeded or call.delivery is Delivery.UNSEEN
+    if call.delivery is Delivery.SERVED and not call.path.startswith(OUR_PREFIXES):
+        return True
+    return bool(IGNORED.search(call.path) or (succeeded and UNDO.search(call.path)))
+
+
+def _with_captures(events: Iterable[Event]) -> Iterator[Event]:
+    """A reply that carries an incomplete capture is a sample of that execution too."""
+    for event in events:
+        yield event
+        if not "complete".startswith(status := event.facts.get(f"{_CAPTURE}.captureStatus", "")):
+            ids = {key: value for key, value in event.facts.items() if key in _KEYS and key not in event.cut}
+            reason = event.facts.get(f"{_CAPTURE}.captureReason", "")
+            yield Sample(event.source, event.end, "capture", ids | {"captureStatus": status, "captureReason": reason})
 
 
 def _complete(lines: list[Line], shortened: list[tuple[Line, str]]) -> None:

@@ -34,6 +34,8 @@ _DEATHS: dict[str, tuple[Fault, ...]] = {
     "host": (Fault.REBOOT,),
 }
 _RELEASES = ("recovery-release-failed", "hand-back-failed", "background-release-failed")
+_SELF_EVIDENT = ("turn-blocked", "open-failed", "retry", "failed-terminally")
+"""They need no cause: a row, or the request that they belong to, is compared."""
 _UNREACHED = Counted(
     "a call gets no answer", tuple(fault.value for fault in (Fault.LOST_REQUEST, Fault.LOST_REPLY, Fault.TIME_OUT))
 )
@@ -124,7 +126,7 @@ class Notices:
     def message(self, index: int, line: Line, message: Message) -> None:
         facts, own = message.facts, self.drafts.own[index]
         if not self.arrivals.sessions or ("session" in line.ids and line.ids["session"] not in self.arrivals.mentions):
-            return
+            return self.drafts.left_out.append(line)
         start = None if message.after is None else message.after - LOG_DELAY_MS
         for following in self.drafts.lines[index + 1 : index + 3] if message.kind in OF_A_REQUEST else ():
             if following.route is OF_A_REQUEST[message.kind] and following.event.start is not None:
@@ -139,8 +141,10 @@ class Notices:
             and self._once("latch", self.replaced_at, ids.get("turn"))
         ):
             own.append(Draft(_LATCHED, {}, line, self.replaced_at, FREE))
-        if is_transport_error(message) and (not message.floating or self._once(_UNREACHED)):
+        if is_transport_error(facts) and (not message.floating or self._once(_UNREACHED)):
             own.append(Draft(_UNREACHED, ids, line, since, FREE))
+        if not (cause or is_transport_error(facts) or facts.get("origin") == "latch" or message.kind in _SELF_EVIDENT):
+            self.drafts.left_out.append(line)
         if cause and (not message.floating or self._once(cause)):
             own.append(Draft(cause, ids, line, since))
         if message.kind == "turn-blocked":
@@ -196,7 +200,10 @@ class Notices:
         if turn.outcome in ("blocked", "none"):
             values = {"terminal events": "0", "blocked": "true" if turn.outcome == "blocked" else None}
         else:
-            values = {"status": turn.outcome.upper()}
+            values = {
+                "status": turn.outcome.upper(),
+                "blocked": "true" if facts.get("recoveryBlocked") == "true" else None,
+            }
         if turn.whole:
             values["latest"] = "true"
             if turn.outcome == "completed" and "tools" in facts:

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 from quiesce.checker.conform.clues import MAX_ASSUMED, Part, Price, Reading
 from quiesce.checker.language import Value
-from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message, Sample, Trace, TurnOutcome
+from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message, Sample, Trace, TurnOutcome, Unjudged
 
 from ..routes import Route
 from ..world import Rounds
 from .arrivals import Arrivals
+from .bearing import OUTSIDE, left_out
 from .beyond import within_the_model
 from .coverage import beginnings, sights
 from .drafts import Drafts
+from .evidence import explains_a_fence, shows_failure, shows_work
 from .history import recording_begins
-from .lines import Line, lines_of
+from .lines import Line, lines_of, route_name
 from .notices import Notices
 from .policy import Judge
 from .requests import Requests
@@ -22,7 +24,7 @@ from .sessions import is_whole_turn
 from .sight import Sight, Unseen
 from .storms import storms
 from .suspects import LEASE_FORMATS, base_sight
-from .workspaces import Share, split
+from .workspaces import Share, concerns_all, split
 
 UNBUILT = ("recommended",)
 """Contracts that describe no build, so that a run is held against them only on request."""
@@ -32,21 +34,39 @@ MAX_KEPT = 12
 MAX_EXTRAS = 4
 MAX_DESCENDANTS = 2
 _OF_THE_FIRST_SESSION = ("turn", "events", "session", "journal")
+_OF_NO_WORKSPACE = ("registration", "placement", "counters", "model", "probe")
+_UNKNOWN_ROUTE = "The model does not know this route. Judge the call yourself, or add the route to the model"
+_UNPLACED = "Nothing ties this line to a Turn or a Workspace. Log the ids, or judge each Workspace's lines apart"
+_IDLE = "nothing in it gets as far as a prompt or the lease, so it shows nothing. Judge a run in which a Turn does"
+_UNEXPLAINED = (
+    "A Turn blocks, and the log does not show why. Log the capture, the execution's row, or an accepted `inspect`"
+)
 
 
 def read(run: Trace) -> Reading:
     lines, unknown = lines_of(run)
     found = storms(lines)
     shares, unplaced = split(lines)
-    warnings = [f"{route} is not a route that the model knows, and is not judged" for route in unknown]
-    if calls := [line for line in unplaced if line.route]:
-        source = calls[0].event.source
-        warnings.append(
-            f"{source.file}:{source.line}: {len(calls)} requests name no Workspace's ids, and are not judged"
-        )
-    parts = [part for share in shares if (part := _part(run, share))]
+    unjudged = [Unjudged(call.source, _UNKNOWN_ROUTE) for call in unknown]
+    unjudged += (Unjudged(line.event.source, reason) for line in lines if (reason := left_out(line.event)))
+    parts = []
+    for share in shares:
+        if part := _part(run, share, lines, unjudged):
+            parts.append(part)
+        else:
+            unplaced += share.lines
+    unjudged += (Unjudged(line.event.source, _UNPLACED) for line in unplaced if parts and _tells_of_a_workspace(line))
     rules = {HEADER_RULES[name]: value for name, value in run.settings.items() if name in HEADER_RULES}
-    return Reading(parts, rules, found, unknown, tuple(warnings))
+    routes = tuple(dict.fromkeys(map(route_name, unknown)))
+    return Reading(parts, rules, found, routes, unjudged=tuple(unjudged))
+
+
+def _tells_of_a_workspace(line: Line) -> bool:
+    event = line.event
+    if isinstance(event, Sample):
+        return event.kind not in _OF_NO_WORKSPACE and not concerns_all(line)
+    succeeded = line.route is Route.CREATE and not shows_failure(line)
+    return not (succeeded or concerns_all(line) or (isinstance(event, Mark) and event.kind == "boot"))
 
 
 def _names_an_entity(line: Line) -> bool:
@@ -67,7 +87,8 @@ def _attribute_to_first_session(lines: Sequence[Line]) -> None:
             line.ids.setdefault("session", session)
 
 
-def _part(run: Trace, share: Share) -> Part | None:
+def _part(run: Trace, share: Share, everywhere: Sequence[Line], unjudged: list[Unjudged]) -> Part | None:
+    """It adds to `unjudged` the lines that it has no clue for."""
     lines, beyond = within_the_model(share.lines)
     if not any(map(_names_an_entity, lines)):
         return None
@@ -85,7 +106,9 @@ def _part(run: Trace, share: Share) -> Part | None:
             recording_begins(drafts, index)
     options = _options(run, lines, base)
     sizes, ceiling = _sizes(run, lines, arrivals, policy, options)
-    unconfirmed = f"it does not show how {arrivals.unconfirmed} of its Turns ended"
+    unjudged += (Unjudged(line.event.source, OUTSIDE) for line in drafts.left_out)
+    unconfirmed = f"it does not show how {arrivals.unconfirmed} of its Turns ended" * bool(arrivals.unconfirmed)
+    idle = not any(map(shows_work, lines)) and (any(map(shows_failure, lines)) or not any(map(shows_work, everywhere)))
     return Part(
         name=share.name,
         observations=drafts.observations(seen),
@@ -93,8 +116,9 @@ def _part(run: Trace, share: Share) -> Part | None:
         policy=policy,
         options=options,
         limit=Price(MAX_ASSUMED, 0 if base.shell is Unseen.NEVER else min(MAX_DESCENDANTS, arrivals.turns), MAX_EXTRAS),
-        doubt=beyond or (unconfirmed if arrivals.unconfirmed else ""),
+        doubt=beyond or unconfirmed or _IDLE * idle,
         ceiling=ceiling,
+        unexplained="" if explains_a_fence(lines, everywhere) else _UNEXPLAINED,
     )
 
 

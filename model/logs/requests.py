@@ -91,9 +91,15 @@ class Requests:
             replayed = line.ids["turn"] in self.prompts
             self.prompts.add(line.ids["turn"])
             return replayed
-        if route in UNFAILING:  # The model has no step for one that fails in another way, and nothing comes of it.
-            return call.delivery not in _ANSWERED or not answers_like(call.status, call.code, "code" in call.cut)
-        return route is Route.CREATE
+        if route is Route.CREATE:
+            failed = not 0 < (call.status or 0) < 400
+        elif route in UNFAILING:  # The model has no step for one that fails in another way.
+            failed = call.delivery not in _ANSWERED or not answers_like(call.status, call.code, "code" in call.cut)
+        else:
+            return False
+        if failed and not (route is Route.EVENTS and call.status is None):  # A stream that is open has no answer yet.
+            self.drafts.left_out.append(line)
+        return failed or route is Route.CREATE
 
     def _caller_dies(self, index: int, journey: Journey) -> bool:
         """A rig parks a Turn by leaving a call unanswered, and then kills its owner. That is no lost call."""

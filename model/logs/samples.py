@@ -10,7 +10,8 @@ from quiesce.traces.events import Facts, Sample
 
 from ..calls import Fault
 from ..routes import Answer, Route
-from ..values import ENDED, Capture, Count, Loss, Stop
+from ..values import ENDED, Count, Loss, Stop
+from .call_clues import capture_of
 from .drafts import Draft, Drafts
 from .lines import Line
 from .sight import Sight
@@ -54,12 +55,7 @@ def _number(facts: Facts, key: str) -> int | None:
 
 
 def _capture(facts: Facts) -> str | None:
-    if not facts.get("captureStatus"):
-        return None
-    if facts["captureStatus"] == "complete":
-        return Capture.COMPLETE.value
-    lost = facts.get("captureReason") == "producer_lost"
-    return Capture.PRODUCER_LOST.value if lost else Capture.STORAGE_FAILED.value
+    return capture.value if (capture := capture_of(facts)) else None
 
 
 def _execution(facts: Facts) -> Row:
@@ -101,6 +97,7 @@ def _lease(facts: Facts) -> Row | None:
 def _events(facts: Facts) -> Row | None:
     ended = [_TERMINAL_EVENTS[name] for name in facts.get("types", "").split(",") if name in _TERMINAL_EVENTS]
     terminals = facts.get("terminals", str(len(ended)) if "types" in facts else None)
+    terminals = str(len(ended)) if len(ended) > 1 else terminals
     return row(TurnRow, {"terminal events": terminals, "status": ended[0] if ended else None})
 
 
@@ -124,6 +121,7 @@ _CLUES: dict[str, Callable[[Facts], Clue | None]] = {
     "audit": _audit,
     "capture": lambda facts: row(ExecutionRow, {"capture": _capture(facts)}),
     "writer": lambda facts: row(Effects, {"still being written": facts.get("alive")}),
+    "effects": lambda facts: row(Effects, {"made by a tool": facts.get("ran"), "writes": facts.get("writes")}),
     "events": _events,
     "session": lambda facts: (
         row(TurnRow, {"bound to the new Harness": facts["bootChanged"]}) if "bootChanged" in facts else None
@@ -167,9 +165,11 @@ class Samples:
             return row(Worker, {"alive": facts.get("alive"), "the incident's": None if named else "true"})
         if sample.kind == "journal":
             return self._journal(line, _number(facts, "sequence"))
-        if sample.kind == "effects":
-            return self._effects(facts)
-        if sample.kind == "executions" and not self.keeps_executions:
+        if sample.kind == "effects" and "calls" in facts:  # Each Turn of a lease rig makes one call.
+            twice = self.tool_turns and len(facts["calls"].split(",")) > self.tool_turns
+            return row(Effects, {"made twice": "true"}) if twice else None
+        if sample.kind in ("effects", "executions") and not self.keeps_executions:
+            self.drafts.left_out.append(line)
             return None
         return _CLUES[sample.kind](facts) if sample.kind in _CLUES else None
 
@@ -178,16 +178,6 @@ class Samples:
             return None
         return Impossible(
             "the journal's head is below a watermark that a reply carried", "a head at or past every watermark"
-        )
-
-    def _effects(self, facts: Facts) -> Clue | None:
-        if "calls" in facts:  # Each Turn of a lease rig makes one call.
-            twice = self.tool_turns and len(facts["calls"].split(",")) > self.tool_turns
-            return row(Effects, {"made twice": "true"}) if twice else None
-        return (
-            row(Effects, {"made by a tool": facts.get("ran"), "writes": facts.get("writes")})
-            if self.keeps_executions
-            else None
         )
 
     def _counters(self, index: int, line: Line, facts: Facts) -> None:

@@ -4,7 +4,19 @@ import re
 from collections.abc import Sequence
 
 from quiesce.checker.language import fault_name
-from quiesce.traces.events import Call, Channel, Command, Delivery, Format, Mark, Message, Sample, Trace, TurnOutcome
+from quiesce.traces.events import (
+    Call,
+    Channel,
+    Command,
+    Delivery,
+    Facts,
+    Format,
+    Mark,
+    Message,
+    Sample,
+    Trace,
+    TurnOutcome,
+)
 
 from ..calls import Fault
 from ..routes import Answer, Route
@@ -35,8 +47,8 @@ _PROMPT_REACTIONS = frozenset({"meets_new_harness", "sends_live_cancel"})
 """To a Broker tap, a slow reaction looks like a quick one to something that came later."""
 
 
-def is_transport_error(message: Message) -> bool:
-    return message.facts.get("origin") == "other" and bool(_TRANSPORT_ERROR.search(message.facts.get("cause", "")))
+def is_transport_error(facts: Facts) -> bool:
+    return facts.get("origin") == "other" and bool(_TRANSPORT_ERROR.search(facts.get("cause", "")))
 
 
 def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
@@ -87,7 +99,7 @@ def _shell(
             or (isinstance(event, TurnOutcome) and event.facts.get("tools") == "shell")
         ):
             return Unseen.FREELY
-        telling |= isinstance(event, Message) and event.kind == "turn-blocked" and not is_transport_error(event)
+        telling |= isinstance(event, Message) and event.kind == "turn-blocked" and not is_transport_error(event.facts)
         telling |= isinstance(event, TurnOutcome) and event.outcome == "blocked"
     return Unseen.IF_NEEDED if telling else Unseen.NEVER
 

@@ -18,7 +18,7 @@ class Share:
     """Its Sessions work in some Workspace that the log does not say, perhaps beside others."""
 
 
-def _concerns_all(line: Line) -> bool:
+def concerns_all(line: Line) -> bool:
     event = line.event
     if isinstance(event, Sample):
         gone = event.kind == "writer" and event.facts.get("alive") == "false"
@@ -52,7 +52,7 @@ def split(lines: list[Line]) -> tuple[list[Share], list[Line]]:
     for line, home in zip(lines, homes, strict=True):
         if home:
             shares[home].lines.append(line)
-        elif _concerns_all(line):
+        elif concerns_all(line):
             for share in shares.values():
                 share.lines.append(line)
         else:

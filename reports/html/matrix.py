@@ -90,7 +90,7 @@ def _failures(
         for failure in found.failures:
             if failure.story.summary not in known:
                 command = f"{_only(check.command, found.name)} --show {failure.id}"
-                yield failure.story, failure.scope, failure.scenarios, command, failure.accepted
+                yield failure.story, failure.scope, failure.scenarios, command, failure.is_excused()
         known |= {failure.story.summary for failure in found.failures}
     if not known and contract.proofs and (proof := standing.proof) and proof.story:
         scenarios = (proof.story.scenario,) if proof.story.scenario else ()

@@ -2,28 +2,27 @@
 
 import re
 
-from quiesce.traces.document import Document, epoch_ms
+from quiesce.traces.document import UNREAD_FIELD, Document, epoch_ms
 from quiesce.traces.events import Clock, Command, Event, Format, Sample, Source, Trace
 from quiesce.traces.jsontext import as_fact, parse
-from quiesce.traces.readers.process_log import SPRING_LINE
+from quiesce.traces.readers.process_log import SPRING_LINE, pass_over
 
 STDERR = "----stderr----"
 DRIVER_LINE = re.compile(r"(?:^|\s)OPERATOR_RECOVERY (\S+) (prepare|complete) (\{.*)")
 _RECOVERY_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXCEPTION = re.compile(r'(?:Caused by: |Exception in thread "[^"]*" )[\w.$]+: (.*)')
-_INSPECTED = """bindingId generation state holderKey runtimeSessionId executionCallId captureStatus captureReason
-    eligibleForPrepare recoveryId""".split()
+_DRIVER_FIELDS = {"bindingId", "holderKey", "recoveryId", "state", "escapedWriterLive", "replacementBindingId"}
 
 
 def command_result(output: str) -> tuple[str, dict[str, str]]:
-    """The verb that prints this on success, or "" if none does, and what it says."""
+    """The verb that prints exactly this on success, or "" if none does, and what it says."""
     output = output.strip()
     if output == "completed":
         return "complete", {}
     if _RECOVERY_ID.fullmatch(output):
         return "prepare", {"recoveryId": output}
     if output.startswith("{") and isinstance(fields := parse(output), dict) and "bindingId" in fields:
-        return "inspect", {key: as_fact(fields[key]) for key in _INSPECTED if key in fields}
+        return "inspect", {key: as_fact(value) for key, value in fields.items()}
     return "", {}
 
 
@@ -50,28 +49,38 @@ def read_output(document: Document) -> Trace:
         verb = "complete" if attested else ""
         document.events.append(Command(refusal[0], start, end, verb, False, {"refusal": refusal[1]}))
     used = {event.source.line for event in document.events}
-    document.unused += (source for source in document.sources() if source.line not in used)
+    for source in document.sources():
+        if source.line in used:
+            continue
+        # The last of a chain of exceptions is the refusal. One beside a result, or a second result, is news.
+        if _EXCEPTION.match(text := source.text.strip()) and not result:
+            document.unused.append(source)
+        elif _EXCEPTION.match(text) or command_result(text)[0]:
+            document.unread(source)
+        else:
+            pass_over(document, source)
     return document.trace([Format.COMMAND_OUTPUT], Clock.EPOCH if times else Clock.ORDER, mid_history=True)
 
 
 def read_driver(document: Document) -> Trace:
     for source in document.sources():
         if not (found := DRIVER_LINE.search(source.text)):
-            document.unused.append(source)
+            pass_over(document, source)
         elif isinstance(fields := parse(found[3]), dict):
+            if not fields.keys() <= _DRIVER_FIELDS:
+                document.doubt(source, UNREAD_FIELD)
             document.events += _driver_events(source, found[2], fields)
         elif document.is_last(source):
             document.cut_short(source)
         else:
             raise document.error(source, "the JSON on this line is damaged")
-    document.warnings.append(f"{document.file}: the reader of OPERATOR_RECOVERY lines is unverified on real output")
     return document.trace([Format.RECOVERY_DRIVER], Clock.ORDER, mid_history=True)
 
 
 def _driver_events(source: Source, verb: str, fields: dict[str, object]) -> list[Event]:
     facts = {key: as_fact(fields[key]) for key in ("bindingId", "holderKey", "recoveryId") if key in fields}
     # Each drill has a binding of its own, and nothing else says which Workspace it is in.
-    where = {"workspace": f"of binding {facts['bindingId']}"} if "bindingId" in facts else {}
+    where = {"workspace": f"of-binding-{facts['bindingId']}"} if "bindingId" in facts else {}
     succeeded = fields.get("state") == ("fenced" if verb == "prepare" else "completed")
     events: list[Event] = [Command(source, None, None, verb, succeeded, facts | where)]
     if isinstance(alive := fields.get("escapedWriterLive"), bool):

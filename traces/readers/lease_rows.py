@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from quiesce.traces.fragments import Fragments
 from quiesce.traces.jsontext import as_fact, parse
 
 _ROWS = [
@@ -32,8 +33,8 @@ _ROWS = [
         ),
         ("worker", r"\bworker (?:pid=)?\d+ alive: (?P<alive>true|false)"),
         ("writer", r"\bwriter (?:pid=)?\d+ alive: (?P<alive>true|false)"),
-        ("writer", r"\bescaped-marker[^:]{0,200}: (?P<before>\d{1,15}) -> (?P<after>\d{1,15}) lines"),
-        ("writer", r"\bescaped writers[^:]{0,80}: (?P<pids>none|\d[\d,]*)"),
+        ("writer", r"\bescaped-marker[^:]{0,200}: (?P<before>\d{1,15}) -> (?P<after>\d{1,15}) lines(?: in \d+ s)?"),
+        ("writer", r"\bescaped writers?[^:;]{0,80}: (?P<pids>none|\d[\d,]*)(?:; markers(?P<markers>(?: \w+=\d+)+))?"),
     ]
 ]
 _NULLS = ("-", "<none>", "NULL", "null")
@@ -41,22 +42,35 @@ _LIST = re.compile(r"\b(shell calls|runtime sessions|registrations?)\b[^:\[]{0,8
 SHORTENED_IDS = frozenset({"bindingId", "holderKey", "runtimeSessionId", "recoveryId", "executionCallId", "bootId"})
 
 
-def rows(text: str) -> list[tuple[int, str, dict[str, str]]]:
-    """The offset, kind and facts of each sample in `text`."""
-    found = [(row.start(), kind, _facts(row)) for kind, pattern in _ROWS for row in pattern.finditer(text)]
+def rows(line: Fragments) -> list[tuple[int, str, dict[str, str]]]:
+    """The offset, kind and facts of each sample in a line."""
+    text = line.text
+    matches = ((kind, row) for kind, pattern in _ROWS for row in line.find(pattern, labelled=True))
+    found = [(row.start(), kind, facts) for kind, row in matches for facts in _by_workspace(_facts(row))]
     if listed := _LIST.search(text):
-        items = parse(text[listed.end() : text.rfind("]") + 1])
+        items = parse(text[listed.end() : (end := text.rfind("]") + 1)])
         if isinstance(items, list):
-            found += ((listed.end(), kind, facts) for kind, facts in _listed(listed[1], items))
+            samples = list(_listed(listed[1], items))
+            found += ((listed.end(), kind, facts) for kind, facts in samples)
+            if listed[1] == "shell calls" or len(samples) == len(items):
+                line.take(listed.start(), end, labelled=True)
     return sorted(found, key=lambda row: row[0])
 
 
+def _by_workspace(facts: dict[str, str]) -> list[dict[str, str]]:
+    """As many live writers as Workspaces with a marker file are one in each."""
+    if "pids" not in facts:
+        return [facts]
+    marked = re.findall(r"(\w+)=0*[1-9]", facts["markers"])
+    if facts["pids"] != "none" and len(marked) == len(facts["pids"].split(",")):
+        return [{"alive": "true", "workspace": f"ws-{name}"} for name in marked]
+    return [{"alive": as_fact(facts["pids"] != "none")}]
+
+
 def _facts(row: re.Match[str]) -> dict[str, str]:
-    facts = {key: "" if value in _NULLS else value for key, value in row.groupdict().items()}
+    facts = {key: "" if value in _NULLS else value for key, value in row.groupdict("").items()}
     if "before" in facts:
         return {"alive": as_fact(int(facts["after"]) > int(facts["before"]))}
-    if "pids" in facts:
-        return {"alive": as_fact(facts["pids"] != "none")}
     if facts.get("holderKey") == "":
         del facts["generation"]
     return facts | {key: as_fact(facts[key] == "set") for key in ("attested", "completed") if key in facts}

@@ -3,20 +3,28 @@
 import re
 
 from quiesce.traces.clocks import DAY_MS
-from quiesce.traces.document import Document
+from quiesce.traces.document import CUT, UNREAD_PART, Document, epoch_ms
 from quiesce.traces.events import Clock, Command, Format, Mark, Sample, Source, Trace, TurnOutcome
-from quiesce.traces.jsontext import as_fact
+from quiesce.traces.fragments import Fragments
+from quiesce.traces.jsontext import as_fact, parse
 from quiesce.traces.readers.commands import command_result
+from quiesce.traces.readers.lease_noise import DEEDS, LISTED_PROCESS, NOISE
 from quiesce.traces.readers.lease_rows import SHORTENED_IDS, rows
+from quiesce.traces.readers.process_log import SPRING_LINE, pass_over
 from quiesce.traces.readers.turn_summary import TURN, refusal_code, terminal_outcome, turn_outcome
+from quiesce.traces.signs import PROTOCOL
 
 RECORD = re.compile(r"\s*(\d\d):(\d\d):(\d\d)\.(\d{3})(?: +(.*))?$")
 
 _ENDING = re.compile(r"(?: end|\bms|[\]}).]|-> completed|completed=(?:-|set)|stop=-|NULL|restarted|true|false|\d s)$")
 _COMMAND = re.compile(r"\bmaint (.{1,200}?): exit=(-?\w+) (\d{1,12}) ms -> ?(.*)")
 _VERB = re.compile("inspect|prepare|complete")
-_REFUSED_CALL = re.compile(r"broker non-200: [A-Z]+ (\S+) -> (\d{3}) (\w+)")
-_POLLED_TURN = re.compile(r"t\+\d+s (\w+) prompt -> ([^;]*)")
+_REFUSED_CALL = re.compile(r"broker non-200: [A-Z]+ (\S+) -> (\d{3}) (\w+)$")
+_POLLED_TURN = re.compile(
+    r"^t\+\d+s (\w+) prompt -> (<none>|turn_error|turn_complete(?:\(\w+\))?|(?:admit=)?[45]\d\d\b(?: \{[^{}]*\})?)"
+)
+_PAUSED = re.compile(r"^maintenance [\w =]{0,80}reached the paused [\w ]{0,80}?(?: after (\d{1,12}) ms)?: true$")
+_EVIDENCE = re.compile(r'^evidence\b.{0,400}?verifiedAt(?:=|":\s*")([\d:.T+-]+Z?).*')
 _WORKSPACE = re.compile(r"\bws-(\w+)|\bWorkspace ([a-z])\b")
 _BOOT = re.compile(r'"boot_id":\s*"([\w-]+)"')
 _KILL = re.compile(r"\b(?:killed|SIGKILL(?:ed)?)\b")
@@ -29,6 +37,7 @@ _VICTIMS = [
     (re.compile(r"\b[Hh]arness\b"), "crash", "harness"),
 ]
 _RESTART = re.compile(r"\b(service|server|harness) restarted\b|\brestarted (?:the )?(service|server|harness)\b", re.I)
+_SECOND_MS = 1000
 _INCIDENT = "ws-a"  # where Sessions A, B and D work
 
 
@@ -36,9 +45,9 @@ def read(document: Document) -> Trace:
     document.drop_cut_line(_ENDING)
     reader = _Reader(document)
     for source in document.sources():
-        count = len(document.events)
-        if not reader.line(source) and len(document.events) == count:
-            document.unused.append(source)
+        reader.line(source)
+    if reader.header:
+        document.doubt(max(document.sources()), CUT)
     return document.trace(
         [Format.LEASE_TIMED], Clock.DAY, mid_history=True, settings=reader.settings, display=reader.display
     )
@@ -51,6 +60,9 @@ class _Reader:
         self.settings: dict[str, bool] = {}
         self.display: dict[str, str] = {}
         self.now: int | None = None
+        self.header = False  # one whose footer has not come yet
+        self.prepared: float | None = None
+        self.stale_evidence: Source | None = None
         self.boot = ""
         self.last_turn: int | None = None
         self.named: dict[str, None] = {}  # Workspaces that the log calls by name
@@ -58,37 +70,56 @@ class _Reader:
         self.names_workspaces = any(re.search(r"\bws-\w", line) for line in document.lines)
         self.workspace_of: dict[str, str] = {}  # by the first characters of an id
 
-    def line(self, source: Source) -> bool:
-        """Read one line. Returns whether it told anything beyond the events that it added."""
-        record = RECORD.match(source.text)
+    def line(self, source: Source) -> None:
+        document, record = self.document, RECORD.match(source.text)
         if record:
             self._advance(*map(int, record.groups()[:4]))
         body = (record[5] or "") if record else source.text.strip()
-        if self.now is None or body.startswith(("--", "tool result:", "server log")):
-            return False
-        if body.startswith("!!"):
-            self.document.warn(source, f"the driver noted: {body[2:].strip()}")
-        elif self._turn_detail(body):
-            return True
+        if self.now is None:
+            document.stray(source, above=True)
+        elif SPRING_LINE.match(body):
+            pass_over(document, source)
+        elif not body or body.startswith(("-- ", "tool result:")) or (not record and LISTED_PROCESS.match(body)):
+            document.unused.append(source)
+        elif body.startswith("!!"):
+            document.unread(source, "The driver notes here that something went wrong. Mend that, and run it again")
         elif body.startswith("=="):
-            self._header(body)
+            self._header(source, body)
             self._boot(source, body)
-            return True
-        elif command := _COMMAND.search(body):
-            self._command(source, self.now, *command.groups())
+        elif not self._turn_detail(body):
+            count, line = len(self.events), Fragments(body)
+            self._fragments(source, self.now, line, bool(record))
+            line.find(NOISE)
+            if len(self.events) == count:
+                (document.unread if any(line.rest()) else document.unused.append)(source)
+            elif any(line.rest()):
+                document.doubt(source, UNREAD_PART)
+
+    def _fragments(self, source: Source, now: int, line: Fragments, timed: bool) -> None:
+        body = line.text
+        if command := _COMMAND.search(body):
+            if self._command(source, now, *command.groups()):
+                line.take(*command.span(), labelled=True)
         elif turn := TURN.search(body):
-            self._turn(turn_outcome(source, turn, self.now, self._names(body[: turn.start()])))
-            self._samples(source, body[turn.end() :])
+            self._turn(turn_outcome(source, turn, now, self._names(body[: turn.start()])))
+            line.take(*turn.span(), labelled=True)
+            self._samples(source, line, turn.end())
         else:
-            if polled := _POLLED_TURN.match(body):
+            for polled in line.find(_POLLED_TURN):
                 self._polled_turn(source, polled[1], polled[2])
+            for evidence in line.find(_EVIDENCE):
+                self._evidence(source, now, evidence[1])
             self._boot(source, body)
-            if record:
-                self._prose(source, self.now, body)
-            self._samples(source, body)
-            if "admit=" in body or (body.startswith("maint ") and " exit=" in body):
-                self.document.warn(source, "this Turn or command is unreadable, and is not judged")
-        return False
+            if timed:
+                self._prose(source, now, line)
+            self._samples(source, line)
+
+    def _evidence(self, source: Source, now: int, verified_at: str) -> None:
+        """The log has no dates, so the time of day must lie between `prepare` and this line. It is cut to seconds."""
+        verified = epoch_ms(verified_at)
+        fresh = verified is not None and self.prepared is not None
+        age = (now + _SECOND_MS - (verified or 0)) % DAY_MS
+        self.stale_evidence = None if fresh and age <= now - (self.prepared or 0) + 2 * _SECOND_MS else source
 
     def _advance(self, hours: int, minutes: int, seconds: int, ms: int) -> None:
         time = ((hours * 60 + minutes) * 60 + seconds) * 1000 + ms
@@ -98,8 +129,12 @@ class _Reader:
                 time += DAY_MS
         self.now = time
 
-    def _header(self, body: str) -> None:
+    def _header(self, source: Source, body: str) -> None:
         name, has_settings, settings = body.lstrip("= ").partition(": ")
+        is_footer = not has_settings and name.split()[-1:] == ["end"]
+        if PROTOCOL.search(body) or not (has_settings or is_footer):
+            self.document.doubt(source, UNREAD_PART)
+        self.header = not is_footer
         if has_settings:
             self.display.setdefault("label", name)
             self.display |= {f"{kind} jar": jar for kind, jar in re.findall(r"\b(\w+) jar=([^\s;]+)", settings)}
@@ -145,7 +180,7 @@ class _Reader:
             return {"workspace": workspace, "session": session, "tools": "shell"}
         facts = self._workspace(label, {}) | {"tools": "shell"}
         first = facts.get("workspace", "") if label.startswith("ws-") and "new" not in label else ""
-        return facts | {"session": letter[1] if letter else first or f"new at {self.now}"}
+        return facts | {"session": letter[1] if letter else first or f"new@{self.now}"}
 
     def _turn(self, turn: TurnOutcome) -> None:
         self.last_turn = len(self.events)
@@ -160,7 +195,7 @@ class _Reader:
         self._turn(TurnOutcome(source, None, self.now, outcome or "none", facts))
 
     def _turn_detail(self, body: str) -> bool:
-        if body.startswith("turn_error:"):
+        if body.startswith("turn_error:") and isinstance(parse(body.removeprefix("turn_error:")), dict):
             facts = dict(re.findall(r'"(sessionId|promptId|code)":\s*"([\w-]+)"', body))
         elif call := _REFUSED_CALL.match(body):
             facts = {"brokerPath": call[1], "brokerStatus": call[2], "brokerCode": call[3]}
@@ -168,15 +203,19 @@ class _Reader:
             return False
         if self.last_turn is None or not isinstance(turn := self.events[self.last_turn], TurnOutcome):
             return False
-        # Where several calls were refused, the first one is what failed the Turn.
+        # One refusal fails a Turn, so another one is news, and so is an error of a Turn that did not fail.
+        if any(turn.facts.get(key, value) != value for key, value in facts.items() if key.startswith("broker")):
+            return False
+        if body.startswith("turn_error:") and turn.outcome != "failed":
+            return False
         self.events[self.last_turn] = turn._replace(facts={**facts, **turn.facts})
         return True
 
-    def _command(self, source: Source, now: int, label: str, status: str, ms: str, output: str) -> None:
-        facts = {"label": label}
-        if status == "0":
-            facts |= command_result(output)[1]
-        elif output.startswith("REFUSED:"):
+    def _command(self, source: Source, now: int, label: str, status: str, ms: str, output: str) -> bool:
+        """Returns whether its output was understood."""
+        printed, facts = command_result(output) if status == "0" else ("", {})
+        facts = facts | {"label": label}
+        if refused := status != "0" and output.startswith("REFUSED:"):
             facts["refusal"] = output.removeprefix("REFUSED:").strip()
         hinted = [f"ws-{word}" for word in re.split(r"[\s-]+", label) if f"ws-{word}" in self.named]
         facts |= self._workspace(hinted[-1] if hinted and not self.uses_letters else "", facts)
@@ -185,25 +224,32 @@ class _Reader:
         self.events.append(Command(source, now - int(ms), now, verb, succeeded, facts))
         if succeeded is None:
             self.events.append(Mark(source, now, "kill", "operator", self._workspace("", facts)))
+        if printed == "prepare" and self.prepared is None:
+            self.prepared = now - int(ms)
+        if printed == "complete" and self.stale_evidence:
+            reason = "`complete` accepted evidence that may be older than the fence. Log a verifiedAt after `prepare`"
+            self.document.doubt(self.stale_evidence, reason)
+        return bool(refused or (printed and verb in ("", printed)) or (succeeded is None and not output))
 
-    def _samples(self, source: Source, body: str) -> None:
-        for offset, kind, facts in rows(body):
+    def _samples(self, source: Source, line: Fragments, start: int = 0) -> None:
+        body = line.text
+        for offset, kind, facts in rows(line):
             if kind == "registration" and self.boot and facts.get("bootId"):
                 facts["earlierBoot"] = as_fact(not self.boot.startswith(facts["bootId"]))
             cut = frozenset(key for key in SHORTENED_IDS if 0 < len(facts.get(key, "")) < 32)
-            facts |= self._workspace(body[max(0, offset - 300) : offset], facts)
+            facts = self._workspace(body[max(start, offset - 300) : offset], facts) | facts
             self.events.append(Sample(source, self.now, kind, facts, cut))
 
-    def _prose(self, source: Source, now: int, body: str) -> None:
-        if re.match(r"maintenance .{0,80}reached .{0,80}paus", body) and not body.endswith("false"):
-            ms = re.search(r"after (\d{1,12}) ms", body)
+    def _prose(self, source: Source, now: int, line: Fragments) -> None:
+        body = line.text
+        for paused in line.find(_PAUSED):
             verb = found[0] if (found := _VERB.search(body)) else ""
-            self.events.append(
-                Command(source, now - int(ms[1]) if ms else None, now, verb, None, self._workspace("", {}))
-            )
-        for clause in re.split(r"[;:]", body[:1000]):
-            if _UNSURE.search(clause):
+            start = now - int(paused[1]) if paused[1] else None
+            self.events.append(Command(source, start, now, verb, None, self._workspace("", {})))
+        for part in re.finditer(r"[^;:]+", body[:1000]):
+            if _UNSURE.search(clause := part[0]):
                 continue
+            count = len(self.events)
             if _KILL.search(clause):
                 where = self._workspace(clause, {})
                 victims = [(kind, subject) for pattern, kind, subject in _VICTIMS if pattern.search(clause)]
@@ -211,3 +257,5 @@ class _Reader:
             if restart := _RESTART.search(clause):
                 subject = "harness" if "harness" in restart[0].lower() else "service"
                 self.events.append(Mark(source, now, "restart", subject))
+            if len(self.events) > count and DEEDS.fullmatch(clause):
+                line.take(*part.span(), labelled=True)

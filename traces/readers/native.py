@@ -91,6 +91,7 @@ class _Reader:
         events += filter(None, self.events)
         if math.inf not in map(position, events):
             events.sort(key=position)
+        self.document.check_arrivals()
         timed = any(position(event) < math.inf for event in events)
         return self.document.trace(
             [Format.NATIVE],
@@ -103,6 +104,8 @@ class _Reader:
         )
 
     def _header(self, source: Source, record: dict[str, Any]) -> None:
+        if record.pop("incomplete", False):
+            self.document.doubt(source, "The log that this was made from was not read whole. Judge that log")
         for span in record.pop("records", ()):
             span = span if isinstance(span, dict) else {"channel": span}
             start, end = self._time(source, span.get("start")), self._time(source, span.get("end"))

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from string import ascii_uppercase
 
-from quiesce.traces.document import ISO_TIME, Document, epoch_ms
+from quiesce.traces.document import ISO_TIME, UNREAD_PART, Document, epoch_ms
 from quiesce.traces.events import Call, Channel, Clock, Coverage, Delivery, Format, Mark, Message, Source, Trace
 from quiesce.traces.readers.messages import coordinator_message, harness_message
+from quiesce.traces.signs import PROTOCOL
 
 HARNESS_LINE = re.compile(rf"\s*({ISO_TIME}) \[[A-Z]+\] \[DAEMON\] (.*)")
 SPRING_LINE = re.compile(rf"\s*({ISO_TIME}) +[A-Z]+ +\d+ --- .{{0,300}}? : (.*)")
@@ -14,15 +15,44 @@ LISTENING = "qwen serve listening on "
 ENDING = re.compile(r"(?:completed|stopped|draining|initialized|resolved|Exception|Error|[.)\]])$")
 
 _REQUEST = re.compile(
-    r"(?:\S+ ){0,8}?route=([A-Z]+) ([^\s?]+)\S* ((?:\S+ ){0,16}?)durationMs=(\d{1,12}) (?:\S+ ){0,8}?status=(\d{3}) "
-    r"(?:\S+ ){0,8}?request completed"
+    r"((?:\S+ ){0,8}?)route=([A-Z]+) ([^\s?]+)\S* ((?:\S+ ){0,16}?)durationMs=(\d{1,12}) ((?:\S+ ){0,8}?)"
+    r"status=(\d{3}) ((?:\S+ ){0,8}?)request completed(.*)"
 )
+_REQUEST_FIELDS = re.compile(r"(?:(?:sessionId|clientId|runId|pid|trace_id|span_id)=\S+ )*")
+_HARNESS_NOISE = re.compile(
+    r"qwen serve(?: listening on |: (?:daemon (?:stable )?log |bound to workspace |startup timing: |--[a-z-]+ enabled"
+    r"|session reaper started))"
+)
+_OUR_LOGGER = re.compile(r"\] (?:c(?:om)?\.a(?:libaba)?\.q|[\w.$]*(?:Coordinator|Broker|Runtime|Harness))[\w.$]* +: ")
+_SPRING_NOISE = re.compile(
+    r"Start(?:ing|ed) \w+(?:Application|Command) |No active profile set|The following \d+ profiles? (?:is|are) active"
+    r"|Embedded Runtime Broker listening at "
+)
+_STACK_FRAME = re.compile(r"\s+(?:at \S|\.\.\. \d+ (?:more|common frames omitted)$)")
 _ID_FIELD = re.compile(r"\b(sessionId|clientId)=(\S+)")
 _UNLOGGED = ("events", "heartbeat", "health")
 
 
 def owner_name(index: int) -> str:
     return ascii_uppercase[index] if index < len(ascii_uppercase) else f"#{index + 1}"
+
+
+def pass_over(document: Document, source: Source) -> None:
+    """A line of a process's own log that gave no event. The protocol's components may only say what is known noise."""
+    text = source.text.lstrip()
+    if spring := SPRING_LINE.match(text):
+        ours, known = bool(_OUR_LOGGER.search(text, 0, spring.start(2))), _SPRING_NOISE.match(spring[2])
+    elif daemon := HARNESS_LINE.match(text):
+        ours = "[INFO]" not in text[: daemon.start(2)] or "route=" in text or bool(PROTOCOL.search(daemon[2]))
+        known = None if ours else daemon
+    else:
+        ours, known = text.startswith("qwen serve"), _HARNESS_NOISE.match(text) or _STACK_FRAME.match(source.text)
+    if known:
+        document.unused.append(source)
+    elif ours:
+        document.unread(source)
+    else:
+        document.foreign(source)
 
 
 class ProcessLog:
@@ -47,7 +77,7 @@ class ProcessLog:
             else:
                 used = self._untimed_line(source)
             if not used:
-                self._document.unused.append(source)
+                pass_over(self._document, source)
 
     def coverage(self) -> tuple[Coverage, ...]:
         if self.first_harness_time is None:
@@ -64,12 +94,14 @@ class ProcessLog:
                 events[index] = message._replace(at=at)
         self._untimed.clear()
         request = _REQUEST.match(text)
-        start = at - int(request[4]) if request else at
+        start = at - int(request[5]) if request else at
         if self.first_harness_time is None:
             self.first_harness_time = start
         self.last_harness_time = at
         if request:
-            method, path, ids, _, status = request.groups()
+            before, method, path, ids, _, between, status, after, tail = request.groups()
+            if tail or not _REQUEST_FIELDS.fullmatch(before + ids + between + after):
+                self._document.doubt(source, UNREAD_PART)
             code = "" if status < "400" else None
             facts = dict(_ID_FIELD.findall(ids))
             call = Call(source, start, at, Channel.HARNESS, method, path, int(status), code, Delivery.SERVED, facts)
@@ -78,9 +110,6 @@ class ProcessLog:
         if text.startswith("received SIG"):
             events.append(Mark(source, at, "stop", "harness", owner=self._owner))
             return True
-        if text.startswith("route="):
-            last = self._document.is_last(source)
-            self._document.warn(source, "the last line is cut short and was dropped" if last else "unreadable request")
         return False
 
     def _spring_line(self, source: Source, time: str, text: str) -> bool:
@@ -111,8 +140,6 @@ class ProcessLog:
             self._untimed.append(len(events))
             events.append(message._replace(after=self.last_harness_time))
             return True
-        if "qwen serve: Hosted " in source.text:
-            self._document.warn(source, "this diagnostic of the Harness is not known, and is not judged")
         return False
 
 

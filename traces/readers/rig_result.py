@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from quiesce.traces.bodies import body_facts
-from quiesce.traces.document import Document
+from quiesce.traces.document import UNREAD_PART, Document
 from quiesce.traces.errors import NotATrace
 from quiesce.traces.events import Call, Channel, Clock, Coverage, Event, Format, Mark, Trace
 from quiesce.traces.ordering import position
@@ -12,6 +12,8 @@ from quiesce.traces.readers import snapshots
 from quiesce.traces.readers.ledger import ledger_event, store_call
 from quiesce.traces.readers.located import Located, locate
 from quiesce.traces.readers.messages import harness_message
+from quiesce.traces.readers.process_log import pass_over
+from quiesce.traces.readers.result_fields import check_fields
 
 SIGNATURE = re.compile(r'"(?:beforeCrash|coordinatorToHarnessB|harnessAToBroker|harnessBToBroker)"\s*:')
 _SETTLING_MS = 2500  # how long the rig waits after the terminal event
@@ -47,8 +49,7 @@ def read(document: Document) -> Trace:
         if message := harness_message(entry.source, "B"):
             events.append(message._replace(floating=True))
         else:
-            document.unused.append(entry.source)
-    _warn_of_probes(document, result)
+            pass_over(document, entry.source)
 
     spans = {
         "harnessAToBroker": Coverage(Channel.BROKER, "A"),
@@ -59,6 +60,8 @@ def read(document: Document) -> Trace:
     if store:
         coverage.append(Coverage(Channel.STORE, "B", store[0].start, store[-1].end))
     display = {name: result[name].text for name in _DISPLAY if result[name].present}
+    document.check_arrivals()
+    check_fields(document, result, [*to_broker, *to_harness])
     return document.trace([Format.RIG_RESULT], Clock.PROCESS, coverage=tuple(coverage), display=display)
 
 
@@ -71,18 +74,18 @@ def _result(document: Document) -> Located:
         if line.lstrip().startswith("{")
     ]
     if not openings:
-        raise NotATrace(
-            document.file, "not a trace: it has a rig result's fields, but no JSON object starts above them", signed
-        )
+        raise NotATrace(document.file, "it has a rig result's fields, but no JSON object starts above them", signed)
     first_line = -min(openings)[1]  # the last of the least indented
     result, last_line = locate(document, first_line)
     for source in document.sources():
         if not first_line <= source.line <= last_line:
             if SIGNATURE.search(source.text):
                 raise document.error(source, "there is more than one JSON value here: give each result its own file")
-            document.unused.append(source)
+            document.stray(source, above=source.line < first_line)
     if not isinstance(result.value, dict) or not any(SIGNATURE.match(f'"{name}":') for name in result.names()):
-        raise NotATrace(document.file, "not a trace: a rig result should be the outermost JSON object", first_line)
+        raise NotATrace(
+            document.file, "a rig result is wrapped in other JSON here; give it a file of its own", first_line
+        )
     return result
 
 
@@ -92,10 +95,9 @@ def _ledger(document: Document, entries: Located, channel: Channel, owner: str) 
         if event := ledger_event(entry.source, channel, owner):
             events.append(event)
             if "outcome" in event.facts:
-                document.warn(entry.source, "the outcome of this request is not in a known form, so any is allowed")
+                document.doubt(entry.source, UNREAD_PART)
         elif re.match(r"\d+ms [a-z]+ [^/]*$", entry.source.text):
-            document.warn(entry.source, "this note in the ledger is not known, and is not judged")
-            document.unused.append(entry.source)
+            document.unread(entry.source)
         else:
             raise entry.wrong("a ledger entry: '<t>ms <METHOD> <url> #<n> -> <outcome>'")
     return events
@@ -151,13 +153,3 @@ def _takeover(result: Located) -> Iterator[Mark]:
     if status := post["status"].text or (public[1] if public else ""):
         facts = {"via": "public", "status": status, "accepted": "true" if status.startswith("2") else "false"}
         yield Mark((post if post.present else transition).source, None, "cancel", "turn", facts)
-
-
-def _warn_of_probes(document: Document, result: Located) -> None:
-    for name in ("fileHistoryAfterTakeover", "secondSessionOnSameWorkspace", "coldLoadByFreshHarness"):
-        if result[name]["error"].present:
-            document.warn(result[name].source, f"the probe {name} failed in the driver, so it shows nothing")
-    for name in snapshots.LATER_TURNS:
-        if result[name].present:
-            document.warn(result[name].source, f"{name} is not judged, nor are the Turn row and events that it garbles")
-            document.unused.append(result[name].source)

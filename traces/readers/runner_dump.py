@@ -42,13 +42,13 @@ def read(document: Document) -> Trace:
             timed += ((math.inf if event.end is None else position(event), event) for event in document.events)
             document.events.clear()
         else:
-            if name.endswith("requests ---") and sources:
-                document.warn(heading, "the list of Broker requests has no known format, and is not judged")
             document.unused += sources
     document.events += (
         event for _, event in sorted(timed, key=lambda pair: _before_successor(pair[0], pair[1], starts))
     )
     document.events += samples
+    heading = next(source for source in document.sources() if SECTION.match(source.text.strip()))
+    document.doubt(heading, "A failure dump has only the tail of each log. Judge the whole logs")
     return document.trace([Format.RUNNER_DUMP], Clock.EPOCH, coverage=tuple(coverage), mid_history=True)
 
 
@@ -92,7 +92,6 @@ def _durable_state(document: Document, sources: list[Source]) -> Iterator[Sample
         elif tables and "\t" in source.text:
             tables[-1][1].append(source)
         else:
-            document.warn(source, "this is not a row of the durable state")
             document.unused.append(source)
     for heading, rows in tables:
         name = heading.text[:-1]

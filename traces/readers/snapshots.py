@@ -9,7 +9,7 @@ from quiesce.traces.readers.located import Located
 
 _TURN_COLUMNS = ("status", "errorCode", "retryCount", "submissionAttempted")
 _EXECUTION_COLUMNS = ("executionCallId", "state", "dispatchGeneration", "hasResult")
-_EVENTS_PER_WRITE = 4
+EVENTS_PER_WRITE = 4
 _WATCH = re.compile(r"\+(\d{1,9})s ?(.*)")
 LATER_TURNS = ("nextTurnAfterHarnessRestart", "nextTurnOnNextOwner")
 
@@ -52,8 +52,9 @@ def probes(result: Located) -> Iterator[Event]:
             status_text, _, body = load.text.partition(" ")
             yield _probe(load, name, status_text, body)
     for name in LATER_TURNS:
-        if (terminal := result[name]["terminal"]).text:
-            yield Sample(terminal.source, None, "probe", {"name": name, "code": terminal.text}, moment="probe")
+        if result[name].present:
+            terminal = result[name]["terminal"]
+            yield Sample(result[name].source, None, "probe", {"name": name, "code": terminal.text}, moment="probe")
 
 
 def at_end(result: Located) -> Iterator[Sample]:
@@ -111,8 +112,8 @@ def _effects(state: Located, count_name: str) -> _Found:
     stat, count = state["sideEffectStat"], state[count_name]
     if stat.present:
         facts = {"ran": "true" if stat.text else "false"}
-        if isinstance(count.value, int) and count.value % _EVENTS_PER_WRITE == 0:
-            facts["writes"] = str(count.value // _EVENTS_PER_WRITE)
+        if isinstance(count.value, int) and count.value % EVENTS_PER_WRITE == 0:
+            facts["writes"] = str(count.value // EVENTS_PER_WRITE)
         yield count if count.present else stat, "effects", facts
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from quiesce.traces.bodies import body_facts, reply_facts, url_facts
-from quiesce.traces.document import Document, epoch_ms
+from quiesce.traces.document import INCOMPLETE, UNREAD_FIELD, Document, epoch_ms
 from quiesce.traces.events import NO_FACTS, Call, Channel, Clock, Coverage, Delivery, Format, Source, Trace
 from quiesce.traces.jsontext import as_fact, object_lines, parse, reject_broken
 from quiesce.traces.ordering import position
@@ -15,6 +15,12 @@ _BROKER_BASE = "/internal/runtime-broker/"
 _NUMBER = (int, float)
 _KIND_NAMES = {str: "text", int: "a whole number", float: "a number"}
 _LATEST_MS = 1e15
+_COMPACT_FIELDS = {"t", "ms", "m", "p", "s", "code"}, {"t", "ms", "m", "p", "error"}
+_PAIRED_FIELDS = {
+    "req": {"at", "id", "dir", "method", "url", "rule", "auto", "reqBody"},
+    "res": {"at", "id", "dir", "status", "ms", "body", "note"},
+    "err": {"at", "id", "dir", "error", "ms"},
+}
 
 
 def is_compact(record: dict[str, Any]) -> bool:
@@ -48,16 +54,13 @@ def _finish(document: Document, broker_format: Format) -> Trace:
     document.events.sort(key=position)
     channels = sorted({call.channel for call in document.events if isinstance(call, Call)})
     formats = [broker_format if channel is Channel.BROKER else Format.COORDINATOR_TAP for channel in channels]
-    if Format.COORDINATOR_TAP in formats:
-        document.warnings.append(f"{document.file}: the reader of the coordinator's tap is unverified on real output")
     return document.trace(formats or [broker_format], Clock.EPOCH, coverage=tuple(map(Coverage, channels)))
 
 
 def read_compact(document: Document) -> Trace:
     for source, record in _records(document):
         if not is_compact(record):
-            document.warn(source, "this is not a line of a compact tap")
-            document.unused.append(source)
+            document.unread(source)
             continue
         start = _field(document, source, record, "t", _NUMBER)
         method = _field(document, source, record, "m", (str,))
@@ -70,6 +73,8 @@ def read_compact(document: Document) -> Trace:
             end = start + _field(document, source, record, "ms", _NUMBER)
             status, delivery = _field(document, source, record, "s", (int,)), Delivery.ANSWERED
             code = "" if status < 400 else as_fact(record.get("code")) or None
+        if not record.keys() <= _COMPACT_FIELDS[status is None] or (code == "" and record.get("code")):
+            document.doubt(source, UNREAD_FIELD)
         if end is None:
             # The failure has no time, but it was written after the line before it.
             end = max(start, position(document.events[-1])) if document.events else start
@@ -82,24 +87,28 @@ def read_compact(document: Document) -> Trace:
 def read_paired(document: Document) -> Trace:
     events = document.events
     waiting: dict[str, int] = {}
+    numbers: dict[int, Source] = {}
     arrivals: Counter[tuple[str, str]] = Counter()
     for source, record in _records(document):
         if not is_paired(record) or record["dir"] not in ("req", "res", "err"):
-            document.warn(source, "this is not a request, reply or error line of a paired tap")
-            document.unused.append(source)
+            document.unread(source)
             continue
+        if not record.keys() <= _PAIRED_FIELDS[record["dir"]]:
+            document.doubt(source, UNREAD_FIELD)
         if (at := epoch_ms(_field(document, source, record, "at", (str,)))) is None:
             raise document.error(source, '"at" should be an ISO time')
         # A restarted tap reuses ids. The newer request takes the id over, and the older one stays open.
         exchange = as_fact(record["id"])
         if record["dir"] == "req":
             waiting[exchange] = len(events)
+            if type(record["id"]) is int:
+                numbers[record["id"]] = source
             events.append(_request(document, source, record, at, arrivals))
         elif (index := waiting.pop(exchange, None)) is not None and isinstance(request := events[index], Call):
             events[index] = _reply(document, source, record, at, request)
         else:
-            document.warn(source, "this reply has no open request, so its route is unknown")
-            document.unused.append(source)
+            document.unread(source, INCOMPLETE)
+    document.check_numbers(numbers, min(numbers, default=0))
     return _finish(document, Format.PAIRED_TAP)
 
 
@@ -137,6 +146,8 @@ def _reply(document: Document, source: Source, record: dict[str, Any], at: float
         delivery = Delivery.REPLY_LOST
     elif "by tap" in note or facts.get("rule") in ("refuse", "inject"):
         delivery = Delivery.INJECTED
+    elif note:
+        document.doubt(source, UNREAD_FIELD)
     return request._replace(
         end=at, status=status, code=code, delivery=delivery, facts=facts, cut=frozenset(cut), also=(source,)
     )

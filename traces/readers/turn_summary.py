@@ -5,7 +5,8 @@ import re
 from quiesce.traces.events import Source, TurnOutcome
 
 TURN = re.compile(
-    r"admit=(?P<admit>\d{3}) (?P<body>\{.{0,2000}?\} )?terminal=(?P<terminal>\S+) "
+    r"admit=(?P<admit>\d{3}) (?P<body>\{.{0,2000}?\} )?"
+    r"terminal=(?P<terminal><none>|turn_error(?:\(\w+\))?|turn_complete(?:\(\w+\))?) "
     r"recoveryBlocked=(?P<blocked>true|false|undefined|null) (?P<ms>\d{1,12}|\?) ?ms"
 )
 _CODE = re.compile(r'"code":\s*"([\w.-]+)"')

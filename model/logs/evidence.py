@@ -1,0 +1,64 @@
+"""What a log must show for itself before a run can pass."""
+
+from collections.abc import Sequence
+
+from quiesce.traces.events import Call, Channel, Command, Message, Sample, TurnOutcome
+from quiesce.traces.events import Delivery as Journey
+
+from ..routes import OUTCOME_UNKNOWN, Answer, Route
+from ..values import UNCERTAIN
+from .lines import Line
+
+_PRELIMINARY = (Route.CREATE, Route.WARM, Route.EVENTS, Route.DETACH)
+"""They succeed in a system that can do nothing else."""
+_DOUBTING_CODES = {
+    answer.code
+    for answer in (*OUTCOME_UNKNOWN, Answer.RUNTIME_EXECUTION_EVIDENCE_UNAVAILABLE, Answer.WORKSPACE_WRITER_UNPROVEN)
+}
+_UNCERTAIN = {state.value for state in UNCERTAIN}
+
+
+def shows_work(line: Line) -> bool:
+    """Whether something came about that could have gone wrong."""
+    match event := line.event:
+        case Call(status=int(status)):
+            arrived = event.delivery is not Journey.INJECTED and event.channel is not Channel.STORE
+            return arrived and status < 300 and line.route not in _PRELIMINARY
+        case TurnOutcome():
+            return event.outcome in ("completed", "cancelled", "blocked")
+        case Command():
+            return bool(event.succeeded)
+        case Sample():
+            return event.kind in ("execution", "capture") or "holder" in line.ids or "recovery" in line.ids
+    return False
+
+
+def shows_failure(line: Line) -> bool:
+    match event := line.event:
+        case Call():
+            return not 0 < (event.status or 0) < 400 and event.delivery is not Journey.OPEN
+        case TurnOutcome():
+            return event.outcome in ("failed", "refused")
+    return False
+
+
+def shows_why_blocked(line: Line) -> bool:
+    """An incomplete capture, an uncertain execution, or an `inspect` or `prepare` that was accepted."""
+    event, facts = line.event, line.event.facts
+    if isinstance(event, Command):
+        return bool(event.succeeded)
+    if isinstance(event, Sample):
+        incomplete = facts.get("captureStatus", "") not in ("", "complete")
+        prepared = event.kind == "audit" and "recovery" in line.ids
+        return incomplete or prepared or (event.kind == "execution" and facts.get("state") in _UNCERTAIN)
+    code = event.code if isinstance(event, Call) else facts.get("code" if isinstance(event, Message) else "brokerCode")
+    return code in _DOUBTING_CODES
+
+
+def explains_a_fence(own: Sequence[Line], run: Sequence[Line]) -> bool:
+    """Where another Workspace of the run shows the cause, a live writer in this one shows that it is the same."""
+    if any(map(shows_why_blocked, own)):
+        return True
+    samples = (line.event for line in own if isinstance(line.event, Sample))
+    writes = any(sample.kind == "writer" and sample.facts.get("alive") == "true" for sample in samples)
+    return writes and any(map(shows_why_blocked, run))
