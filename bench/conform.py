@@ -44,7 +44,7 @@ def long_logs(folder: str) -> None:
     polls = judged(folder, generated.native(generated.records(1, polls=2000)), "landed")
     report("conform: 2,000 identical status polls for each call", polls.seconds, "s", at_most=3)
     for sessions, turns in ((20, 5), (200, 1)):
-        crowd = judged(folder, generated.native(generated.records(turns, sessions, 10)), "latest")
+        crowd = judged(folder, generated.native(generated.records(turns, sessions, 10)), "2026-10")
         report(f"conform: {sessions} concurrent Sessions over 10 Workspaces", crowd.seconds, "s")
 
 

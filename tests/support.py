@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-RIG = ROOT.parent / "shared" / "rig"
+SHARED = ROOT.parent / "shared"
+RIG = SHARED / "rig"
 FULL = os.environ.get("FULL") == "1"
 
 

@@ -79,7 +79,12 @@ class _Unpacking:
                     source = stream if stream.seekable() and not depth else io.BytesIO(self._read(stream))
                     yield from self._archive(name, zipfile.ZipFile(source), depth)
                     return
-                data = self._read(gzip.GzipFile(fileobj=stream) if start.startswith(_GZIP) else stream)
+                if start.startswith(_GZIP):
+                    data = self._read(gzip.GzipFile(fileobj=stream))
+                elif not depth and os.fstat(stream.fileno()).st_size > self._bytes:
+                    data, self._bytes = bytearray(stream.read(_CHUNK_BYTES)), -1
+                else:
+                    data = self._read(stream)
             yield File(name, data, named, whole=self._bytes >= 0)
         except _DAMAGE as error:
             yield TraceError(name, f"the gzip or zip data is damaged, cut short or encrypted ({type(error).__name__})")

@@ -51,7 +51,9 @@ def suspicion(file: File) -> str:
         return "" if _starts_with_whole_json(data) else "it is JSON that is cut short or damaged, and may be a run"
     if _PROTOCOL.search(data) or _TIMED_RECORD.search(data):
         return "it speaks of the protocol in a form that no reader takes"
-    return "it ends inside its first line, and may be a run that was cut short" if _LOG_START.match(data) else ""
+    if _LOG_START.match(data) and not (data.startswith(b"[") and _starts_with_whole_json(data)):
+        return "it ends inside its first line, and may be a run that was cut short"
+    return ""
 
 
 def _starts_with_whole_json(data: bytearray) -> bool:

@@ -32,8 +32,9 @@ def judge(
     notes: Words,
     met: Shorts,
     fates: Bytes,
+    homes: Ids,
 ) -> int:
-    """Decide whether the strong component in members[begin:end] is fair, and mark it as finished."""
+    """Decide whether the strong component in members[begin:end] is fair, mark it as finished, and number it."""
     serial = members[begin] + 1
     classes = 0
     for position in range(begin, end):
@@ -66,6 +67,7 @@ def judge(
         node = members[position]
         ranks[node] = DONE
         fates[node] = fate
+        homes[node] = serial
         if fate == AGAIN:
             for edge in range(offsets[node], offsets[node + 1]):
                 if strengths[labels[edge]] == STRONG and notes[labels[edge] * NOTES + TAKEN] == 0:
@@ -87,6 +89,7 @@ def components(
     notes: Words,
     met: Shorts,
     fates: Bytes,
+    homes: Ids,
 ) -> int:
     """Tarjan's search, from roots whose rank is 0. It skips edges with faults, which lie on no cycle.
 
@@ -120,7 +123,7 @@ def components(
                 edge += 1
                 continue
             if ranks[node] == place + 1:
-                judge(offsets, targets, labels, strengths, ranks, members, place, held, notes, met, fates)
+                judge(offsets, targets, labels, strengths, ranks, members, place, held, notes, met, fates, homes)
                 held = place
             if depth == 0:
                 break

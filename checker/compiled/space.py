@@ -137,6 +137,11 @@ class ArraySpace:
             return self.nodes([])
         return Matching(self.states, lambda nodes: nodes[self._read((condition,), nodes).view(bool)[:, 0]])
 
+    @cached_property
+    def _homes(self) -> Array:
+        """For each node that `_fair` last gave, a number for its component."""
+        return np.zeros(self.states, np.uint32)
+
     def _fair(self, nodes: Array) -> Array:
         """Those of the nodes that lie in a fair strong component of the graph among them."""
         steps, classes = self.problem.model.steps, self._program.classes.count
@@ -150,7 +155,7 @@ class ArraySpace:
         left = nodes
         while len(left):
             ranks[left] = 0
-            work = (ranks, *stacks, np.zeros(classes * graph.NOTES, np.uint64), met, fates)
+            work = (ranks, *stacks, np.zeros(classes * graph.NOTES, np.uint64), met, fates, self._homes)
             graph.kernels().call("components", *self._edges, classes, strengths, left, len(left), *work)
             left = left[fates[left] == graph.AGAIN]
         found: Array = nodes[fates[nodes] == graph.FAIR]
@@ -164,6 +169,12 @@ class ArraySpace:
     def trapped(self, pending: NodeSet) -> NodeSet:
         candidates = pending.among(self._recurrent)
         return NodeSet(self._fair(candidates) if len(candidates) else candidates)
+
+    def components(self, trapped: NodeSet) -> list[list[int]]:
+        found, members = defaultdict(list), self._fair(trapped.members)
+        for node, home in zip(members.tolist(), self._homes[members].tolist(), strict=True):
+            found[home].append(node)
+        return list(found.values())
 
     def partition(self, nodes: NodeSet, keys: Sequence[ir.Expr]) -> list[NodeSet]:
         if not keys or not nodes:

@@ -68,7 +68,10 @@ def _split(findings: Findings[N], teller: Teller, site: Site[N]) -> list[Site[N]
     keys = _traits(findings.model, teller.narration.traits, tuple(findings.problem.scope.sizes.items()))
     if site.goal is not None and not keys:
         keys = list(_fields(findings.model, ir.Const(site.slot, site.goal.variable.type), site.goal.sort, frozenset()))
-    return [replace(site, nodes=nodes, whole=site.nodes) for nodes in findings.space.partition(site.nodes, keys)]
+    alike = [site.nodes] if site.goal is None else findings.by_emissions(site)
+    return [
+        replace(site, nodes=nodes, whole=site.nodes) for some in alike for nodes in findings.space.partition(some, keys)
+    ]
 
 
 @cache

@@ -17,7 +17,7 @@ def fair_nodes(graph: nx.DiGraph[int], within: Iterable[int], strong: int) -> fr
     found: set[int] = set()
     regions = [set(within)]
     while regions:
-        for component in _components(graph, regions.pop()):
+        for component in strong_components(graph, regions.pop()):
             taken, always, sometimes = 0, -1, 0
             for node in component:
                 always &= enabled[node]
@@ -35,7 +35,7 @@ def fair_nodes(graph: nx.DiGraph[int], within: Iterable[int], strong: int) -> fr
     return frozenset(found)
 
 
-def _components(graph: nx.DiGraph[int], region: set[int]) -> Iterator[set[int]]:
+def strong_components(graph: nx.DiGraph[int], region: set[int]) -> Iterator[set[int]]:
     # A subgraph view filters on every access, which costs more than a copy.
     part: nx.DiGraph[int] = nx.DiGraph()
     part.add_nodes_from(region)

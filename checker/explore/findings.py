@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
@@ -50,6 +50,7 @@ class Findings(Generic[N]):
         self._request = request
         self._marks = set(request.marks.values())
         self._sites: dict[str, list[Site[N]]] = {}
+        self._emitted: dict[tuple[int, ...], frozenset[Hashable]] = {}
 
     @cached_property
     def moves(self) -> Moves:
@@ -124,6 +125,15 @@ class Findings(Generic[N]):
         breaking = [move for move in self.moves.leaving(state) if move.step == site.step and move.broken & bit]
         last = min(breaking, key=lambda move: (self.moves.tags(move) != site.tags, len(move.faults)))
         return Action(last.step, last.arguments)
+
+    def by_emissions(self, site: Site[N]) -> list[N]:
+        """The trapped nodes, grouped by what their loops can emit, so that no loop's answers hide behind another's."""
+        groups: dict[Hashable, list[int]] = {}
+        for component in self.space.components(site.nodes):
+            if (key := tuple(component)) not in self._emitted:
+                self._emitted[key] = frozenset().union(*(self.moves.emissions(self.space.state(n)) for n in component))
+            groups.setdefault(self._emitted[key], []).extend(component)
+        return [self.space.nodes(members) for members in groups.values()]
 
     def loop(self, site: Site[N], node: int) -> tuple[Action, ...]:
         component = loops.component(self.space, site.nodes if site.whole is None else site.whole, node)

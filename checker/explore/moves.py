@@ -1,6 +1,7 @@
 """A problem's transitions, as the searches that look at a few states need them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 
 from quiesce.checker import ir
 from quiesce.checker.explore.space import Action, Tags
@@ -18,11 +19,30 @@ class Moves:
         self._references = [[isinstance(p.type, ir.RefType) for p in step.parameters] for step in steps]
         self._classes: dict[tuple[int, tuple[int, ...]], Action | None] = {}
         self._known: dict[State, list[Transition]] = {}
+        self._emitted: dict[State, frozenset[Hashable]] = {}
 
     def leaving(self, state: State) -> list[Transition]:
         if state not in self._known:
             self._known[state] = self.stepper.successors(state)
         return self._known[state]
+
+    @cached_property
+    def _emitting(self) -> list[Callable[[State, Callable[[Transition], object]], None]]:
+        steps = zip(self.problem.model.steps, Stepper(self.problem, emissions=True).steps, strict=True)
+        return [run for step, run in steps if any(isinstance(node, ir.Emit) for node in ir.statements(step.body))]
+
+    def emissions(self, state: State) -> frozenset[Hashable]:
+        """All that a step from here can emit without a fault."""
+        spent = self.problem.layout.spent
+        if (known := self._emitted.get(state[:spent])) is None:
+            found: list[Transition] = []
+            exhausted = state[:spent] + bytes(budget.count for budget in self.problem.scope.budgets)
+            for run in self._emitting:
+                run(exhausted, found.append)
+            # Enum members and slots are unique objects, and an Enum's own hash is slow.
+            emitted = (tuple(map(id, each.values())) for move in found for each in move.emissions)
+            known = self._emitted[state[:spent]] = frozenset(emitted)
+        return known
 
     def take(self, state: State, action: Action) -> Transition | None:
         found: list[Transition] = []

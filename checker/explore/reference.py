@@ -9,7 +9,7 @@ from functools import cached_property
 import networkx as nx
 
 from quiesce.checker import ir
-from quiesce.checker.explore.fairness import fair_nodes
+from quiesce.checker.explore.fairness import fair_nodes, strong_components
 from quiesce.checker.explore.moves import Moves
 from quiesce.checker.explore.scenarios import Scenarios, within
 from quiesce.checker.explore.space import Action, Request, Stop, Tags
@@ -149,6 +149,9 @@ class GraphSpace:
 
     def trapped(self, pending: Members) -> Members:
         return fair_nodes(self.graph, pending & self._recurrent, self._strong) if pending else pending
+
+    def components(self, trapped: Members) -> list[list[int]]:
+        return [sorted(component) for component in strong_components(self.graph, set(trapped))]
 
     def partition(self, nodes: Members, keys: Sequence[ir.Expr]) -> list[Members]:
         functions, groups = [self._function(key) for key in keys], defaultdict(list)

@@ -101,6 +101,9 @@ class Space(Protocol[N]):
     def trapped(self, pending: N) -> N:
         """The nodes that a fair behaviour can visit for ever without leaving `pending`, if only by standing still."""
 
+    def components(self, trapped: N) -> list[list[int]]:
+        """What `trapped` gave, grouped so that the nodes of a group lie on cycles with one another."""
+
     def partition(self, nodes: N, keys: Sequence[ir.Expr]) -> list[N]:
         """The nodes, grouped by the values of the expressions."""
 

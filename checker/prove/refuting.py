@@ -10,7 +10,7 @@ from quiesce.checker.explore.space import Action
 from quiesce.checker.problem import Problem, Scope
 from quiesce.checker.prove.discovery import Failure
 from quiesce.checker.prove.store import Stored
-from quiesce.checker.prove.stored_failures import Confirmed, beyond, confirmed, replayed, spell
+from quiesce.checker.prove.stored_failures import BEYOND, LARGER, Confirmed, beyond, confirmed, replayed, spell
 from quiesce.checker.prove.task import Task
 from quiesce.checker.results.story import Story
 
@@ -28,7 +28,12 @@ def _confirmed(task: Task, scope: Scope, example: Counterexample) -> Refutation:
 def _told(found: Confirmed) -> Refutation:
     example, problem = found.failure.example, found.findings.problem
     steps, loop = (tuple(spell(problem.model, action) for action in part) for part in (example.prefix, example.loop))
-    stored = Stored(example.property, violated_in=problem.scope.name, steps=steps, loop=loop)
+    stored = Stored(
+        example.property,
+        violated_in=BEYOND if problem.scope.name == LARGER else problem.scope.name,
+        steps=steps,
+        loop=loop,
+    )
     return Refutation(story_of(found.findings, found.teller, example), stored)
 
 

@@ -20,7 +20,9 @@ from quiesce.checker.problem import MAX_COUNT, Budget, Contract, Problem, Scope,
 from quiesce.checker.prove.store import LAST_SIZE, Stored, library
 
 BEYOND = "no shipped scope"
-"""Where a counterexample lies that only discovery's samples showed."""
+"""Where a counterexample lies that only discovery's samples showed, as the stored files have it."""
+LARGER = "larger-than-shipped"
+"""The name that a reader sees for it."""
 
 
 class Confirmed(NamedTuple):
@@ -33,7 +35,7 @@ class Confirmed(NamedTuple):
 
 def beyond(model: ir.Model) -> Scope:
     """Room for any sample, and all the faults that a state can count."""
-    return Scope(BEYOND, dict.fromkeys(model.sorts, LAST_SIZE + 1), budgets=(Budget(model.faults, MAX_COUNT),))
+    return Scope(LARGER, dict.fromkeys(model.sorts, LAST_SIZE + 1), budgets=(Budget(model.faults, MAX_COUNT),))
 
 
 def confirmed(catalog: Catalog, problem: Problem, example: Counterexample) -> Confirmed:
@@ -60,7 +62,7 @@ def replayed(
     catalog: Catalog, contract: Contract, entries: Sequence[Stored], property: str, scopes: Sequence[Scope]
 ) -> Confirmed | None:
     """The first counterexample that is one under this contract too, in its own scope or beyond every scope."""
-    named = {scope.name: scope for scope in (*scopes, beyond(catalog.model))}
+    named = {scope.name: scope for scope in scopes} | {BEYOND: beyond(catalog.model)}
     for entry in sorted(dict.fromkeys(entries), key=lambda entry: entry.violated_in == BEYOND):
         if entry.property == property and entry.steps and entry.violated_in in named:
             problem = Problem(catalog.model, contract, named[entry.violated_in])

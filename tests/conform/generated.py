@@ -50,7 +50,7 @@ def _lane(chance: random.Random, workspace: str, held: set[str], turns: int, pol
 
 
 def records(turns: int, sessions: int = 1, workspaces: int = 1, polls: int = 0, seed: int = 1) -> list[Record]:
-    """`sessions` run at once, and each of them, with its successors, runs `turns` Turns. Waiting needs `latest`."""
+    """`sessions` run at once, and each of them, with its successors, runs `turns` Turns. Waiting needs `2026-10`."""
     chance, held, found = random.Random(seed), set[str](), list[Record]()
     lanes = [_lane(chance, f"ws-{number % workspaces}", held, turns, polls) for number in range(sessions)]
     while lanes:

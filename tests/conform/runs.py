@@ -3,12 +3,15 @@
 import json
 import re
 
+from support import SHARED
+
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.conform.judging import judge
 from quiesce.traces.reading import read_paths, read_text
 from quiesce.traces.runs import group_runs, merge
 
 CATALOG = Catalog("quiesce.model")
+DUE = ("now", "defaults")
 BROKER = "/internal/runtime-broker/v1"
 _HARNESS_PATHS = {
     "load": "POST /session/{session}/load",
@@ -28,12 +31,21 @@ _BROKER_PATHS = {
 }
 
 
-def expected_rows(rig):
-    return [row.split("\t") for row in (rig / "expected.tsv").read_text().splitlines()[1:]]
+def expected_rows(*due):
+    """The rows that must hold: file, contract, verdict and breaks. Paths start at the rig's folder."""
+    if not SHARED.is_dir():
+        return [["", "", "", ""]]
+    rows = (row.split("\t") for row in (SHARED / "expected.tsv").read_text().splitlines()[1:])
+    return [
+        [re.sub(r"(^|\+)(?=rig/|field/)", r"\1../", row[0]).replace("../rig/", ""), *row[1:4]]
+        for row in rows
+        if row[4] in (due or DUE)
+    ]
 
 
-def judged(run, contract=None, *assignments):
-    return judge(CATALOG, run, None if contract in (None, "-") else CATALOG.contract(contract), assignments)
+def judged(run, contract="any", *assignments):
+    pinned = None if contract in (None, "any") else CATALOG.contract(contract)
+    return judge(CATALOG, run, pinned, assignments, any_contract=contract == "any")
 
 
 def recorded(rig, files):
@@ -81,7 +93,10 @@ def replaced(result, calls):
         line = f"{(_HARNESS_PATHS | _BROKER_PATHS)[route].format(**ids)} #{counts[route]} -> {outcome}"
         ledger = "coordinatorToHarnessB" if route in _HARNESS_PATHS else "harnessBToBroker"
         result[ledger].append(f"{200_000 + 50 * number}ms {line[: 330 if route in _HARNESS_PATHS else 200]}")
-    return result
+    counted = {"loads": "load", "continues": "continue", "cancels": "cancel", "replacementStarts": "start"}
+    return result | {
+        "counters": result["counters"] | {name: counts.get(route, -1) + 1 for name, route in counted.items()}
+    }
 
 
 def unended(result, status, *, lease, execution=None, rebound=True):
@@ -107,8 +122,8 @@ def settled_variant(result):
     )
     return result | {
         "harnessAToBroker": [*result["harnessAToBroker"][:-1], start],
-        "beforeCrash": result["beforeCrash"] | ran | {"fsEvents": 4},
-        "after": result["after"] | ran | {"fsEventsTotal": 4},
+        "beforeCrash": result["beforeCrash"] | ran | {"fsEvents": 4, "sideEffectExists": True},
+        "after": result["after"] | ran | {"fsEventsTotal": 4, "fsLedger": ["1ms change file"] * 4},
     }
 
 

@@ -27,13 +27,13 @@ from quiesce.checker.stepper import Stepper
         ("take a, refused b, crash", "plain", "violation", ()),
         ("take a, refused b, crash", "reaping", "inconclusive", ()),
         ("take a, take b, give b", "plain", "deviation", ()),
-        ("take a, take b, give b", "reaping", "ok", ("crash",)),
+        ("take a, take b, give b", "reaping", "inconclusive", ("crash",)),
         ("take a, give b", "plain", "deviation", ()),
         ("refused b, take a, give a, take b, give b", "plain", "deviation", ()),
         ("refused b, ~take a, give a, take b, give b", "plain", "ok", ()),
         ("take a, crash, held", "reaping", "ok", ()),
-        ("take a, crash, !held", "reaping", "ok", ("stall:reaps",)),
-        ("take a, take b, take c, take d", "reaping", "ok", ("crash",) * 3),
+        ("take a, crash, !held", "reaping", "inconclusive", ("stall:reaps",)),
+        ("take a, take b, take c, take d", "reaping", "inconclusive", ("crash",) * 3),
         ("take a, take b, take c, take d, take e", "reaping", "deviation", ()),
     ],
 )
@@ -68,23 +68,23 @@ def test_one_deviation_does_not_hide_the_next():
     assert result.deviations[0].allowed == ("free",)
 
 
-def test_without_a_contract_faults_are_counted_across_them():
-    assert judged("take a, crash, free", None).contracts == ("reaping",)
-    assert judged("take a, give a", None).contracts == ("plain", "reaping")
-    assert judged("take a, take b", None).contracts == (
+def test_under_any_contract_faults_are_counted_across_them():
+    assert judged("take a, crash, free", "any").contracts == ("reaping",)
+    assert judged("take a, give a", "any").contracts == ("plain", "reaping")
+    assert judged("take a, take b", "any").contracts == (
         "plain with checks_holder=false",
         "reaping with checks_holder=false",
     )
 
 
 def test_explanations_that_disagree_are_inconclusive():
-    assert judged("take a, refused b, crash", None).verdict == "inconclusive"
+    assert judged("take a, refused b, crash", "any").verdict == "inconclusive"
 
 
 def test_slots_are_used_again_and_a_late_fault_is_found():
     turns = [f"take c{n}, give c{n}" for n in range(500)]
     result = judged(", ".join([*turns[:400], "take x", *turns[400:]]), "reaping")
-    assert (result.verdict, result.assumed) == ("ok", ("crash",))
+    assert (result.verdict, result.assumed) == ("inconclusive", ("crash",))
 
 
 def test_polls_are_folded():

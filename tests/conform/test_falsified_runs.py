@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 from conform.runs import BROKER, expected_rows, judged, recorded, result_file, text_of, written
-from support import RIG
 
 from quiesce.traces.reading import read_text
 
@@ -78,7 +77,7 @@ def test_a_moved_watermark_is_a_violation_where_the_contract_moves_it(rig):
     assert "replay-at-admission-watermark" in moving.breaks
 
 
-HEALTHY = [row[:2] for row in expected_rows(RIG) if row[2] == "ok" and row[1] != "-"] if RIG.is_dir() else [["", ""]]
+HEALTHY = [row[:2] for row in expected_rows() if row[2] in ("ok", "") and row[1] != "any"]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +86,7 @@ HEALTHY = [row[:2] for row in expected_rows(RIG) if row[2] == "ok" and row[1] !=
         pytest.param(
             *row, marks=() if "h9-inflight-db-cancel-result" in row[0] or "core-" in row[0] else pytest.mark.slow
         )
-        for row in [*HEALTHY, ["taps/e7f-broker-tap-head.jsonl", "latest"]]
+        for row in [*HEALTHY, ["taps/e7f-broker-tap-head.jsonl", "2026-10"]]
     ],
 )
 def test_no_prefix_of_a_healthy_run_is_a_violation_or_a_deviation(rig, files, contract):
@@ -124,7 +123,8 @@ def test_a_harness_log_and_a_broker_tap_catch_what_neither_shows_alone(rig):
     stopped = takeover_tap(log, ("acquire status", "status stop status release"))
     started = takeover_tap(log, ("acquire start status", "warm acquire release"))
     assert judged(written(log), "landed").verdict == "ok"
-    assert judged(written(started), "landed").verdict == "ok"
+    alone = judged(written(started), "landed")
+    assert alone.verdict == "inconclusive" and alone.assumed[0].startswith("owner-death")
     together = judged(written(log, stopped), "landed")
     assert (together.verdict, together.assumed) == ("ok", ())
     assert judged(written(log, started), "landed").verdict == "deviation"

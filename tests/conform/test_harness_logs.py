@@ -53,7 +53,7 @@ CASES = [
     ("h8-inflight-none", "reported", "inconclusive", "ok"),
     ("h8-first-round-none", "reported", "violation", "violation"),
     ("h8-inflight-drop-continue-reply", "reported", "inconclusive", "ok"),
-    ("pr13350-head-inflight-drop-load-reply", "latest", "inconclusive", "ok"),
+    ("pr13350-head-inflight-drop-load-reply", "2026-10", "inconclusive", "ok"),
     ("r1-h5-continuation-none", "round1", "violation|inconclusive", "violation"),
 ]
 

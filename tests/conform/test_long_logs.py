@@ -11,18 +11,18 @@ def test_finished_turns_are_recycled():
     assert result.timelines[0].omitted > 0
 
 
-@pytest.mark.parametrize(("sessions", "contract"), [(1, "landed"), (2, "latest")])
+@pytest.mark.parametrize(("sessions", "contract"), [(1, "landed"), (2, "2026-10")])
 def test_a_tap_that_names_no_session(sessions, contract):
     assert judged(written(compact_tap(records(turns=30, sessions=sessions))), contract).verdict == "ok"
 
 
 def test_concurrent_sessions_are_split_by_workspace():
-    result = judged(written(native(records(turns=2, sessions=20, workspaces=10))), "latest")
+    result = judged(written(native(records(turns=2, sessions=20, workspaces=10))), "2026-10")
     assert (result.verdict, len(result.timelines)) == ("ok", 10)
 
 
 def test_many_sessions_wait_for_one_workspace():
-    assert judged(written(native(records(turns=1, sessions=8))), "latest").verdict == "ok"
+    assert judged(written(native(records(turns=1, sessions=8))), "2026-10").verdict == "ok"
 
 
 def test_polls_are_one_entry():

@@ -154,7 +154,7 @@ def test_a_result_file_under_its_own_contract(rig, build, contract, verdict, bre
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("build", "contract", "verdict", "breaks"), RESULTS, ids=NAMES)
-def test_a_result_file_with_no_contract(rig, build, contract, verdict, breaks):
+def test_a_result_file_under_any_contract(rig, build, contract, verdict, breaks):
     result = judged(written(text_of(build(rig))))
     assert result.verdict == verdict, result.summary
     assert breaks is None or breaks in result.breaks
@@ -272,12 +272,12 @@ def test_a_shell_call_has_routes_of_its_own(rig):
     assert (result.verdict, result.unknown_routes) == ("ok", ())
 
 
-def test_an_unknown_route_is_listed_and_changes_nothing(rig):
+def test_an_unknown_route_is_listed_and_withholds_the_pass(rig):
     lines = tap(rig, "core-base-1")
     lines[9]["p"] = lines[9]["p"].replace("/control", ":release-mount")
     result = judged(written(text_of_tap(lines)), "landed")
-    assert (result.verdict, result.unknown_routes) == ("ok", ("POST /tool-sessions/{id}:release-mount",))
-    assert any("release-mount" in warning for warning in result.warnings)
+    assert (result.verdict, result.unknown_routes) == ("inconclusive", ("POST /tool-sessions/{id}:release-mount",))
+    assert [line.line for doubt in result.doubts for line in doubt.lines] == [10]
 
 
 def test_a_lost_release_wedges_a_tap(rig):
@@ -292,4 +292,4 @@ def test_a_turn_that_has_released_can_still_be_taken_over_in_vain(rig):
     lines = tap(rig, "core-base-1")
     refusal = lines[2] | {"t": lines[-1]["t"] + 5000, "code": "runtime_session_not_acquirable"}
     result = judged(written(text_of_tap([*lines, refusal])), "landed")
-    assert result.verdict == "ok" and [name.partition(":")[0] for name in result.assumed] == ["owner-death"]
+    assert result.verdict == "inconclusive" and [name.partition(":")[0] for name in result.assumed] == ["owner-death"]

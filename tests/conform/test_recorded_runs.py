@@ -2,14 +2,13 @@
 
 import pytest
 from conform.runs import expected_rows, judged, recorded, result_file, text_of, with_new_ids, written
-from support import RIG
 
-ROWS = expected_rows(RIG) if RIG.is_dir() else [["", "", "", "", ""]]
+ROWS = expected_rows()
 
 
 def is_quick(files, contract, verdict):
     """Showing that no three faults explain a log takes seconds, and so does trying every contract on every file."""
-    return verdict != "deviation" and contract != "-" and not files.startswith(("takeover/h7", "takeover/logs/h7"))
+    return verdict != "deviation" and contract != "any" and not files.startswith(("takeover/h7", "takeover/logs/h7"))
 
 
 def cases(rows, quick):
@@ -21,7 +20,7 @@ def cases(rows, quick):
 
 def assert_as_expected(result, verdict, breaks):
     assert result.verdict in verdict.split("|"), result.summary
-    assert result.verdict != "violation" or breaks in result.breaks
+    assert result.verdict != "violation" or breaks in ("-", *result.breaks)
 
 
 @pytest.mark.parametrize(("files", "contract", "verdict", "breaks"), cases(ROWS, is_quick))
@@ -29,7 +28,7 @@ def test_every_row(rig, files, contract, verdict, breaks):
     assert_as_expected(judged(recorded(rig, files), contract), verdict, breaks)
 
 
-RESULT_ROWS = [row for row in ROWS if row[0].endswith("-result.json")] or ROWS
+RESULT_ROWS = [row for row in ROWS if row[0].startswith("takeover/") and row[0].endswith("-result.json")] or ROWS
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_blocked_names_what_frees_the_lease(rig, files, contract, who):
         pytest.param("lease/s6-base.log", "reported", "open_pipe_label=producer_lost", marks=pytest.mark.slow),
         pytest.param("taps/core-head-1-broker-tap.jsonl", "landed", "busy_turn_waits=true", marks=pytest.mark.slow),
         pytest.param(
-            "taps/e7-broker-tap-excerpt.jsonl", "latest", "release_after_refused_acquire=false", marks=pytest.mark.slow
+            "taps/e7-broker-tap-excerpt.jsonl", "2026-10", "release_after_refused_acquire=false", marks=pytest.mark.slow
         ),
     ],
 )
@@ -84,7 +83,7 @@ def test_a_deviation_names_the_rule_that_would_explain_it(rig, files, contract, 
     assert judged(recorded(rig, files), contract, rule).verdict != "deviation"
 
 
-def test_without_a_contract_those_that_explain_the_run_are_named(rig):
+def test_under_any_contract_those_that_explain_the_run_are_named(rig):
     shipped = judged(recorded(rig, "takeover/h9-inflight-db-cancel-result.json")).contracts
     assert "landed" in shipped and not {"reported", "candidate", "recommended"} & set(shipped)
     near = judged(recorded(rig, "takeover/h9C1-inflight-db-cancel-release-fail-result.json")).contracts

@@ -139,4 +139,7 @@ TOY = Toy("toy")
 
 def judged(text, contract="plain", *assignments):
     lines = tuple(Source("toy.log", number, line.strip()) for number, line in enumerate(text.split(","), 1) if line)
-    return judge(TOY, Trace(("toy.log",), (), lines, Clock.ORDER), contract and TOY.contract(contract), assignments)
+    trace = Trace(("toy.log",), (), lines, Clock.ORDER)
+    if contract == "any":
+        return judge(TOY, trace, None, assignments, any_contract=True)
+    return judge(TOY, trace, contract and TOY.contract(contract), assignments)

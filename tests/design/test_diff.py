@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import pytest
 from support import ROOT, quiesce
 
 from quiesce.checker.catalog import Catalog
@@ -54,10 +55,35 @@ def test_a_new_wedge_shows_beside_an_old_one_of_the_same_property():
     assert all(found.story.scenario == found.scenarios[0] for found in result.differences)
 
 
-def test_a_fault_that_an_earlier_wedge_kept_from_happening_is_not_newly_broken():
+def test_a_wedge_that_an_earlier_one_hid_is_newly_broken():
     result = compare("reported", "landed", "store-write:terminal")
-    assert (result.outcome, result.broken, result.still_broken) == ("good", (), ("cancel-settles",))
+    assert (result.outcome, result.broken, result.still_broken) == ("violated", ("cancel-settles",), ())
     assert "cancel+owner-death:in-flight" in scenarios(result, "fixed")
+
+
+def test_a_new_cause_in_a_scenario_that_failed_already_is_newly_broken():
+    result = compare("reported", "broker-side")
+    (new,) = (found for found in result.differences if found.status == "broken")
+    assert result.outcome == "violated" and "stop answers 404" in new.cause and "cancel answers 503" in new.cause
+    assert new.scenarios[0].name == "cancel+owner-death:in-flight"
+
+
+def test_a_vacuous_comparison_is_inconclusive():
+    sides = [Version(MODEL, MODEL.contract(name), [MODEL.scope("parked-cancel")]) for name in ("landed", "guarded")]
+    assert diff(*sides).outcome == "good"
+    result = diff(*sides, ["recovery-is-audited"])
+    assert result.outcome == "inconclusive" and "nothing triggers recovery-is-audited" in result.limits[0]
+
+
+@pytest.mark.slow
+def test_with_no_scope_every_shipped_one_is_compared():
+    run = quiesce("diff", "guarded", "landed", "--property", "no-release-without-quiescence", "--json")
+    result = json.loads(run.stdout)
+    assert (run.returncode, result["broken"], "full" in result["scopes"]) == (
+        1,
+        ["no-release-without-quiescence"],
+        True,
+    )
 
 
 def test_a_contract_does_not_differ_from_itself():
@@ -65,9 +91,9 @@ def test_a_contract_does_not_differ_from_itself():
     assert (result.rules, result.outcome, {d.status for d in result.differences}) == ((), "good", {"still-broken"})
 
 
-def test_what_head_accepts_is_shown_and_does_not_fail_the_comparison():
-    result = compare("landed", "candidate", "lost-request:status", accepted=("cancel-settles@lost-request:status",))
-    assert (result.outcome, [(d.status, d.accepted) for d in result.differences]) == ("good", [("broken", True)])
+def test_nothing_that_head_accepts_excuses_a_failure_that_base_lacks():
+    result = compare("landed", "candidate", "lost-request:status", accepted=("cancel-settles",))
+    assert (result.outcome, [d.status for d in result.differences]) == ("violated", ["broken"])
 
 
 def test_a_cut_search_calls_nothing_fixed():

@@ -6,14 +6,16 @@ import pytest
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.errors import QuiesceError
-from quiesce.checker.explore.accepted import accepts
+from quiesce.checker.explore.accepted import covering
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.examining import examine
+from quiesce.checker.explore.failures import distinct
 from quiesce.checker.explore.outcomes import outcomes
-from quiesce.checker.explore.replay import confirm
+from quiesce.checker.explore.replay import confirm, moments
+from quiesce.checker.explore.telling import Teller
+from quiesce.checker.explore.wedges import Wedge
 from quiesce.checker.explore.wording import Narrator, narration_of
 from quiesce.checker.problem import Budget, Problem
-from quiesce.checker.results.story import Scenario
 
 TOY, MODEL = Catalog("toy"), Catalog("quiesce.model")
 
@@ -38,20 +40,46 @@ def test_each_scenario_reaches_what_a_walk_over_every_behaviour_does(engine):
             if place not in seen:
                 seen.add(place)
                 waiting.append(place)
-    scenarios, whole = findings.scenarios.survey()
-    assert whole is None
+    scenarios = findings.scenarios.survey()
     assert {(findings.space.state(node), s) for s in scenarios for node in findings.scenarios.reached(s)} == seen
-    assert {s for s in scenarios if findings.fails_in(findings.sites("exclusive"), s)} == broken
+    assert findings.failing(findings.sites("exclusive"), scenarios) == broken
+    assert findings.smallest([findings.sites("exclusive")]) == [findings.scenarios.minimal(broken)]
     for scenario in broken:
         played = confirm(findings.moves, findings.counterexample_in(findings.sites("exclusive"), scenario))
         assert sorted(fault for m in played for fault in m.outcome.faults) == [t for t in scenario if t != "helped"]
 
 
-def test_a_survey_that_is_cut_says_how_far_it_is_whole():
+def test_a_survey_stops_at_a_number_of_faults():
     scope = replace(TOY.scope("small"), budgets=(Budget(("crash", "lost"), 3),))
-    scenarios = examine(Problem(TOY.model, TOY.contract(), scope)).scenarios
-    assert scenarios.survey(max_faults=1) == ([(), ("crash",), ("lost:take",)], 1)
-    assert scenarios.survey(effort=1)[1] == 1
+    assert examine(Problem(TOY.model, TOY.contract(), scope)).scenarios.survey(1) == [(), ("crash",), ("lost:take",)]
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+def test_the_smallest_scenarios_of_each_failure_are_those_of_a_whole_survey(engine):
+    faults = ("lost-reply", "lost-request:status", "store-write", "lost-reply:load")
+    narration = narration_of(MODEL)
+    problem = Problem(
+        MODEL.model, MODEL.contract("candidate"), MODEL.scope("parked-cancel").adding(MODEL.model, *faults)
+    )
+    findings = examine(problem, narration, Options(engine))
+    failures = distinct(findings, Teller(problem, narration), "lease-returns")
+    surveyed = [findings.failing(failure.sites, findings.scenarios.survey()) for failure in failures]
+    smallest = findings.smallest([failure.sites for failure in failures])
+    assert smallest == [findings.scenarios.minimal(scenarios) for scenarios in surveyed]
+    assert max(len(scenario) for some in smallest for scenario in some) >= 3
+
+
+@pytest.mark.slow
+def test_every_trapped_state_is_filed_under_its_own_cause():
+    narration = narration_of(MODEL)
+    problem = Problem(MODEL.model, MODEL.contract("landed"), MODEL.scope("full"))
+    findings, teller = examine(problem, narration), Teller(problem, narration)
+    for failure in distinct(findings, teller, "lease-returns"):
+        for site in failure.sites:
+            for node in list(site.nodes)[::7]:
+                state = findings.space.state(node)
+                loop = moments(problem, findings.loop(site, node), state)
+                assert Wedge(teller, site.goal, site.slot, state, loop).cause() == failure.cause.text
 
 
 def test_outcomes_name_the_one_scenario_that_wedges_the_candidate():
@@ -68,18 +96,19 @@ def test_outcomes_name_the_one_scenario_that_wedges_the_candidate():
     [
         ("p", True),
         ("q", False),
-        ("p@a", True),
+        ("p@a", False),
+        ("p@a+b", False),
         ("p @ b + cancel + a", True),
-        ("p@a+a", False),
-        ("p@drive+a", False),
+        ("p@cancel+a+a+b", False),
+        ("p@drive+a+b", False),
     ],
 )
-def test_an_entry_covers_the_scenarios_that_have_its_parts(entry, covered):
-    assert accepts([entry], "p", Scenario("", ("a", "b"), ("cancel",))) is covered
+def test_an_entry_covers_exactly_its_scenario(entry, covered):
+    assert bool(covering([entry], "p", "cancel+a+b")) is covered
 
 
 def test_only_a_bare_property_covers_an_unknown_scenario():
-    assert accepts(["p"], "p", None) and not accepts(["p@a"], "p", None)
+    assert covering(["p", "p@a"], "p", None) == ["p"]
 
 
 def accepting(*entries):
@@ -88,11 +117,15 @@ def accepting(*entries):
 
 
 def test_a_property_is_accepted_only_if_every_failing_scenario_is():
-    entries = [f"cancel-settles@owner-death:{point}" for point in ("in-flight", "continuation", "in-flight-settled")]
+    entries = [
+        f"cancel-settles@cancel+owner-death:{point}" for point in ("in-flight", "continuation", "in-flight-settled")
+    ]
     partly = accepting(*entries[:2])
     assert partly.outcome == "violated"
-    assert [failure.accepted for failure in partly.properties[0].failures] == [False, True, True]
-    wholly = accepting(*entries)
+    assert [failure.accepted for failure in partly.properties[0].failures] == [False, False, True]
+    further = accepting(*entries)
+    assert further.outcome == "violated" and "covers only itself" in further.notes[0]
+    wholly = accepting(*entries, *(f"{entry}+lost-reply:cancel" for entry in entries[1:]))
     assert (wholly.outcome, wholly.properties[0].verdict, wholly.unneeded) == ("good", "violated", ())
 
 

@@ -13,7 +13,7 @@ from quiesce.checker.conform.judging import judge
 from quiesce.model.routes import Channel
 from quiesce.traces.reading import read_text
 
-TAKEOVER_CONTRACTS = ("landed", "reported", "candidate", "latest")
+TAKEOVER_CONTRACTS = ("landed", "reported", "candidate", "2026-10")
 LEASE_CONTRACTS = ("landed", "reported", "lease-base")
 POINTS = ("first-round", "before-checkpoint", "in-flight", "tool-running", "in-flight-settled", "continuation")
 RIG_FAULTS = """lost-reply:load lost-request:load lost-reply:cancel lost-reply:continue lost-request:start

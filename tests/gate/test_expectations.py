@@ -1,6 +1,11 @@
-"""`--expect`, and a contract's `accepted` list."""
+"""`--expect`, `--baseline`, and a contract's `accepted` list."""
+
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+from conform.runs import expected_rows
 from gate.history import history_of
 from gate.result_files import result_file
 from gate.running import HEALTHY, WEDGE, conform, folder_of
@@ -47,6 +52,8 @@ def test_a_table_as_people_save_it(tmp_path, how):
         ("cancel-settles", "cancel-setles", 2, "did you mean cancel-settles"),
         ("\treported", "\treproted", 2, "expected.tsv:3: unknown contract"),
         ("verdict", "outcome", 2, "no header row"),
+        ("contract", "build", 2, "landed stands in the column 'build'"),
+        ("breaks", "expected failure", 2, "name it `breaks`"),
         ("contract", "contrct", 2, "did you mean contract"),
         (ROWS, "", 2, "no rows"),
         ("\t-", '\t"-', 2, "expected.tsv:3"),
@@ -80,7 +87,9 @@ def failing(tmp_path, fault):
 
 
 def test_accepted_keeps_a_known_wedge_and_only_that_one_from_failing(tmp_path):
-    known = [f"{name}@cancel+lost-request:release" for name in ("lease-returns", "workspace-usable")]
+    known = [
+        f"{name}@cancel+owner-death:in-flight+lost-request:release" for name in ("lease-returns", "workspace-usable")
+    ]
     done = conform(failing(tmp_path, "lost-request:release"), *accepting(tmp_path, *known))
     assert done.status == 0 and "violation" in done.out and "1 accepted" in done.out and "remove it" not in done.out
     half = conform(tmp_path / "run.json", *accepting(tmp_path, known[0]))
@@ -101,8 +110,31 @@ def test_a_deviation_is_never_accepted_and_a_misspelt_entry_is_refused(tmp_path)
     assert done.status == 2 and "lost-request:release" in done.err
 
 
+def test_a_baseline_knows_a_run_by_its_cause_and_scenario(tmp_path):
+    baseline = tmp_path / "known.toml"
+    assert conform(failing(tmp_path, "lost-request:release"), "--write-baseline", baseline).status == 1
+    known = conform(tmp_path / "run.json", "--baseline", baseline)
+    assert known.status == 0 and "0 new, 2 known, 0 fixed" in known.words
+    with (tmp_path / "run.json").open("a") as log:
+        log.write("and then something else\n")
+    assert conform(tmp_path / "run.json", "--baseline", baseline).status == 3
+    other = conform(failing(tmp_path, "lost-reply:load"), "--baseline", baseline, "--json")
+    assert (other.status, other.json["baseline"]) == (1, {"new": 3, "known": 0, "fixed": 2})
+    assert conform(WEDGE, "--write-baseline", baseline).status == conform(WEDGE, "--baseline", baseline).status == 1
+
+
 @pytest.mark.slow
-def test_the_recorded_runs_pass_their_own_table_unedited(rig):
-    done = quiesce("conform", rig, "--expect", rig / "expected.tsv")
-    rows = len((rig / "expected.tsv").read_text().splitlines()) - 1
-    assert done.returncode == 0 and f"{rows} of {rows} as expected" in " ".join(done.stdout.split()), done.stdout
+def test_every_row_that_is_due_holds_through_the_installed_command(rig, tmp_path):
+    rows = expected_rows()
+    (tmp_path / "due.tsv").write_text("".join("\t".join(row) + "\n" for row in [TABLE.split()[:4], *rows]))
+    field = {row[0] for row in rows if row[0].startswith("../")}
+    command = [Path(sys.executable).with_name("quiesce"), "conform", ".", *field, "--expect", tmp_path / "due.tsv"]
+    done = subprocess.run(command, cwd=rig, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0 and f"{len(rows)} of {len(rows)} as expected" in " ".join(done.stdout.split()), (
+        done.stdout
+    )
+
+
+@pytest.mark.slow
+def test_a_table_of_the_first_release_holds_under_any_contract(rig):
+    assert quiesce("conform", rig, "--expect", rig / "expected.tsv", "--contract", "any").returncode == 0

@@ -8,7 +8,7 @@ import pytest
 from gate.walks import CATALOG
 from support import ROOT, quiesce
 
-from quiesce.checker.explore.acceptance import check_entries
+from quiesce.checker.explore.accepted import check_entries
 from quiesce.checker.explore.wording import narration_of
 
 BLOCK = re.compile(r"(?ms)(.*?)^```(\w+)\n(.*?)^```$")

@@ -64,7 +64,7 @@ def test_each_annotation_is_one_command(hostile):
 def test_junit_stays_well_formed_and_masked(hostile):
     text = conform_junit(hostile)
     (suite,) = JUnitXml.fromstring(text.encode())
-    assert (suite.tests, suite.failures, suite.errors) == (3, 2, 1)
+    assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (4, 2, 1, 1)
     assert not re.search("hunter2secret|/root|dana", text)
 
 

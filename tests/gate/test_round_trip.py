@@ -98,7 +98,7 @@ def test_how_a_log_of_any_format_was_saved_changes_no_verdict(format):
         assert (saved.verdict, saved.breaks, saved.assumed) == (clean.verdict, clean.breaks, clean.assumed), how
 
 
-def test_a_last_line_cut_short_is_dropped_with_a_warning(tmp_path):
+def test_a_last_line_cut_short_withholds_the_pass(tmp_path):
     (tmp_path / "run.jsonl").write_text((SAMPLES / "native-takeover.jsonl").read_text()[:-20])
     done = conform(tmp_path, "--contract", "landed")
-    assert done.status == 0 and "cut short" in done.words
+    assert done.status == 3 and "cut short" in done.words

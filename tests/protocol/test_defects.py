@@ -128,7 +128,7 @@ DEFECTS = {
         ("consumes_terminal_event",),
     ),
     "D11": Defect(
-        "latest",
+        "2026-10",
         "untakeable_turn=decline",
         "untakeable_turn=settle",
         driven("owner-death:first-round"),
@@ -136,7 +136,7 @@ DEFECTS = {
         ("load 409 hosted_turn_recovery_declined",),
     ),
     "D14": Defect(
-        "latest",
+        "2026-10",
         "release_after_refused_acquire=false",
         "release_after_refused_acquire=true",
         WOKEN,

@@ -25,7 +25,7 @@ WEDGED, SETTLES = {"cancel-settles": "violated"}, {"cancel-settles": "holds"}
         ("landed", ["store-write:terminal"], 100, WEDGED),
         ("landed", ["lost-request:release"], 97, SETTLES | {"lease-returns": "violated"}),
         ("landed", ["lost-reply:load"], 82, WEDGED),
-        ("latest", ["lost-reply:load"], 125, ALL_HOLD),
+        ("2026-10", ["lost-reply:load"], 125, ALL_HOLD),
         ("landed", ["store-read"], 151, ALL_HOLD),
         ("landed cancel_checks_checkpoint=true", ["store-read"], 143, WEDGED),
         ("landed durable_workers=false", [], 39, WEDGED),

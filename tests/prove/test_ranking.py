@@ -203,7 +203,7 @@ def test_a_stored_proof_is_checked_again_and_needs_each_clause(toy):
     first = run(toy())
     first.decide("lets-go")
     first.save()
-    path = first.task.path("reaping")
+    path = store.path_of(first.task.catalog, "reaping")
     [stored] = store.read(path)
 
     def stands(clauses):

@@ -38,13 +38,13 @@ def first_unmet(tried, clauses=None):
 
 
 def test_landed_is_proved_within_parked_cancel_from_what_is_stored():
-    [proof] = prove(CATALOG, CATALOG.contract("landed"), [NAME], CATALOG.scope("parked-cancel")).proofs
+    [proof] = prove(CATALOG, CATALOG.contract("landed"), [NAME], [CATALOG.scope("parked-cancel")]).proofs
     assert (proof.verdict, proof.unbounded, proof.discovered) == ("proved", False, 0)
     assert len(proof.ranking.rank) == len(declared.RANKS[cancelling_turn_ends])
 
 
 def test_reported_is_violated_by_a_story():
-    [proof] = prove(CATALOG, CATALOG.contract("reported"), [NAME], CATALOG.scope("parked-cancel")).proofs
+    [proof] = prove(CATALOG, CATALOG.contract("reported"), [NAME], [CATALOG.scope("parked-cancel")]).proofs
     assert proof.verdict == "violated"
     assert "owner_dies" in [beat.step for beat in proof.story.beats]
 

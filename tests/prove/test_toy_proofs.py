@@ -47,7 +47,7 @@ def test_a_property_that_is_not_inductive_alone_is_proved_for_any_size():
 
 
 def test_a_proof_within_a_scope_says_so():
-    proof = proof_of(TOY, "exclusive", scope=TOY.scope("small"))
+    proof = proof_of(TOY, "exclusive", scopes=[TOY.scope("small")])
     assert (proof.verdict, proof.unbounded, proof.scope) == ("proved", False, "small")
 
 
@@ -71,12 +71,12 @@ def few_clients(a: Client, b: Client, c: Client) -> Claim:
     proof = proof_of(catalog, "few-clients")
     assert (proof.verdict, proof.scope) == ("violated", "")
     assert [beat.step for beat in proof.story.beats] == ["arrives"] * 3 + ["few_clients"]
-    assert proof_of(catalog, "few-clients", scope=catalog.scope("small")).verdict == "proved"
+    assert proof_of(catalog, "few-clients", scopes=[catalog.scope("small")]).verdict == "proved"
 
 
 def test_a_scope_that_runs_out_of_slots_proves_nothing(folder):
     catalog = extend(folder, "@step(SERVER)\ndef builds() -> None:\n    new(Lock)\n")
-    proof = proof_of(catalog, "exclusive", scope=catalog.scope("small"))
+    proof = proof_of(catalog, "exclusive", scopes=[catalog.scope("small")])
     assert proof.verdict == "unknown" and "needs one more Lock" in proof.why
 
 

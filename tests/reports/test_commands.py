@@ -11,7 +11,8 @@ TOY = "--model", ROOT / "tests" / "toy"
 @pytest.mark.slow
 def test_a_report_on_an_unrelated_model_joins_searches_and_proofs(visit, tmp_path):
     done = quiesce("report", *TOY, "-o", tmp_path / "new" / "page.html")
-    assert (done.returncode, done.stdout) == (0, f"Wrote {tmp_path / 'new' / 'page.html'}\n"), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines() == [f"Wrote {tmp_path / 'new' / 'page.html'}", "Violated: served under plain."]
     page = visit(tmp_path / "new" / "page.html")
     for contract in ("plain", "reaping"):
         checked, proved = (json.loads(quiesce(verb, contract, *TOY, "--json").stdout) for verb in ("check", "prove"))

@@ -25,7 +25,9 @@ def test_a_log_and_its_name(visit, tmp_path):
     log, page_file = tmp_path / NAME.replace("toml", "json"), tmp_path / "page.html"
     log.write_text(json.dumps(run, indent=1))
     missing = tmp_path / "<img src=y>.log"
-    assert quiesce("conform", log, missing, "--contract", "reported", "--html", page_file).returncode == 2
+    assert (
+        quiesce("conform", log, missing, "--contract", "reported", "--whole-lines", "--html", page_file).returncode == 2
+    )
     page = visit(page_file)
     row = page.locator(".row", has_text="onerror").first
     row.locator("summary").click()

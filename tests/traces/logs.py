@@ -73,7 +73,7 @@ HARNESS = lines(
     request_line(5103, "managed-runtime/cancel", 503),
     request_line(6100, "managed-runtime/cancel", 200, took=90),
 )
-SPRING = lines(spring_line(0, "Started"), spring_line(5110, RETRY))
+SPRING = lines(spring_line(0, "Started ServerApplication in 2 seconds"), spring_line(5110, RETRY))
 COMPACT = lines(
     {
         "t": EPOCH + 5070,
@@ -152,7 +152,7 @@ BRACKETED = lines(
 OUTPUT = lines(
     spring_line(0, "Starting WorkspaceRecoveryCommand v1"),
     {"bindingId": BINDING, "generation": 1, "eligibleForPrepare": True, "recoveryId": None},
-    spring_line(900, "Shutdown completed."),
+    spring_line(900, "Shutdown completed.").replace("c.a.q.c.m.service.HarnessCoordinator", "com.zaxxer.hikari.Pool"),
     "----stderr----",
 )
 DRIVER = lines(

@@ -11,9 +11,7 @@ from traces import logs
 def test_the_format_is_told_from_the_content(name):
     trace = read_text(logs.BY_FORMAT[name], "misleading-result.json")
     assert trace.formats == (name,) and trace.events
-    assert any("unverified" in warning for warning in trace.warnings) == (
-        name in ("coordinator-tap", "recovery-driver")
-    )
+    assert bool(trace.unjudged) == (name == "runner-dump")
 
 
 def test_a_harness_log_gives_intervals_and_bounds_its_diagnostics():
@@ -95,7 +93,7 @@ def test_paired_tap_faults_and_a_restarted_tap():
         )
     )
     assert [call.delivery for call in trace.events] == ["injected", "reply-lost", "unknown", "open", "answered"]
-    assert "no open request" in trace.warnings[0]
+    assert "leaves out lines" in trace.unjudged[0].reason
 
 
 @pytest.mark.parametrize("broken", ['{"t":1,"m"', '"m":"POST","p":"/x","s":200}', '{"t":"x","m":"GET","p":"/"}'])
@@ -218,4 +216,4 @@ def test_every_recorded_turn_command_and_request_is_read(rig):
         assert len([c for c in of_type(trace, Command) if c.succeeded is not None]) == text.count(": exit=")
         assert len(of_type(trace, Call)) == text.count("request completed")
         assert len(of_type(trace, Message)) == text.count("\nqwen serve: Hosted") + text.count("will retry")
-        assert trace.warnings == ()
+        assert trace.unjudged == () or "runner-dump" in trace.formats

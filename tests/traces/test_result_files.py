@@ -124,13 +124,13 @@ def test_probes_and_diagnostics():
     assert [(m.kind, m.facts["code"], m.floating) for m in of_type(trace, Message)] == [
         ("cancel-failed", "workspace_busy", True)
     ]
-    assert "fileHistoryAfterTakeover" in trace.warnings[0] and len(trace.unused) == 1
+    assert "probe failed" in trace.unjudged[0].reason and len(trace.unused) == 1
 
 
 def test_a_later_turn_voids_the_turn_row():
     trace = read_text(result(nextTurnOnNextOwner={"terminal": "turn.completed"}))
     assert "turn" not in [sample.kind for sample in of_type(trace, Sample)]
-    assert "nextTurnOnNextOwner is not judged" in trace.warnings[0]
+    assert not trace.unjudged
 
 
 def test_whole_replies_restore_what_the_ledger_cut():
@@ -168,10 +168,10 @@ def test_every_recorded_ledger_entry_becomes_one_event(rig):
         assert (sorted(event.source.text for event in read), trace.warnings) == (entries, ())
 
 
-def test_unknown_words_in_a_ledger_warn_and_claim_nothing():
+def test_unknown_words_in_a_ledger_claim_nothing():
     trace = read_text(result(harnessBToBroker=["5050ms POST /x #0 -> throttled", "5060ms proxy paused"]))
     assert [call.delivery for call in of_type(trace, Call) if call.path == "/x"] == [Delivery.UNSEEN]
-    assert (len(trace.warnings), len(trace.unused)) == (2, 1)
+    assert (len(trace.unjudged), len(trace.unused)) == (2, 1)
 
 
 def test_a_result_among_the_drivers_other_output():

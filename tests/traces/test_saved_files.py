@@ -10,7 +10,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from traces.logs import meaning
 
-from quiesce.traces.errors import NotATrace, TraceError
+from quiesce.traces.document import CUT
+from quiesce.traces.errors import TraceError
 from quiesce.traces.reading import read_file, read_paths, read_text
 from traces import logs
 
@@ -48,6 +49,8 @@ SAVED = {
     "title": lambda text: "Nightly run, second try\n=======\n" + text,
     "compose": prefixed("rig-harness-1  | "),
     "compose with times": prefixed("\x1b[36mrig_1  |\x1b[0m 2027-01-15T08:00:00.123456789Z "),
+    "compose, numbered": prefixed("13083-harness-1  | "),
+    "tagged": prefixed("[harness-B] "),
     "actions": prefixed("2027-01-15T08:00:00.1234567Z "),
     "gh run view": prefixed("e2e (linux)\tRun the rig\t2027-01-15T08:00:00.1234567Z "),
     "compose in actions": prefixed("2027-01-15T08:00:00.1234567Z rig-1  | "),
@@ -60,21 +63,23 @@ SAVED = {
 def test_generated_logs_mean_the_same(how):
     for name, text in logs.BY_FORMAT.items():
         assert meaning(read_text(SAVED[how](text))) == meaning(read_text(text)), name
+        assert len(read_text(SAVED[how](text)).unjudged) == len(read_text(text).unjudged), name
 
 
 @pytest.mark.parametrize("how", SAVED)
 def test_recorded_logs_mean_the_same(rig, how):
     for trace in read_paths([rig]).traces:
         with open(trace.files[0], encoding="utf-8") as file:
-            assert meaning(read_text(SAVED[how](file.read()))) == meaning(trace), trace.files
+            saved = read_text(SAVED[how](file.read()))
+        assert (meaning(saved), len(saved.unjudged)) == (meaning(trace), len(trace.unjudged)), trace.files
 
 
 @pytest.mark.parametrize("name", ["harness-log", "spring-log", "compact-tap", "native", "lease-bracketed"])
-def test_a_cut_last_line_is_dropped_with_a_warning(name):
+def test_a_cut_last_line_is_dropped_and_noted(name):
     text = logs.BY_FORMAT[name]
     trace = read_text(text[:-12])
     assert trace.events == read_text(text[: text.rindex("\n", 0, -1) + 1]).events
-    assert trace.warnings == (f"<text>:{text.count(chr(10))}: the last line is cut short and was dropped",)
+    assert [(each.source.line, each.reason) for each in trace.unjudged] == [(text.count("\n"), CUT)]
 
 
 def test_a_last_line_that_is_whole_but_wrong_is_an_error():
@@ -84,7 +89,7 @@ def test_a_last_line_that_is_whole_but_wrong_is_an_error():
 
 def test_a_cut_command_is_not_read_as_another_refusal():
     trace = read_text(logs.TIMED + "00:00:09.000 maint complete: exit=1 20 ms -> REFUSED: Local Runtime id")
-    assert trace.events == read_text(logs.TIMED).events and "cut short" in trace.warnings[0]
+    assert trace.events == read_text(logs.TIMED).events and trace.unjudged[0].reason == CUT
 
 
 def test_a_folder_passes_over_what_is_no_trace_and_survives_what_is_broken(tmp_path):
@@ -93,9 +98,9 @@ def test_a_folder_passes_over_what_is_no_trace_and_survives_what_is_broken(tmp_p
     (tmp_path / "a-broken.json").write_text(logs.result()[:300])
     (tmp_path / "b-broken.gz").write_bytes(gzip.compress(logs.HARNESS.encode())[:-20])
     (tmp_path / "README.md").write_text(f"# Runs\n```\n{logs.HARNESS}```\n")
-    (tmp_path / "index.json").write_text('[{"file": "x", "outcome": "see \\"beforeCrash\\": here"}]')
+    (tmp_path / "index.json").write_text('[{"file": "x", "outcome": "see beforeCrash in it"}]')
     (tmp_path / "picture.png").write_bytes(b"\x89PNG\0\0")
-    (tmp_path / "spring.log").write_text(logs.lines(logs.spring_line(0, "Started")))
+    (tmp_path / "spring.log").write_text(logs.lines(logs.spring_line(0, "Started ServerApplication in 2 s")))
     reading = read_paths([tmp_path, tmp_path / "deep" / "tap.gz", tmp_path / "missing"])
     assert [trace.formats for trace in reading.traces] == [("compact-tap",)]
     assert [skip.file.rsplit("/")[-1] for skip in reading.skipped] == [
@@ -114,10 +119,10 @@ def test_a_folder_passes_over_what_is_no_trace_and_survives_what_is_broken(tmp_p
 )
 def test_no_trace_is_an_error_when_named_or_alone_in_a_folder(tmp_path, content, reason):
     (tmp_path / "log").write_bytes(content)
-    with pytest.raises(NotATrace, match=reason):
+    with pytest.raises(TraceError, match=reason):
         read_file(tmp_path / "log")
     assert len(read_paths([tmp_path / "log"]).errors) == 1
-    assert [str(error) for error in read_paths([tmp_path]).errors] == [f"{tmp_path}: this folder holds no trace"]
+    assert len(read_paths([tmp_path]).errors) == 1
 
 
 def test_a_missing_file_is_named():

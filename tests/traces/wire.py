@@ -50,5 +50,5 @@ def proxied(upstream, file):
         finally:
             loop.call_soon_threadsafe(stop.set)
             serving.result(WAIT)
-            loop.run_until_complete(loop.shutdown_asyncgens())
+            thread.submit(loop.run_until_complete, loop.shutdown_asyncgens()).result(WAIT)
     assert errors == []
