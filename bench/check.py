@@ -1,6 +1,8 @@
 """`quiesce check`, each as a whole process."""
 
 import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from measure import finish, quiesce, report
 
@@ -12,4 +14,17 @@ for scope, seconds in (("shell", 10), ("shell-faults", None), ("takeover", 60)):
     name = f"check --scope {scope}, every property, {json.loads(run.output)['states']:,} states"
     report(name, run.seconds, "s", at_most=seconds)
     report(f"check --scope {scope}, peak memory", run.megabytes, "MB", at_most=4000)
+refuted = quiesce("check", "landed", "--property", "no-release-without-quiescence", expect=(1,), runs=3)
+report("check landed, a property with a stored counterexample", refuted.seconds, "s", at_most=3)
+report("check landed, every scope", quiesce("check", "landed", expect=(1,)).seconds, "s", at_most=60)
+whole = quiesce("check", "recommended", expect=(0,))
+report("check recommended, every scope", whole.seconds, "s")
+report("check recommended, peak memory", whole.megabytes, "MB", at_most=4000)
+with TemporaryDirectory() as folder:
+    known = Path(folder, "known.toml")
+    quiesce("check", "latest", "--write-baseline", known, expect=(1,))
+    plain = quiesce("check", "latest", expect=(1,), runs=2).seconds
+    excused = quiesce("check", "latest", "--baseline", known, expect=(0,), runs=2).seconds
+    report("check latest, every scope", plain, "s")
+    report("check latest with a baseline of all its failures, as a multiple", excused / plain, "x", at_most=1.1)
 finish()

@@ -54,6 +54,8 @@ def recorded_runs() -> None:
     lease = quiesce("conform", RIG / "lease/s1-cand-maint.log", "--contract", "landed", runs=3)
     report("conform: the longest lease log, pinned", lease.seconds, "s", at_most=3)
     report("conform: every recorded run, unpinned", quiesce("conform", RIG).seconds, "s", at_most=60)
+    fitted = quiesce("conform", RIG, "--contract", "any")
+    report("conform: every recorded run, --contract any", fitted.seconds, "s", at_most=60)
 
 
 def verdicts(row: tuple[str, str]) -> list[tuple[str, str]]:
@@ -67,11 +69,13 @@ def falsified_runs() -> None:
     with ProcessPoolExecutor(os.cpu_count()) as pool:
         found = [each for some in pool.map(verdicts, FALSIFIED) for each in some]
     missed = Counter(each for each in found if each[1] not in ("deviation", "violation"))
+    passed = sum(count for (_, verdict), count in missed.items() if verdict != "inconclusive")
     report(
         f"conform: caught, of {len(found)} recorded runs with one fact falsified",
         100 - 100 * missed.total() / len(found),
         "%",
     )
+    report("conform: of those, the share that no longer passes", 100 - 100 * passed / len(found), "%")
     for (what, verdict), count in sorted(missed.items()):
         report(f"  {verdict} although {what}", count, "runs")
 

@@ -281,7 +281,6 @@ class Trace:
     mid_history: bool = False  # Turns may have run, and a lease may be held, before the first event
     settings: Mapping[str, bool] = field(default_factory=dict)  # from a header: durable, trusted
     display: Mapping[str, str] = field(default_factory=dict)  # label, mode, fault, jar names: never for a verdict
-    warnings: tuple[str, ...] = ()
     unused: tuple[Source, ...] = ()  # lines that are not blank and gave no event, noise included
     run: str = ""  # native files that give the same name are one run
     unjudged: tuple[Unjudged, ...] = ()  # what was neither read nor known to be noise, and signs that lines are missing

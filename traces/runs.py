@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 
 from quiesce.traces.clocks import align
 from quiesce.traces.errors import TraceError
@@ -14,17 +15,28 @@ from quiesce.traces.readers.process_log import LISTENING, owner_name
 
 
 def group_runs(traces: Iterable[Trace]) -> list[Trace]:
-    """One trace for each run. A file whose clock cannot be aligned with its run stays apart, with a warning."""
+    """One trace for each run. A file whose clock cannot be aligned with its run stays apart, and cannot pass."""
     runs: list[Trace] = []
     for group in sharing_ids(list(traces)):
-        note = ""
+        first = len(runs)
         while group:
             aligned, apart = align(group)
             run = _merged(aligned, group)
-            runs.append(replace(run, warnings=(*run.warnings, f"{run.files[0]}: {note}")) if note else run)
-            note = note or f"shares ids with {run.files[0]}, but their clocks cannot be aligned, so it is judged apart"
+            runs.append(_kept_apart(run, runs[first]) if runs[first:] else run)
             group = apart
     return runs
+
+
+def _kept_apart(run: Trace, first: Trace) -> Trace:
+    """Two parts of a run may contradict each other unseen. A result file is a whole run, and a copy adds nothing."""
+    lines, earlier = ([event.source.text for event in each.events] for each in (run, first))
+    if Format.RIG_RESULT in run.formats or lines == earlier:
+        return run
+    reason = (
+        f"It shares ids with {PurePath(first.files[0]).name}, but their events cannot be put in one order. "
+        "Give both logs times, or judge them one by one"
+    )
+    return replace(run, unjudged=(*run.unjudged, *(Unjudged(event.source, reason) for event in run.events[:1])))
 
 
 def merge(traces: Sequence[Trace]) -> Trace:

@@ -85,7 +85,7 @@ def _judge(
         pinned=contract is not None,
         storms=reading.storms,
         unknown_routes=reading.unknown_routes,
-        warnings=(*run.warnings, *reading.warnings),
+        warnings=reading.warnings,
         unused_lines=len(run.unused),
         formats=tuple(map(str, run.formats)),
         display=tuple(run.display.items()),

@@ -160,6 +160,15 @@ def test_a_conversion_to_the_native_format_keeps_the_doubt():
     assert not written(lines(HEADER)).unjudged
 
 
+@pytest.mark.parametrize(("label", "status"), [("one", 0), ("other", 3)])
+def test_logs_of_one_run_that_have_no_common_order_pass_only_as_copies(tmp_path, label, status):
+    for name, first in (("a.jsonl", "one"), ("b.jsonl", label)):
+        turn = {"type": "turn", "outcome": "completed", "facts": {"sessionId": first}}
+        (tmp_path / name).write_text(lines(HEADER | {"run": "r"}, turn))
+        assert conform(tmp_path / name).status == 0
+    assert conform(tmp_path).status == status
+
+
 def test_a_header_does_not_overrule_set_in_silence():
     assert judged(written(BLOCKED), "landed", "release_on_trusted_reboot=true").verdict == "inconclusive"
 

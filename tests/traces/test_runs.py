@@ -113,10 +113,12 @@ def test_native_files_join_by_their_run_name():
     assert [event.source.file for event in run.events] == ["calls", "driver", "calls", "calls"]
 
 
-def test_what_cannot_be_aligned_is_judged_apart_and_said():
+def test_what_cannot_be_aligned_is_judged_apart_and_cannot_pass():
     first, second = runs(result=result(), tap=logs.COMPACT)
-    assert (first.files, second.files) == (("result",), ("tap",)) and "judged apart" in second.warnings[0]
-    assert len(runs(one=result(), two=result())) == 2
+    assert (first.files, second.files) == (("result",), ("tap",))
+    assert "cannot be put in one order" in second.unjudged[-1].reason
+    one, two = runs(one=result(), two=result())
+    assert len(one.unjudged) == len(two.unjudged)
     with pytest.raises(TraceError, match="cannot be aligned"):
         merge([first, second])
 
