@@ -3,7 +3,7 @@
 import re
 
 _Q = r'\\*"'
-"""A quote, however deep in JSON strings it stands."""
+"""A quote, however deep in JSON strings it stands. At the start of a pattern, it would make a search quadratic."""
 _RECORDS = [
     r"\badmit=\d",
     r"\broute=[A-Z]+ /",
@@ -14,9 +14,9 @@ _RECORDS = [
     r"\b(?:GET|POST|DELETE) /\S{1,400} (?:#\d+ )?-> ",
     r"/internal/runtime-broker/",
     r"quiesce-trace\b(?!\.)",
-    rf"{_Q}(?:beforeCrash|coordinatorToHarnessB|harness[AB]ToBroker){_Q}\s*:",
-    rf"{_Q}mode{_Q}\s*:\s*{_Q}[\w-]+{_Q},\s*{_Q}fault{_Q}\s*:",
-    rf"{_Q}(?:p|url|path){_Q}\s*:\s*{_Q}/session\b",
+    rf'"(?:beforeCrash|coordinatorToHarnessB|harness[AB]ToBroker){_Q}\s*:',
+    rf'"mode{_Q}\s*:\s*{_Q}[\w-]+{_Q},\s*{_Q}fault{_Q}\s*:',
+    rf'"(?:p|url|path){_Q}\s*:\s*{_Q}/session\b',
 ]
 _WORDS = [
     r"\b(?:hosted|managed|runtime|workspace)_[a-z_]+\b",
@@ -27,7 +27,7 @@ _WORDS = [
     r"\b(?:OPERATOR_RECOVERY|CANCELLING|PREPARED|SETTLED|ABANDONED|RELEASING|RELEASED)\b",
     r"(?:->|→) ?[1-5]\d\d\b",
     r"\bHosted (?:Harness|Session|wake|tool)|Runtime (?:Broker|Session)|Managed (?:Turn|Session)",
-    r"com\.alibaba\.qwen\.[\w.$]+(?:Exception|Error)\b",
+    r"com\.alibaba\.qwen\.[\w.$]{1,200}(?:Exception|Error)\b",
 ]
 
 RECORD = re.compile("|".join(_RECORDS))

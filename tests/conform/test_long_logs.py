@@ -51,4 +51,4 @@ def test_faults_are_counted_for_each_turn():
     for at in streams[::-10]:
         found.insert(at + 1, found[at] | {"start": found[at]["end"] + 1, "end": found[at]["end"] + 2})
     result = judged(written(native(found)), "landed")
-    assert (result.verdict, result.assumed) == ("ok", ("cut-stream",) * 6)
+    assert (result.verdict, result.assumed) == ("inconclusive", ("cut-stream",) * 6)

@@ -222,7 +222,7 @@ LEASE_LOGS = {
         "ok",
     ),
     "the driver polls with prompts": ("s3-lease", [(r"(?=05:36:33.309)", POLLS)], "landed", "ok"),
-    "is never retried": ("s3-lease", [(r"(?s)05:36:33.309.*", "")], "landed", "blocked"),
+    "is never retried": ("s3-lease", [(r"(?s)05:36:33.309.*", "05:36:40.000 == s3 end\n")], "landed", "blocked"),
     "the worker dies before prepare": ("s3-lease", [(r"(?=05:35:51.430)", KILL)], "landed", "ok"),
     "on the draft": ("s3-lease", [], "lease-draft", "ok"),
     "no record is eligible": ("s3-lease", [(r"(?s)exit=0 2759.*", NO_RECORD)], "lease-draft-unpatched", "violation"),
