@@ -21,7 +21,8 @@ _COMPOSE_SERVICE = r"(?:(?=[\d_.-]*[A-Za-z])\w[\w.-]{0,100} {1,100}\|(?: |$))?"
 _PREFIX = re.compile(_GH_JOB_AND_STEP + _ADDED_TIME + _COMPOSE_SERVICE + _ADDED_TIME)
 # JavaScript can cut a string inside a surrogate pair, and half a pair cannot be printed.
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
-_CI_MARKER = re.compile(r"\s*(?:##\[(?:group|endgroup|command|debug)\]|::(?:group|endgroup)::|Attaching to [\w., -]+$)")
+FRAME = re.compile(r"\s*(?:##\[(?:group|endgroup|command|debug)\]|::(?:group|endgroup)::|Attaching to [\w., -]+$|```$)")
+"""What a CI runner, docker compose or Markdown puts around a log."""
 MAX_TITLE_LINES = 8
 
 UNREAD = "No reader knows this line. If it says nothing about the run, remove it"
@@ -88,9 +89,9 @@ class Document:
             self.unused.append(source)
 
     def stray(self, source: Source, above: bool) -> None:
-        """A line that is no record of the format. Only a title `above` the log, and a CI runner's marker, are noise."""
+        """A line that is no record of the format. Only a title `above` the log, and a frame around it, are noise."""
         self._titles += above
-        if (above and self._titles <= MAX_TITLE_LINES) or _CI_MARKER.match(source.text):
+        if (above and self._titles <= MAX_TITLE_LINES) or FRAME.match(source.text):
             self.foreign(source)
         else:
             self.unread(source)

@@ -72,8 +72,14 @@ _KNOWN = {
 _KINDS: dict[type, str] = {Call: "call", Message: "message", Mark: "mark", Command: "command", TurnOutcome: "outcome"}
 
 _INCOMPLETE, _REASONS = ("partial", "unavailable"), ("", "producer_lost", "storage_failed")
-_COUNTED_FAULTS = ("statusFails", "releaseFails", "terminalFails", "historyFails")
-"""A failed release has a line of its own in the ledger, and the others are matched from their count."""
+_COUNTERS = {
+    # The reader holds these against the ledgers.
+    *("loads", "continues", "cancels", "replacementStarts"),
+    # Guess: no bearing. It is undocumented, and in a healthy run it differs from the ledger.
+    "acquires",
+    # A failed release has a line of its own in the ledger, and the others are matched from their count.
+    *(f"injected.{fault}Fails" for fault in ("status", "release", "terminal", "history")),
+}
 _PROBES = {
     "history": {("200", "")},
     "undo": {("200", ""), ("409", Answer.WORKSPACE_BUSY.code)},
@@ -90,8 +96,10 @@ def left_out(event: Event) -> str:
     """Why an event is not judged whole, or "" if it is."""
     kind = event.kind if isinstance(event, Sample) else _KINDS[type(event)]
     if kind == "counters":
-        faults = (name.partition("injected.")[2] for name, count in event.facts.items() if count != "0")
-        return OUTSIDE * any(name and name not in _COUNTED_FAULTS for name in faults)
+        others = [name for name in event.facts if name not in _COUNTERS]
+        if not all(name.endswith("Fails") for name in others):
+            return UNCOMPARED
+        return OUTSIDE * any(event.facts[name] != "0" for name in others)
     if not event.facts.keys() <= _KNOWN[kind]:
         only = _ONLY.get(kind, {})
         if not event.facts.keys() <= _KNOWN[kind].union(only):

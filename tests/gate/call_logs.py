@@ -6,7 +6,8 @@ from gate.history import EPOCH, capture, generation, iso, rows
 
 from quiesce.model.routes import Answer, Channel, Route
 
-LABEL = "generated from the Quiesce model, not recorded"
+LABEL = "generated-from-the-Quiesce-model"
+"""One word, because a report shows no prose of a log."""
 
 
 def compact(value):

@@ -75,7 +75,7 @@ def test_the_samples_are_current_and_labelled():
     assert {path.name for path in SAMPLES.iterdir()} == {*generated, "README.md", "expected.tsv"}
     for name, text in generated.items():
         assert (SAMPLES / name).read_text(encoding="utf-8") == text, "run PYTHONPATH=tests python -m gate.samples"
-        assert "generated from the Quiesce model" in text
+        assert "generated-from-the-Quiesce-model" in text
 
 
 WAYS = ["crlf", "bom", "blank lines", "colour", "compose", "actions", "time zone", "key order"]

@@ -3,7 +3,7 @@
 import re
 
 from quiesce.traces.clocks import DAY_MS
-from quiesce.traces.document import CUT, UNREAD_PART, Document, epoch_ms
+from quiesce.traces.document import CUT, FRAME, UNREAD_PART, Document, epoch_ms
 from quiesce.traces.events import Clock, Command, Format, Mark, Sample, Source, Trace, TurnOutcome
 from quiesce.traces.fragments import Fragments
 from quiesce.traces.jsontext import as_fact, parse
@@ -75,8 +75,8 @@ class _Reader:
         if record:
             self._advance(*map(int, record.groups()[:4]))
         body = (record[5] or "") if record else source.text.strip()
-        if self.now is None:
-            document.stray(source, above=True)
+        if self.now is None or FRAME.match(source.text):
+            document.stray(source, above=self.now is None)
         elif SPRING_LINE.match(body):
             pass_over(document, source)
         elif not body or body.startswith(("-- ", "tool result:")) or (not record and LISTED_PROCESS.match(body)):

@@ -118,7 +118,7 @@ def _effects(state: Located, count_name: str) -> _Found:
 
 
 def _counters(counters: Located) -> _Found:
-    facts = {name: counters[name].text for name in counters.names() if isinstance(counters[name].value, int)}
+    facts = {name: counters[name].text for name in counters.names() if isinstance(counters.value[name], int)}
     injected = counters["injected"]
     facts |= {f"injected.{name}": injected[name].text for name in injected.names()}
     if facts:
