@@ -12,7 +12,8 @@ from measure import RIG, Measured, finish, quiesce, report
 
 from quiesce.checker.conform import contracts, search
 
-sys.path.append(str(Path(__file__).resolve().parent.parent / "tests" / "conform"))
+TESTS = Path(__file__).resolve().parent.parent / "tests"
+sys.path += [str(TESTS / "conform"), str(TESTS)]
 generated, falsified, runs = map(import_module, ("generated", "falsified", "runs"))
 
 FALSIFIED = (

@@ -14,7 +14,9 @@ _NEVER_LOGS = tuple(
 """Documents and programs, which quote logs or write them."""
 _ARCHIVES = (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!", b"\x1f\x8b", b"PK\x03\x04")
 _OUR_OUTPUT = re.compile(
-    rb'\{\s*"format": \d|<\?xml [^>]*>\s*<testsuites [^>]*name="quiesce |## Quiesce|\s*<!doctype html>', re.I
+    rb'\{\s*"format": \d|<\?xml [^>]*>\s*<(?:testsuites [^>]*name="quiesce |graphml )|## Quiesce|\s*<!doctype html>'
+    rb"|/\* Written by quiesce |; [^\n]*\n\(set-logic |# Known failures, saved by ",
+    re.IGNORECASE,
 )
 _RECORD, _PROTOCOL = (re.compile(pattern.pattern.encode()) for pattern in (signs.RECORD, signs.PROTOCOL))
 _JSON_START = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:\{|$))')

@@ -45,6 +45,24 @@ def test_a_contract_that_is_only_extended_is_spared(tmp_path, monkeypatch, argum
     assert (done.status, done.out, (tmp_path / "base.toml").read_text()) == (2, "", 'extends = "landed"')
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["check", "reported", "--scope", "parked-cancel", "--write-baseline"],
+        ["diff", "reported", "landed", "--scope", "parked-cancel", "--markdown"],
+        ["export", "promela", "-o"],
+        ["export", "graphml", "-o"],
+        ["fixtures", "-o"],
+        *(["conform", WEDGE, option] for option in ("--junit", "--markdown", "--html")),
+        pytest.param(["export", "smtlib", "--property", "no-dispatch-on-cancel", "-o"], marks=pytest.mark.slow),
+    ],
+    ids=lambda arguments: f"{arguments[0]} {arguments[-1] if arguments[0] != 'export' else arguments[1]}",
+)
+def test_an_earlier_output_is_replaced_whatever_its_name(tmp_path, arguments):
+    first, second = (run(*arguments, tmp_path / "out") for _ in range(2))
+    assert first.status == second.status != 2 and (tmp_path / "out").exists()
+
+
 def test_two_outputs_cannot_share_a_name(tmp_path):
     done = conform(HEALTHY, "--junit", tmp_path / "out", "--html", tmp_path / "new/../out")
     assert (done.status, done.out, list(tmp_path.iterdir())) == (2, "", [])
