@@ -176,6 +176,17 @@ class ArraySpace:
             found[home].append(node)
         return list(found.values())
 
+    @cached_property
+    def _kin(self) -> Array:
+        compared = np.full(self._packing.words, ~np.uint64(0))
+        for place in self._packing.spent.values():
+            word, shift = place.locate(1)
+            compared[word] &= ~np.uint64((1 << place.width) - 1 << shift)
+        return histories.first_alike(self._store.block(0, self.states).reshape(self.states, -1), compared)
+
+    def kin(self, node: int) -> int:
+        return int(self._kin[node])
+
     def partition(self, nodes: NodeSet, keys: Sequence[ir.Expr]) -> list[NodeSet]:
         if not keys or not nodes:
             return [nodes] if nodes else []
@@ -211,15 +222,12 @@ class ArraySpace:
         budgets, rows = self.problem.scope.budgets, self._store.block(0, self.states).reshape(self.states, -1)
         most = {f: sum(budget.count for budget in budgets if budget.covers(f)) for f in self.problem.model.faults}
         faulty = np.array([not marks.issuperset(tags) for tags in names], np.uint8)
-        compared = np.full(self._packing.words, ~np.uint64(0))
         spent = np.zeros((self.states, len(self._packing.spent)), np.uint8)
         for budget, place in enumerate(self._packing.spent.values()):
-            word, shift = place.locate(1)
-            compared[word] &= ~np.uint64((1 << place.width) - 1 << shift)
             spent[:, budget] = place.column(rows.T)
-        kin, members = histories.first_alike(rows, compared), [group.members for group in groups]
-        tallies = histories.Tallies(names, most)
-        return histories.smallest(self._edges, kinds, faulty, tallies, kin, spent, members, self._request.max_memory)
+        tallies, members = histories.Tallies(names, most), [group.members for group in groups]
+        limit = self._request.max_memory
+        return histories.smallest(self._edges, kinds, faulty, tallies, self._kin, spent, members, limit)
 
     def changes(self, sort: str, field: str) -> set[tuple[int | None, int, int]]:
         place, rows = self._packing.fields[sort, field], self._store.block(0, self.states)

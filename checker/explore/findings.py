@@ -130,8 +130,8 @@ class Findings(Generic[N]):
         """The trapped nodes, grouped by what their loops can emit, so that no loop's answers hide behind another's."""
         groups: dict[Hashable, list[int]] = {}
         for component in self.space.components(site.nodes):
-            if (key := tuple(component)) not in self._emitted:
-                self._emitted[key] = frozenset().union(*(self.moves.emissions(self.space.state(n)) for n in component))
+            if (key := tuple(map(self.space.kin, component))) not in self._emitted:
+                self._emitted[key] = frozenset().union(*(self.moves.emissions(self.space.state(n)) for n in key))
             groups.setdefault(self._emitted[key], []).extend(component)
         return [self.space.nodes(members) for members in groups.values()]
 

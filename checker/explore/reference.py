@@ -153,6 +153,9 @@ class GraphSpace:
     def components(self, trapped: Members) -> list[list[int]]:
         return [sorted(component) for component in strong_components(self.graph, set(trapped))]
 
+    def kin(self, node: int) -> int:
+        return node
+
     def partition(self, nodes: Members, keys: Sequence[ir.Expr]) -> list[Members]:
         functions, groups = [self._function(key) for key in keys], defaultdict(list)
         for node in nodes:

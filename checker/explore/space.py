@@ -104,6 +104,9 @@ class Space(Protocol[N]):
     def components(self, trapped: N) -> list[list[int]]:
         """What `trapped` gave, grouped so that the nodes of a group lie on cycles with one another."""
 
+    def kin(self, node: int) -> int:
+        """A node that differs from this one at most in the faults spent. Sharing one only saves work."""
+
     def partition(self, nodes: N, keys: Sequence[ir.Expr]) -> list[N]:
         """The nodes, grouped by the values of the expressions."""
 
