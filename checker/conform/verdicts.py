@@ -1,0 +1,154 @@
+"""From the searches of a run's parts to the verdict of each, and of the run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from quiesce.checker.catalog import Catalog
+from quiesce.checker.conform import passing
+from quiesce.checker.conform.clues import Part
+from quiesce.checker.conform.contracts import Family, label
+from quiesce.checker.conform.diagnosis import deviations
+from quiesce.checker.conform.ending import Agreement, agree
+from quiesce.checker.conform.matching import OutOfBudget
+from quiesce.checker.conform.search import Search
+from quiesce.checker.conform.timeline import Explanation, line_at
+from quiesce.checker.conform.wedges import Aftermath
+from quiesce.checker.explore.telling import Teller
+from quiesce.checker.explore.wording import narration_of
+from quiesce.checker.problem import Contract, Problem
+from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict
+from quiesce.checker.results.story import WayOut
+
+MAX_TIMELINES = 12
+"""Beyond these, a part that ends well gets none."""
+MAX_ENTRIES, MIN_ENTRIES = 400, 60
+"""The timelines of a run share the first, and each may have the second."""
+OUT_OF_BUDGET = "the search ran out of budget"
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """What one part comes to."""
+
+    verdict: Verdict
+    summary: str
+    contract: str = ""
+    breaches: tuple[Breach, ...] = ()
+    deviations: tuple[Deviation, ...] = ()
+    way_out: WayOut | None = None
+    timeline: Timeline | None = None
+    explanation: Explanation | None = None
+    doubts: tuple[Doubt, ...] = ()
+
+
+def _findings(catalog: Catalog, family: Family, searches: Sequence[Search], contracts: int) -> Iterator[_Finding]:
+    for number, search in enumerate(searches):
+        try:
+            finding = _finding(catalog, family, search, contracts, max(MAX_ENTRIES // len(searches), MIN_ENTRIES))
+        except OutOfBudget:
+            finding = _Finding(Verdict.INCONCLUSIVE, OUT_OF_BUDGET)
+        if finding.explanation and (number < MAX_TIMELINES or finding.verdict.rank > Verdict.INCONCLUSIVE.rank):
+            finding = replace(finding, timeline=finding.explanation.timeline(finding.verdict))
+        several = len(searches) > 1 and finding.verdict is not Verdict.OK
+        yield replace(finding, summary=f"in {search.part.name}: {finding.summary}") if several else finding
+
+
+def _finding(catalog: Catalog, family: Family, search: Search, contracts: int, length: int) -> _Finding:
+    machine = search.matcher.machine
+
+    def explained(held_contracts: int) -> tuple[int, Contract, Teller]:
+        bit = held_contracts & -held_contracts
+        contract = family.contracts[bit.bit_length() - 1]
+        return bit, contract, Teller(Problem(catalog.model, contract, machine.scope), narration_of(catalog))
+
+    if search.misses:
+        config, _, mask = (search.edges[-1].target if search.edges else search.misses[0].frontier).held[0]
+        bit, contract, teller = explained(mask)
+        found = tuple(deviations(search, teller, bit))
+        summary = f"{label(contract)} does not allow line {found[0].line.line}: {found[0].observed}"
+        explanation = Explanation(search, teller, config, bit, length)
+        return _Finding(Verdict.DEVIATION, summary, label(contract), deviations=found, explanation=explanation)
+    if search.exhausted:
+        line = line_at(search.part.observations, len(search.edges))
+        return _Finding(Verdict.INCONCLUSIVE, f"{OUT_OF_BUDGET} at or after line {line.line}")
+    held = (each._replace(contracts=each.contracts & contracts) for each in search.final.held)
+    agreement = agree(machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts)
+    bit, contract, teller = explained(agreement.example.contracts)
+    explanation = Explanation(search, teller, agreement.example.config, bit, length)
+    finding = replace(
+        _conforming(search, agreement, explanation, bit), contract=label(contract), explanation=explanation
+    )
+    return replace(finding, doubts=tuple(_doubts(search.part, agreement, explanation)))
+
+
+def _doubts(part: Part, agreement: Agreement, explanation: Explanation) -> Iterator[Doubt]:
+    if faults := explanation.faults():
+        yield passing.of_faults(faults)
+    if part.unexplained and (agreement.verdict is Verdict.BLOCKED or explanation.has_ghosts()):
+        yield Doubt(f"{part.unexplained}.")
+    if part.doubt and agreement.verdict is Verdict.VIOLATION:
+        yield Doubt(sentence(part.doubt))
+    if agreement.partial:
+        yield Doubt("Explanations that assume as little break further properties. Add a log that tells them apart.")
+
+
+def _conforming(search: Search, agreement: Agreement, explanation: Explanation, contract: int) -> _Finding:
+    machine, part, ending = search.matcher.machine, search.part, agreement.example
+    model = machine.model
+
+    if agreement.verdict is Verdict.INCONCLUSIVE or (part.doubt and agreement.verdict is not Verdict.VIOLATION):
+        goals = ", ".join(dict.fromkeys(model.goals[aim.goal].property for aim in ending.pending))
+        pending = "it ends with work pending that can still finish" + f" ({goals})" * bool(goals)
+        return _Finding(Verdict.INCONCLUSIVE, agreement.doubt or part.doubt or pending)
+    if agreement.verdict is Verdict.OK:
+        return _Finding(Verdict.OK, "it follows the contract, breaks nothing and ends well")
+    aftermath = Aftermath(machine, explanation.teller, ending.config.state, contract, explanation.history)
+    if agreement.verdict is Verdict.BLOCKED:
+        way_out = aftermath.way_out(ending.fenced[0])
+        return _Finding(Verdict.BLOCKED, f"it ends fenced, as designed. {way_out.text}", way_out=way_out)
+    breaches = []
+    for name in agreement.breaks:
+        aims = [aim for aim in ending.wedged if model.goals[aim.goal].property == name]
+        line = line_at(part.observations, len(part.observations) - 1) if aims else explanation.broken_at(name)
+        causes = tuple(dict.fromkeys([aftermath.wedge(aim).cause() for aim in aims] or explanation.causes(name)))
+        wedge = aftermath.story(aims[0]) if aims else None
+        breaches.append(Breach(name, model.properties[name].meaning, line, wedge, part.name, causes))
+    first = breaches[0]
+    summary = first.wedge.summary if first.wedge else f"it breaks {first.property}"
+    summary = f"{summary.rstrip('.')}. {agreement.doubt}".strip()
+    return _Finding(Verdict.VIOLATION, summary, breaches=tuple(breaches))
+
+
+def concluded(
+    catalog: Catalog, result: RunResult, family: Family, searches: Sequence[Search], contracts: int
+) -> RunResult:
+    """The result with the verdict of its worst part. `contracts` is a mask over the family."""
+    findings = list(_findings(catalog, family, searches, contracts))
+    worst = max(findings, key=lambda finding: finding.verdict.rank)
+    explanations = [finding.explanation for finding in findings if finding.explanation]
+    steps = {step for explanation in explanations for step in explanation.steps()}
+    exercised = {name for explanation in explanations for name in explanation.exercised()}
+    breaches = tuple(breach for finding in findings for breach in finding.breaches)
+    doubts = [doubt for finding in findings for doubt in finding.doubts]
+    if worst.verdict is Verdict.VIOLATION:
+        doubts += (Doubt(sentence(each.summary)) for each in findings if each.verdict is Verdict.INCONCLUSIVE)
+    return replace(
+        result,
+        verdict=worst.verdict,
+        summary=sentence(worst.summary),
+        contract=worst.contract or result.contract,
+        breaks=tuple(dict.fromkeys(breach.property for breach in breaches)),
+        assumed=tuple(name for explanation in explanations for name in explanation.assumed()),
+        breaches=breaches,
+        deviations=tuple(deviation for finding in findings for deviation in finding.deviations),
+        way_out=worst.way_out,
+        timelines=tuple(finding.timeline for finding in findings if finding.timeline),
+        steps=tuple(step.name for step in catalog.model.steps if step.name in steps),
+        exercised=tuple(name for name in catalog.model.properties if name in exercised),
+        doubts=() if worst.verdict is Verdict.DEVIATION else tuple(doubts),
+    )
+
+
+def sentence(clause: str) -> str:
+    keeps_case = " does not allow " in clause and not clause.startswith("in ")
+    return (clause if keeps_case else clause[:1].upper() + clause[1:]).rstrip(".") + "."
