@@ -10,10 +10,18 @@ from quiesce.traces.quoting import fields_of, fragments_of, plain_labels
 
 
 def with_fields_only(result: RunResult, run: Trace) -> RunResult:
+    shown: set[int] = set()
+
+    def noted(line: Line) -> Line:
+        shown.add(line.line)
+        return line
+
+    _requoted(result, noted)  # A long log has far more lines than a result quotes, so only those are looked up.
     read: dict[Source, list[Event]] = defaultdict(list)
     for event in run.events:
         for source in (event.source, *event.also) if isinstance(event, Call) else (event.source,):
-            read[source].append(event)
+            if source.line in shown:
+                read[source].append(event)
     partly_read = {each.source for each in run.unjudged}
 
     def quoted(line: Line) -> Line:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from quiesce.checker.results import conform
-from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict
+from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict, tallied
 from quiesce.checker.results.gate import GatedRun, GateResult
 from quiesce.reports.masking import mask
 from quiesce.reports.story_text import arrow_text, cited, story_lines
@@ -136,7 +136,7 @@ def deviation_lines(deviation: Deviation, most: int | None = MAX_SHOWN) -> Itera
         totals = f"{len(deviation.allowed)} allowed and {count(len(deviation.candidates), 'guard')}"
         yield _field("", f"(of {totals}; --verbose shows all)", "dim")
     if deviation.assumed:
-        yield _field("Assuming", _tallied(deviation.assumed))
+        yield _field("Assuming", tallied(deviation.assumed))
 
 
 def _lines(gate: GateResult, verbose: bool) -> Iterator[Line]:
@@ -169,7 +169,7 @@ def _lines(gate: GateResult, verbose: bool) -> Iterator[Line]:
 def _brief(run: GatedRun) -> str:
     result = run.result
     contract = result.contract if result.pinned or result.contracts else ""
-    assumed = f"assuming {_tallied(result.assumed)}" if result.assumed else ""
+    assumed = f"assuming {tallied(result.assumed)}" if result.assumed else ""
     contract = contract or (f"it follows {some(result.fits_instead, 2)}" if result.fits_instead else "")
     parts = [part for part in (contract, ", ".join(result.breaks), assumed, run.remark) if part]
     return f"  ({'; '.join(parts)})" if parts else ""
@@ -212,7 +212,7 @@ def _facts(result: RunResult, most: int | None) -> Iterator[Line]:
     if scenarios := list(dict.fromkeys(timeline.scenario for timeline in result.timelines if timeline.scenario)):
         yield _field("Scenario", some(scenarios, most or len(scenarios)))
     if result.timelines:
-        yield _field("Assumed", _tallied(result.assumed) or "nothing")
+        yield _field("Assumed", tallied(result.assumed) or "nothing")
         yield _field("Exercised", ", ".join(result.exercised) or "no property")
     read = f"{count(result.events, 'event')} ({', '.join(result.formats)})"
     yield _field("Read", f"{read}; {count(result.unused_lines, 'line')} not used")
@@ -239,7 +239,3 @@ def _source(line: conform.Line) -> Iterator[Line]:
 
 def _field(name: str, text: str, style: str = "", indent: int = 2) -> Line:
     return paragraph(text, indent, style, (name and f"{name}:").ljust(11))
-
-
-def _tallied(names: Sequence[str]) -> str:
-    return ", ".join(name + f" (x{times})" * (times > 1) for name, times in Counter(names).items())

@@ -81,6 +81,13 @@ class Document:
         self.unused.append(source)
         self.doubt(source, INCOMPLETE if reason is UNREAD and OMISSION.search(source.text) else reason)
 
+    def left_over(self, source: Source, gave_events: bool) -> None:
+        """Of a line of prose with text that nothing has read."""
+        if gave_events:
+            self.doubt(source, UNREAD_PART)
+        else:
+            self.unread(source)
+
     def foreign(self, source: Source) -> None:
         """A line of some other component. It is noise, unless it speaks of the protocol or of missing lines."""
         if PROTOCOL.search(source.text) or OMISSION.search(source.text):

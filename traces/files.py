@@ -98,12 +98,13 @@ class _Unpacking:
             m for m in archive.infolist() if not m.is_dir() and set(m.filename.split("/")).isdisjoint(_UNSEARCHED)
         ]
         self._files -= len(members)
+        too_large = TraceError(name, f"what it holds is larger than the limit of {limits.MAX_FILE_BYTES >> 20} MiB")
         if depth >= limits.MAX_ARCHIVE_DEPTH:
             yield TraceError(name, f"archives are nested deeper than the limit of {limits.MAX_ARCHIVE_DEPTH}")
         elif self._files < 0:
             yield TraceError(name, f"it holds more files than the limit of {limits.MAX_ARCHIVED_FILES:,}")
         elif sum(member.file_size for member in members) > self._bytes:
-            yield TraceError(name, f"what it holds is larger than the limit of {limits.MAX_FILE_BYTES >> 20} MiB")
+            yield too_large
         elif len({os.path.normpath("/" + member.filename) for member in members}) < len(members):
             yield TraceError(name, "two of the files in it have one name")
         else:
@@ -111,9 +112,7 @@ class _Unpacking:
                 inner = name + os.path.normpath("/" + member.filename)
                 yield from self.files(inner, partial(archive.open, member), False, depth + 1)
                 if self._bytes < 0:
-                    yield TraceError(
-                        name, f"what it holds is larger than the limit of {limits.MAX_FILE_BYTES >> 20} MiB"
-                    )
+                    yield too_large
                     return
 
     def _read(self, stream: IO[bytes] | gzip.GzipFile) -> bytearray:

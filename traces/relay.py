@@ -181,9 +181,10 @@ def _end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse)
 
 
 def _for_server(request: h11.Request, host: str) -> h11.Request:
-    kept = {name.lower() for name, _ in _end_to_end(request)}
+    passed = _end_to_end(request)
+    kept = {name.lower() for name, _ in passed}
     headers = [(b"Host", host.encode("idna"))]
-    headers += [pair for pair in _end_to_end(request) if pair[0].lower() not in (b"host", b"accept-encoding")]
+    headers += [pair for pair in passed if pair[0].lower() not in (b"host", b"accept-encoding")]
     headers.append((b"Accept-Encoding", b"identity"))  # so that the reply's ids can be read
     if b"content-length" not in kept and (header(request, b"transfer-encoding") or header(request, b"content-length")):
         headers.append((b"Transfer-Encoding", b"chunked"))

@@ -1,10 +1,10 @@
 """What a run needs, besides conforming and ending well, before it may pass."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from quiesce.checker.results.conform import Doubt, Line, RunResult, Verdict
+from quiesce.checker.results.conform import Doubt, Line, RunResult, Verdict, tallied
 from quiesce.traces.events import Source, Unjudged
 
 PASSING = (Verdict.OK, Verdict.BLOCKED)
@@ -22,8 +22,9 @@ def of_lines(unjudged: Iterable[Unjudged]) -> list[Doubt]:
 
 
 def of_faults(faults: Sequence[str]) -> Doubt:
-    names = ", ".join(name + f" (x{times})" * (times > 1) for name, times in Counter(faults).items())
-    return Doubt(f"It fits only with a fault that no line shows: {names}. Add the log or tap that would show it.")
+    return Doubt(
+        f"It fits only with a fault that no line shows: {tallied(faults)}. Add the log or tap that would show it."
+    )
 
 
 def doubted(result: RunResult, doubts: Sequence[Doubt]) -> RunResult:

@@ -1,6 +1,6 @@
 """One explanation of a part, laid out for a reader: the lines of the log, and the steps inferred between them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -58,11 +58,13 @@ class Explanation:
 
     def causes(self, property: str) -> Iterator[str]:
         """Of each step that breaks a safety property."""
+        for link in self._breaking(property, self._distinct):
+            action = Action(link.move.step, link.move.arguments)
+            yield self.teller.cause(property, moments(self.teller.problem, [action], link.state, False)[0])
+
+    def _breaking(self, property: str, links: Iterable[Link]) -> Iterator[Link]:
         bit = 1 << list(self.machine.model.properties).index(property)
-        for link in self._distinct:
-            if (link.move.broken | self.machine.claims(link.move.target)[1]) & bit:
-                action = Action(link.move.step, link.move.arguments)
-                yield self.teller.cause(property, moments(self.teller.problem, [action], link.state, False)[0])
+        return (link for link in links if (link.move.broken | self.machine.claims(link.move.target)[1]) & bit)
 
     def steps(self) -> set[str]:
         return {link.move.kind.step.name for link in self._distinct}
@@ -79,9 +81,8 @@ class Explanation:
         return found | {name for bit, name in enumerate(model.properties) if triggered >> bit & 1}
 
     def broken_at(self, property: str) -> Line:
-        bit = 1 << list(self.machine.model.properties).index(property)
         for position, (_, links) in enumerate(self.origins):
-            if any((link.move.broken | self.machine.claims(link.move.target)[1]) & bit for link in links):
+            if any(self._breaking(property, links)):
                 return line_at(self.observations, position)
         return line_at(self.observations, len(self.observations) - 1)
 

@@ -12,7 +12,7 @@ from quiesce.checker.baseline import Cause
 from quiesce.checker.explore.findings import Findings, Site
 from quiesce.checker.explore.ordering import tidied
 from quiesce.checker.explore.pictures import picture
-from quiesce.checker.explore.replay import Counterexample, confirm, moments
+from quiesce.checker.explore.replay import Counterexample, Moment, confirm, moments
 from quiesce.checker.explore.space import N, Tags
 from quiesce.checker.explore.telling import Teller
 from quiesce.checker.explore.ways_out import way_out
@@ -41,16 +41,22 @@ def distinct(findings: Findings[N], teller: Teller, property: str) -> list[Disti
     for site, node in groups:
         state = space.state(node)
         if site.goal is None:
-            cause = teller.cause(property, moments(teller.problem, [findings.breaking(site, state)], state)[0])
-            signature: Hashable = cause
+            how: Moment | Wedge = moments(teller.problem, [findings.breaking(site, state)], state)[0]
         else:
-            loop = moments(teller.problem, findings.loop(site, node), state)
-            wedge = Wedge(teller, site.goal, site.slot, state, loop)
-            cause, signature = wedge.cause(), wedge.signature()
+            how = Wedge(teller, site.goal, site.slot, state, moments(teller.problem, findings.loop(site, node), state))
+        signature, cause = identified(teller, property, how)
         if signature not in found:
-            found[signature] = Distinct(signature, Cause(property, cause), findings.counterexample(site, node))
+            found[signature] = Distinct(signature, cause, findings.counterexample(site, node))
         found[signature].sites.append(site)
     return [replace(failure, sites=_merged(failure.sites)) for failure in found.values()]
+
+
+def identified(teller: Teller, property: str, how: Moment | Wedge) -> tuple[Hashable, Cause]:
+    """The signature and cause of a breaking step or a wedge. A stored failure must get those that a search gives."""
+    if isinstance(how, Wedge):
+        return how.signature(), Cause(property, how.cause())
+    text = teller.cause(property, how)
+    return text, Cause(property, text)
 
 
 def _merged(parts: Sequence[Site[N]]) -> list[Site[N]]:

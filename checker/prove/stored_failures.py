@@ -6,10 +6,9 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from quiesce.checker import ir, plain
-from quiesce.checker.baseline import Cause
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.explore import reference
-from quiesce.checker.explore.failures import Distinct
+from quiesce.checker.explore.failures import Distinct, identified
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.replay import Counterexample, ReplayError, confirm
 from quiesce.checker.explore.space import Action, Request
@@ -45,9 +44,8 @@ def confirmed(catalog: Catalog, problem: Problem, example: Counterexample) -> Co
     findings = Findings(reference.GraphSpace(problem, request), request)
     played, start = confirm(findings.moves, example), len(example.prefix)
     wedge = example.goal and Wedge(teller, example.goal, example.slot, played[start - 1].target, played[start:])
-    cause = wedge.cause() if wedge else teller.cause(example.property, played[-1])
-    failure = Distinct[Any](wedge.signature() if wedge else cause, Cause(example.property, cause), example)
-    return Confirmed(findings, teller, failure)
+    signature, cause = identified(teller, example.property, wedge or played[-1])
+    return Confirmed(findings, teller, Distinct(signature, cause, example))
 
 
 def stored_failures(

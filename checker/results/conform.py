@@ -1,5 +1,7 @@
 """How a recorded run stands against a contract. Every type here is frozen, and `dataclasses.asdict` makes JSON."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -164,3 +166,8 @@ class RunResult:
     """With any, a run that would be ok or blocked is inconclusive, and a violation cannot be excused."""
     fits_instead: tuple[str, ...] = ()
     """For a deviation where no contract was named: the other shipped contracts that explain the run."""
+
+
+def tallied(names: Iterable[str]) -> str:
+    """What a run assumes, with a count where it repeats."""
+    return ", ".join(name + f" (x{times})" * (times > 1) for name, times in Counter(names).items())

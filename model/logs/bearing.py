@@ -6,6 +6,7 @@ from quiesce.traces.events import Delivery as Journey
 from ..routes import Answer
 from ..values import BindingState
 from .call_clues import REFUSALS, answers_like, is_unmodelled_failure
+from .lines import CAPTURE
 from .suspects import is_transport_error
 
 OUTSIDE = "The model has nothing like what this line shows. Judge the line yourself, or extend the model"
@@ -14,11 +15,10 @@ UNCOMPARED = "This line has a fact that is not compared with the model. If it sa
 _IDS = """workspace session sessionId harnessSessionId promptId runtimeSessionId executionCallId bindingId holderKey
     recoveryId turnId"""
 _RECOVERY = "_meta.qwen.daemon.managedRuntimeRecovery"
-_CAPTURE = "status.result.capture"
 
 _COMPARED = {
     "call": f"""scope.workspaceId runtime.bindingId status.state lastEventId eventEpoch stream op probe
-        {_CAPTURE}.captureStatus {_CAPTURE}.captureReason""",
+        {CAPTURE}.captureStatus {CAPTURE}.captureReason""",
     "message": "origin cause status code",
     "mark": "accepted count bootId",
     "command": "refusal state eligibleForPrepare captureStatus captureReason",

@@ -7,7 +7,7 @@ from quiesce.traces.events import Delivery as Journey
 
 from ..routes import OUTCOME_UNKNOWN, Answer, Route
 from ..values import UNCERTAIN
-from .lines import Line
+from .lines import Line, is_success
 
 _PRELIMINARY = (Route.CREATE, Route.WARM, Route.EVENTS, Route.DETACH)
 """They succeed in a system that can do nothing else."""
@@ -36,7 +36,7 @@ def shows_work(line: Line) -> bool:
 def shows_failure(line: Line) -> bool:
     match event := line.event:
         case Call():
-            return not 0 < (event.status or 0) < 400 and event.delivery is not Journey.OPEN
+            return not is_success(event) and event.delivery is not Journey.OPEN
         case TurnOutcome():
             return event.outcome in ("failed", "refused")
     return False

@@ -35,7 +35,7 @@ _KEYS = {
     "scope.workspaceId": "workspace",
     "session": "label",
 }
-_CAPTURE = "status.result.capture"
+CAPTURE = "status.result.capture"
 _ID_LIKE = re.compile(r"(?<=/)[\w-]*\d[\w-]{7,}")
 
 
@@ -101,8 +101,12 @@ def route_name(call: Call) -> str:
     return f"{call.method} {_ID_LIKE.sub('{id}', plain_path(call.path).removeprefix(BROKER_PREFIX))}"
 
 
+def is_success(call: Call) -> bool:
+    return 0 < (call.status or 0) < 400
+
+
 def _is_noise(call: Call) -> bool:
-    succeeded = 0 < (call.status or 0) < 400
+    succeeded = is_success(call)
     if call.channel is Channel.STORE:  # Renewals, and records that the model does not keep.
         return succeeded or call.delivery is Delivery.UNSEEN
     if call.delivery is Delivery.SERVED and not call.path.startswith(OUR_PREFIXES):
@@ -114,9 +118,9 @@ def _with_captures(events: Iterable[Event]) -> Iterator[Event]:
     """A reply that carries an incomplete capture is a sample of that execution too."""
     for event in events:
         yield event
-        if not "complete".startswith(status := event.facts.get(f"{_CAPTURE}.captureStatus", "")):
+        if not "complete".startswith(status := event.facts.get(f"{CAPTURE}.captureStatus", "")):
             ids = {key: value for key, value in event.facts.items() if key in _KEYS and key not in event.cut}
-            reason = event.facts.get(f"{_CAPTURE}.captureReason", "")
+            reason = event.facts.get(f"{CAPTURE}.captureReason", "")
             yield Sample(event.source, event.end, "capture", ids | {"captureStatus": status, "captureReason": reason})
 
 

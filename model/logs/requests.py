@@ -14,7 +14,7 @@ from ..routes import Answer, Route, Watermark
 from ..routes import Channel as Side
 from .call_clues import UNFAILING, Request, answers_like, request
 from .drafts import Draft, Drafts
-from .lines import Line
+from .lines import Line, is_success
 from .sight import EXTRA, Sight, Unseen
 from .state_clues import TurnRow
 from .step_clues import Committed, Struck
@@ -92,7 +92,7 @@ class Requests:
             self.prompts.add(line.ids["turn"])
             return replayed
         if route is Route.CREATE:
-            failed = not 0 < (call.status or 0) < 400
+            failed = not is_success(call)
         elif route in UNFAILING:  # The model has no step for one that fails in another way.
             failed = call.delivery not in _ANSWERED or not answers_like(call.status, call.code, "code" in call.cut)
         else:

@@ -165,7 +165,7 @@ def test_every_recorded_ledger_entry_becomes_one_event(rig):
         names = ("coordinatorToHarnessB", "harnessBToBroker", "harnessAToBroker", "storeLedgerFromFirstCancel")
         entries = sorted(line for name in names for line in recorded.get(name, []))
         read = [e for e in trace.events if isinstance(e, Call) or getattr(e, "kind", "") == "cut-stream"]
-        assert sorted(event.source.text for event in read) == entries
+        assert (sorted(event.source.text for event in read), trace.unjudged) == (entries, ())
 
 
 def test_unknown_words_in_a_ledger_claim_nothing():

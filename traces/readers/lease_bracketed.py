@@ -2,7 +2,7 @@
 
 import re
 
-from quiesce.traces.document import UNREAD_PART, Document
+from quiesce.traces.document import Document
 from quiesce.traces.events import Clock, Format, Mark, Sample, Source, Trace, TurnOutcome
 from quiesce.traces.fragments import Fragments
 from quiesce.traces.jsontext import parse
@@ -31,10 +31,8 @@ def read(document: Document) -> Trace:
             continue
         count, body = len(document.events), Fragments(found[2])
         reader.line(source, found[1], body)
-        if any(body.rest()) and len(document.events) == count:
-            document.unread(source)
-        elif any(body.rest()):
-            document.doubt(source, UNREAD_PART)
+        if any(body.rest()):
+            document.left_over(source, len(document.events) > count)
     document.events.sort(key=position)
     return document.trace([Format.LEASE_BRACKETED], Clock.ORDER, mid_history=True)
 

@@ -90,10 +90,10 @@ class _Reader:
             count, line = len(self.events), Fragments(body)
             self._fragments(source, self.now, line, bool(record))
             line.find(NOISE)
-            if len(self.events) == count:
-                (document.unread if any(line.rest()) else document.unused.append)(source)
-            elif any(line.rest()):
-                document.doubt(source, UNREAD_PART)
+            if any(line.rest()):
+                document.left_over(source, len(self.events) > count)
+            elif len(self.events) == count:
+                document.unused.append(source)
 
     def _fragments(self, source: Source, now: int, line: Fragments, timed: bool) -> None:
         body = line.text
