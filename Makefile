@@ -1,7 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PACKAGES := checker cli model reports traces
 
 .PHONY: demo test lint bench proofs samples clean
 
@@ -30,14 +29,11 @@ demo: $(VENV)/.run
 test: $(VENV)/.develop
 	FULL=$(FULL) $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
-# mypy cannot follow setuptools' package-dir, so it is given the installed layout as links.
 lint: $(VENV)/.develop
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build/typing && mkdir -p build/typing/quiesce
-	cd build/typing/quiesce && ln -s $(addprefix ../../../,$(PACKAGES) $(wildcard api/*.py) api/py.typed) .
-	MYPYPATH=build/typing $(BIN)/mypy -p quiesce
-	MYPYPATH=build/typing $(BIN)/mypy bench
+	$(BIN)/mypy -p quiesce
+	$(BIN)/mypy bench
 
 bench: $(VENV)/.develop
 	@missed=0; for script in $(filter-out bench/measure.py,$(wildcard bench/*.py)); do \
@@ -48,7 +44,7 @@ proofs: $(VENV)/.run
 	$(BIN)/quiesce prove --refresh
 
 samples: $(VENV)/.develop
-	PYTHONPATH=tests $(BIN)/python -m gate.samples
+	PYTHONPATH=tests $(BIN)/python -P -m api.samples
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

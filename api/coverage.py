@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.narrator import Narrator, narration_of
 from quiesce.checker.explore.examining import Options, examine
 from quiesce.checker.explore.outcomes import outcomes
-from quiesce.checker.explore.wording import Narrator, narration_of
 from quiesce.checker.problem import Contract, Problem
 from quiesce.checker.results.conform import RunResult, Verdict
 from quiesce.checker.results.gaps import Cell, GapsResult

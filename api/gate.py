@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from quiesce.api.choosing import ANY, check_name
+from quiesce.api.expectations import mismatch, read_expectations
+from quiesce.api.workers import Judge, Task, judge_all
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.errors import QuiesceError
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries, covering
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.results.conform import RunResult, Verdict
 from quiesce.checker.results.gate import Expectation, FileNote, GatedRun, GateResult, Status
-from quiesce.choosing import ANY, check_name
-from quiesce.expectations import mismatch, read_expectations
 from quiesce.traces.errors import TraceError
 from quiesce.traces.reading import Reading, read_paths
 from quiesce.traces.runs import group_runs, merge
-from quiesce.workers import Judge, Task, judge_all
 
 STATUSES: dict[Verdict, Status] = {
     Verdict.OK: "passed",

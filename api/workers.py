@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from quiesce.api.choosing import ANY, catalog_of
+from quiesce.api.pool import cores, process_pool
+from quiesce.api.quoting import with_fields_only
 from quiesce.checker.conform.judging import judge
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.problem import Contract
 from quiesce.checker.results.conform import RunResult
 from quiesce.checker.results.gate import Expectation, FileNote
-from quiesce.choosing import ANY, catalog_of
-from quiesce.pool import cores, process_pool
-from quiesce.quoting import with_fields_only
 from quiesce.traces.events import Trace
 
 MAX_DEFAULT_JOBS = 8

@@ -36,7 +36,7 @@ def check(
     html: shared.HtmlOption = None,
 ) -> None:
     """Does a contract hold in every scope? If not, the shortest story of how it fails."""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.baseline import Baseline
     from quiesce.checker.errors import unknown
     from quiesce.checker.explore import checking

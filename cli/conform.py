@@ -56,8 +56,8 @@ def conform(
     html: shared.HtmlOption = None,
 ) -> None:
     """Did these runs follow the contract, and did they end well?"""
+    from quiesce.api.gate import Gate, failures_of
     from quiesce.cli.progress import progress
-    from quiesce.gate import Gate, failures_of
     from quiesce.reports import conform_json, conform_text, text
 
     judging = Gate(contract, assignments or (), expect, model, whole_lines, baseline)

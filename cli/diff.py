@@ -36,7 +36,7 @@ def diff(
     html: shared.HtmlOption = None,
 ) -> None:
     """What does a change of contract fix, and what does it break? Exits 1 only if something is newly broken."""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.design import comparing
     from quiesce.cli.progress import progress
     from quiesce.reports import design_json, diff_markdown, diff_text, text

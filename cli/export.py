@@ -52,7 +52,7 @@ def export(
 
     smtlib is one file for each step of each proof, with that step's obligations. Several scopes get a folder each.
     """
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.problem import Problem
 
     catalog = choosing.catalog_of(model)
@@ -100,9 +100,9 @@ def _promela(problem: Problem, asked: list[str]) -> tuple[str, str]:
 
 
 def _graphml(catalog: Catalog, problem: Problem, asked: list[str]) -> tuple[str, str]:
+    from quiesce.checker.explain.narrator import narration_of
     from quiesce.checker.explore import graphs
     from quiesce.checker.explore.examining import Options, examine
-    from quiesce.checker.explore.wording import narration_of
     from quiesce.cli.progress import progress
 
     if len(asked) > 1:

@@ -22,7 +22,7 @@ def fixtures(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Call sequences with the Broker's expected answers, as JSON, for unit tests."""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.problem import Problem, Scope
 
     catalog = choosing.catalog_of(model)

@@ -21,11 +21,11 @@ def gaps(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Which scenarios has this rig never run?"""
-    from quiesce import choosing
+    from quiesce.api import choosing
+    from quiesce.api.coverage import find_gaps
+    from quiesce.api.gate import Gate
     from quiesce.checker.explore.examining import Options
     from quiesce.cli.progress import progress
-    from quiesce.coverage import find_gaps
-    from quiesce.gate import Gate
     from quiesce.reports import gaps_text, text
 
     catalog = choosing.catalog_of(model)

@@ -7,7 +7,9 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from quiesce import choosing
+from quiesce.api import choosing
+from quiesce.api.gate import Gate
+from quiesce.api.pool import FORKS, cores, process_pool
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.listing import listing, rule_table
 from quiesce.checker.errors import QuiesceError
@@ -19,8 +21,6 @@ from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, Judged, ReportResult
 from quiesce.cli.outputs import check_outputs
-from quiesce.gate import Gate
-from quiesce.pool import FORKS, cores, process_pool
 
 MAIN_GROUP = "main"
 MAX_DEFAULT_JOBS = 4
@@ -140,7 +140,7 @@ def _digest(folder: Path) -> str:
 
 
 def _gaps(catalog: Catalog, order: Order, focus: Contract, judged: Judged, options: Options) -> GapsResult | None:
-    from quiesce.coverage import find_gaps
+    from quiesce.api.coverage import find_gaps
 
     if not judged.gate.runs or not (catalog.folder / "coverage.py").is_file():
         return None

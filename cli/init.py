@@ -17,7 +17,7 @@ def init(
     ] = None,
 ) -> None:
     """Copy the model, to edit it and use it with --model DIR."""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.reports.text import Line, show
 
     source = choosing.catalog_of(model).folder

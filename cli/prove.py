@@ -53,7 +53,7 @@ def prove(
     html: shared.HtmlOption = None,
 ) -> None:
     """Does a contract hold for any number of owners, Sessions and executions?"""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.prove import proving
     from quiesce.cli.progress import progress
     from quiesce.reports import prove_json, prove_text, text

@@ -27,7 +27,7 @@ def repair(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Which sets of rule changes make it hold, with no change to spare? Exits 1 if there is none."""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.design import repairing
     from quiesce.cli.progress import progress
     from quiesce.reports import design_json, repair_text, text

@@ -15,7 +15,7 @@ def rules(
     as_json: shared.JsonOption = False,
 ) -> None:
     """List the rules and their values in each contract, then the contracts, scopes, properties and faults."""
-    from quiesce import choosing
+    from quiesce.api import choosing
     from quiesce.checker.design.listing import listing
     from quiesce.reports import design_json, rules_text, text
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from quiesce.checker.explore.replay import Moment
-from quiesce.checker.explore.wording import Narrator, net_changes
+from quiesce.checker.explain.narrator import Narrator, net_changes
+from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.language import Entity
 from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Problem
@@ -104,24 +104,24 @@ class Words(Narrator):
         lane = f"{part} {self._letter(slot)}"
         return f"{lane}{self._restarts[lane] + 1}" if lane in self._restarts else lane
 
-    def _owner(self, moment: Moment) -> int:
+    def _owner(self, taken: TakenStep) -> int:
         """The slot of the owner that a step is about."""
-        entity = next((argument for argument in moment.arguments if isinstance(argument, Entity)), None)
-        if isinstance(entity, Turn) and moment.step.name == "late_call_lands":
+        entity = next((argument for argument in taken.arguments if isinstance(argument, Entity)), None)
+        if isinstance(entity, Turn) and taken.step.name == "late_call_lands":
             entity = entity.late_at
         entity = entity.turn if isinstance(entity, Execution) else entity
         entity = entity.session if isinstance(entity, Turn | Binding) else entity
         entity = entity.owner if isinstance(entity, Session) else entity
-        return moment.before.refs[entity].slot if isinstance(entity, Owner) else 1
+        return taken.before.refs[entity].slot if isinstance(entity, Owner) else 1
 
-    def _numbered(self, noun: str, entity: Ref, moment: Moment) -> str:
+    def _numbered(self, noun: str, entity: Ref, taken: TakenStep) -> str:
         """The first of its kind goes without a number until there is a second."""
-        several = any(ref.sort == entity.sort and ref.slot > 1 for ref in moment.after.entities)
+        several = any(ref.sort == entity.sort and ref.slot > 1 for ref in taken.after.entities)
         return f"{noun} {entity.slot}" if several else noun
 
-    def lane(self, moment: Moment) -> str:
-        part = MOVED.get(moment.step.name, moment.step.actor.name)
-        return self._process(part, self._owner(moment)) if part in PARTS else part
+    def lane(self, taken: TakenStep) -> str:
+        part = MOVED.get(taken.step.name, taken.step.actor.name)
+        return self._process(part, self._owner(taken)) if part in PARTS else part
 
     def order(self, lanes: Sequence[str]) -> Sequence[str]:
         """Each owner's processes stand together."""
@@ -133,16 +133,14 @@ class Words(Narrator):
 
         return sorted(lanes, key=place)
 
-    def text(self, moment: Moment) -> str:
-        name, arguments, faults = moment.step.name, moment.arguments, moment.outcome.faults
+    def text(self, taken: TakenStep) -> str:
+        name, arguments, faults = taken.step.name, taken.arguments, taken.outcome.faults
         if faults and faults[0].startswith(recipes.DEATH):
             point = faults[0].removeprefix(recipes.DEATH)
-            return f"Owner {self._letter(self._owner(moment))} dies {recipes.CRASH_POINTS.get(point, point)}"
+            return f"Owner {self._letter(self._owner(taken))} dies {recipes.CRASH_POINTS.get(point, point)}"
         if name == "opens_session":
             where = "another Workspace" if arguments[0] is None else "the same Workspace"
-            return (
-                f"A user opens {f'a Session on {where}' if moment.before.entities else 'a Session'}, and sends a Turn"
-            )
+            return f"A user opens {f'a Session on {where}' if taken.before.entities else 'a Session'}, and sends a Turn"
         if name == "model_answers" and isinstance(tool := arguments[1], Tool):
             return "The model gives its final answer" if tool is Tool.NONE else f"The model asks for {tool.value}"
         if name == "shell_forks":
@@ -155,30 +153,30 @@ class Words(Narrator):
             if name == "tool_starts":
                 return f"The worker runs the {'Shell call' if e.shell else 'file tool'}{' again' * e.ran}"
             return "The Shell's leader exits, and the drain boundary passes" if e.shell else "The tool ends"
-        if name == "store_result" and any(change.field == "claim" for change in moment.outcome.changes):
-            settled = any(change.field == "call" for change in moment.outcome.changes)
+        if name == "store_result" and any(change.field == "claim" for change in taken.outcome.changes):
+            settled = any(change.field == "call" for change in taken.outcome.changes)
             return "The Broker stores the result" if settled else "The Broker finds that the worker has died"
-        return (moment.step.doc or name).split(". ")[0].rstrip(".")
+        return (taken.step.doc or name).split(". ")[0].rstrip(".")
 
-    def arrows(self, moment: Moment) -> Sequence[Arrow]:
-        return [self._arrow(moment, shown) for shown in moment.outcome.emissions]
+    def arrows(self, taken: TakenStep) -> Sequence[Arrow]:
+        return [self._arrow(taken, shown) for shown in taken.outcome.emissions]
 
-    def _arrow(self, moment: Moment, shown: dict[str, Any]) -> Arrow:
-        route, answer, owner = shown["route"], shown["answer"], self._owner(moment)
+    def _arrow(self, taken: TakenStep, shown: dict[str, Any]) -> Arrow:
+        route, answer, owner = shown["route"], shown["answer"], self._owner(taken)
         channel, request = ENDPOINTS[route].channel, recipes.request_of(route)
         if channel is Channel.COMMAND:
             sender, receiver = "operator", "store"
         elif channel is Channel.HARNESS:
-            sender = "user" if moment.step.actor is Actor.USER else self._process(COORDINATOR, owner)
+            sender = "user" if taken.step.actor is Actor.USER else self._process(COORDINATOR, owner)
             receiver = self._process(HARNESS, owner)
         else:
             sender = self._process(HARNESS, owner)
             receiver = self._process(BROKER, owner) if channel is Channel.BROKER else "store"
         late = channel is Channel.HARNESS and (
-            moment.step.actor is Actor.HARNESS or shown["delivery"] is Delivery.TIMED_OUT
+            taken.step.actor is Actor.HARNESS or shown["delivery"] is Delivery.TIMED_OUT
         )
-        turn = moment.before.entities.get(shown["turn"])
-        if route is Route.LOAD and moment.step.name == "sends_load" and isinstance(turn, Turn):
+        turn = taken.before.entities.get(shown["turn"])
+        if route is Route.LOAD and taken.step.name == "sends_load" and isinstance(turn, Turn):
             request += " (passive)" if turn.cancel_path else " (drive)"
         if shown["turn"] is not None and shown["turn"].slot > 1:
             request += f" for Turn {shown['turn'].slot}"
@@ -196,33 +194,33 @@ class Words(Narrator):
             part="request" if answer is Answer.PENDING else "answer" if late else "",
         )
 
-    def changes(self, moment: Moment) -> Sequence[Change]:
+    def changes(self, taken: TakenStep) -> Sequence[Change]:
         changes, dying = (
             [],
-            any(fault.partition(":")[0] in (*DEATHS, "restart", "reboot") for fault in moment.outcome.faults),
+            any(fault.partition(":")[0] in (*DEATHS, "restart", "reboot") for fault in taken.outcome.faults),
         )
-        for entity, field, before, after in net_changes(moment):
+        for entity, field, before, after in net_changes(taken):
             if (entity.sort, field) not in WATCHED or (field == "adopted_by" and after is None and not dying):
                 continue
-            if field == "adopted_by" and any(c.field == "runtime" for c in moment.outcome.changes):
+            if field == "adopted_by" and any(c.field == "runtime" for c in taken.outcome.changes):
                 continue
             noun, name = WATCHED[entity.sort, field]
-            values = (self._value(field, value, moment) for value in (before, after))
-            changes.append(Change(self._numbered(noun, entity, moment), name, *values))
+            values = (self._value(field, value, taken) for value in (before, after))
+            changes.append(Change(self._numbered(noun, entity, taken), name, *values))
         return changes
 
-    def _value(self, field: str, value: object, moment: Moment) -> str:
+    def _value(self, field: str, value: object, taken: TakenStep) -> str:
         if field == "holder":
-            return f"held by {self._numbered('Turn', value, moment)}" if isinstance(value, Ref) else "free"
+            return f"held by {self._numbered('Turn', value, taken)}" if isinstance(value, Ref) else "free"
         if field == "adopted_by":
             return self._process(BROKER, value.slot) if isinstance(value, Ref) else "nobody"
         return ("set" if value else "clear") if field == "latched" else self.spell(value)
 
-    def crashed(self, moment: Moment) -> Sequence[str]:
+    def crashed(self, taken: TakenStep) -> Sequence[str]:
         lanes: list[str] = []
-        for kind in (fault.partition(":")[0] for fault in moment.outcome.faults):
+        for kind in (fault.partition(":")[0] for fault in taken.outcome.faults):
             everyone = kind in ("restart", "reboot")
-            for slot in list(self._letters) if everyone else [self._owner(moment)]:
+            for slot in list(self._letters) if everyone else [self._owner(taken)]:
                 parts = PARTS if everyone else DEATHS.get(kind, ())
                 lanes += (self._process(part, slot) for part in parts)
                 if parts == PARTS:
@@ -231,20 +229,20 @@ class Words(Narrator):
                     self._restarts[lane] = self._restarts.get(lane, 0) + 1
         return lanes
 
-    def minor(self, moment: Moment) -> bool:
-        ends = any(change.field in ("status", "capture", "blocked") for change in moment.outcome.changes)
-        quiet = not ends and not moment.outcome.notes and not any(arrow.refused for arrow in self.arrows(moment))
-        e = moment.arguments[0] if moment.arguments else None
-        plain_end = moment.step.name == "tool_finishes" and isinstance(e, Execution) and not e.shell
-        return quiet and (moment.step.name in BOOKKEEPING or plain_end)
+    def minor(self, taken: TakenStep) -> bool:
+        ends = any(change.field in ("status", "capture", "blocked") for change in taken.outcome.changes)
+        quiet = not ends and not taken.outcome.notes and not any(arrow.refused for arrow in self.arrows(taken))
+        e = taken.arguments[0] if taken.arguments else None
+        plain_end = taken.step.name == "tool_finishes" and isinstance(e, Execution) and not e.shell
+        return quiet and (taken.step.name in BOOKKEEPING or plain_end)
 
-    def can_wait(self, moment: Moment) -> bool:
+    def can_wait(self, taken: TakenStep) -> bool:
         """A cancel, and whatever a later Session does."""
-        entities = [moment.before.refs[a] for a in moment.arguments if isinstance(a, Turn)] + moment.outcome.created
-        return moment.step.name in self.marks or any(ref.sort == "Turn" and ref.slot > 1 for ref in entities)
+        entities = [taken.before.refs[a] for a in taken.arguments if isinstance(a, Turn)] + taken.outcome.created
+        return taken.step.name in self.marks or any(ref.sort == "Turn" and ref.slot > 1 for ref in entities)
 
-    def facts(self, moment: Moment) -> Sequence[Fact]:
-        refs, facts = moment.after.refs, []
+    def facts(self, taken: TakenStep) -> Sequence[Fact]:
+        refs, facts = taken.after.refs, []
         for t in Turn:
             blocked = t.blocked and t.phase is Phase.IDLE
             facts.append(Fact(self.name(refs[t]), "blocked" if blocked else t.status.value, blocked))
@@ -270,10 +268,10 @@ class Words(Narrator):
     def awaited(self, property: str, entity: Entity) -> Sequence[tuple[str, Entity]] | None:
         return situations.awaited(property, entity) if isinstance(entity, Turn) else None
 
-    def breach(self, property: str, moment: Moment) -> str:
-        return situations.breach(property, moment) or super().breach(property, moment)
+    def breach(self, property: str, taken: TakenStep) -> str:
+        return situations.breach(property, taken) or super().breach(property, taken)
 
-    def recipe(self, played: Sequence[Moment], scenario: Scenario) -> Sequence[str]:
+    def recipe(self, played: Sequence[TakenStep], scenario: Scenario) -> Sequence[str]:
         return list(recipes.recipe(played, scenario))
 
 

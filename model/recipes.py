@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from quiesce.checker.explore.replay import Moment
+from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.results.story import Scenario
 
 from .routes import ENDPOINTS, Route
@@ -95,22 +95,22 @@ def request_of(route: Route) -> str:
     )
 
 
-def recipe(played: Sequence[Moment], scenario: Scenario) -> Iterator[str]:
+def recipe(played: Sequence[TakenStep], scenario: Scenario) -> Iterator[str]:
     """The instructions in the story's order, and then the rig's arguments."""
     owner, calls = 0, dict[Route, int]()
-    for moment in played:
-        if moment.step.name == "shell_forks":
-            yield f"Have the Shell call run `{_command(*map(bool, moment.arguments[1:]))}`."
-        elif moment.step.name == "opens_session" and len(moment.before.entities):
-            yield f"Open another Session on {'a new' if moment.arguments[0] is None else 'the same'} Workspace."
-        elif moment.step.name == "operator_prepares":
+    for taken in played:
+        if taken.step.name == "shell_forks":
+            yield f"Have the Shell call run `{_command(*map(bool, taken.arguments[1:]))}`."
+        elif taken.step.name == "opens_session" and len(taken.before.entities):
+            yield f"Open another Session on {'a new' if taken.arguments[0] is None else 'the same'} Workspace."
+        elif taken.step.name == "operator_prepares":
             yield "Run the operator's prepare."
-        elif moment.step.name in ("cancels_turn", "cancel_arrives_before_replacement"):
+        elif taken.step.name in ("cancels_turn", "cancel_arrives_before_replacement"):
             yield "Cancel the Turn" + (" before the replacement starts." if owner and not calls else ".")
-        for shown in moment.outcome.emissions:
-            if shown["route"] not in calls or not moment.step.name.endswith(("_answers", "_times_out")):
+        for shown in taken.outcome.emissions:
+            if shown["route"] not in calls or not taken.step.name.endswith(("_answers", "_times_out")):
                 calls[shown["route"]] = calls.get(shown["route"], 0) + 1
-        for fault in moment.outcome.faults:
+        for fault in taken.outcome.faults:
             kind, _, detail = fault.partition(":")
             name = f"owner {letter(owner)}"
             if fault.startswith(DEATH):

@@ -1,6 +1,6 @@
 """Says in one clause where a Turn is stuck, or how a step breaks a property. Equal words mean the same failure."""
 
-from quiesce.checker.explore.replay import Moment
+from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.language import Entity
 
 from .state import (
@@ -209,27 +209,25 @@ def awaited(property: str, t: Turn) -> list[tuple[str, Entity]]:
     return [("close_failed_session" if t.blocked else "consumes_terminal_event", t)]
 
 
-def breach(property: str, moment: Moment) -> str | None:
+def breach(property: str, taken: TakenStep) -> str | None:
     """It is asked in the state before the step."""
-    cleared = [c.before for c in moment.outcome.changes if c.field == "holder" and c.before is not None]
-    holders = [entity for ref, entity in moment.before.entities.items() if ref in cleared]
+    cleared = [c.before for c in taken.outcome.changes if c.field == "holder" and c.before is not None]
+    holders = [entity for ref, entity in taken.before.entities.items() if ref in cleared]
     own = [e for e in Execution if e.turn in holders]
-    by = CLEARERS.get(moment.step.name, "a restart" if moment.outcome.faults and not moment.outcome.emissions else "")
+    by = CLEARERS.get(taken.step.name, "a restart" if taken.outcome.faults and not taken.outcome.emissions else "")
     by = by or "a release"
     if property == "no-release-without-quiescence":
         return f"{by} clears the lease while {_writer(own) or 'an execution is still active'}"
     if property == "no-writer-outlives-lease":
-        taken = [moment.before.entities[c.entity] for c in moment.outcome.changes if c.field == "holder"]
-        return (
-            f"another Turn takes the lease while {_writer([e for e in Execution if e.turn.session.workspace in taken])}"
-        )
+        leased = [taken.before.entities[c.entity] for c in taken.outcome.changes if c.field == "holder"]
+        return f"another Turn takes the lease while {_writer([e for e in Execution if e.turn.session.workspace in leased])}"
     if property == "lease-identity-preserved":
         return f"{by} clears the lease of a holder that is neither releasing nor LOST"
     if property == "recovery-is-audited" and holders:
         stored = any(b.stop is Stop.OPERATOR and b.attestation is not Evidence.NONE for b in Binding)
         return f"{by} clears the lease with {'an attestation from before the fence' if stored else 'no attestation'}"
     if property == "no-dispatch-on-cancel":
-        settles = any(change.field == "record" for change in moment.outcome.changes)
+        settles = any(change.field == "record" for change in taken.outcome.changes)
         return (
             "the Turn is journaled as cancelled while a call is active" if settles else "a cancellation starts a call"
         )

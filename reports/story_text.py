@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from quiesce.checker.results.story import Arrow, Beat, Reason, Scenario, Story
+from quiesce.checker.results.story import Arrow, Reason, Scenario, Story, StoryStep
 from quiesce.reports.text import Line, paragraph, some
 
 LOST = {"request": "the request is lost", "reply": "the reply is lost", "late": "timed out, still in flight"}
@@ -32,13 +32,13 @@ def story_lines(story: Story, verbose: bool = False, indent: int = 2) -> Iterato
 def brief_lines(story: Story, indent: int = 2, guards: int = 1) -> Iterator[Line]:
     """Only the deciding guards, and the way out."""
     for at, guard in enumerate(story.guards[:guards]):
-        label = "Why:" if story.loop is None else "Kept by:"
+        label = "Why:" if story.loop is None else "Cause:"
         yield paragraph(cited(guard), indent, label=("" if at else label).ljust(9))
     if story.way_out:
         yield paragraph(story.way_out.text, indent, label="Way out: ")
 
 
-def beat_lines(beats: Sequence[Beat], indent: int, width: int, first: int = 1) -> Iterator[Line]:
+def beat_lines(beats: Sequence[StoryStep], indent: int, width: int, first: int = 1) -> Iterator[Line]:
     for number, beat in enumerate(beats, first):
         head = f"{number:>3}  {beat.lane:<{width}}  "
         said = [*map(arrow_text, beat.arrows)] or [beat.text]
@@ -69,7 +69,7 @@ def cited(reason: Reason) -> str:
     return f"{reason.text} ({reason.file}:{reason.line})" if reason.file else reason.text
 
 
-def _changes(beat: Beat) -> list[str]:
+def _changes(beat: StoryStep) -> list[str]:
     return [
         f"{entity} " + ", ".join(f"{c.field} {c.before + ' -> ' if c.before else ''}{c.after}".strip() for c in changes)
         for entity, changes in groupby(beat.changes, key=lambda change: change.entity)

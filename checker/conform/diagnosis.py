@@ -15,7 +15,7 @@ from quiesce.checker.conform.search import Miss, Search
 from quiesce.checker.conform.timeline import line_at
 from quiesce.checker.conform.view import View
 from quiesce.checker.conform.ways import bind
-from quiesce.checker.explore.telling import Teller
+from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.results.conform import Candidate, Deviation
 from quiesce.checker.results.story import Reason
 
@@ -26,15 +26,17 @@ MAX_STATES = 8
 """How many of the states before a line the plain functions are run on."""
 
 
-def deviations(search: Search, teller: Teller, contract: int) -> list[Deviation]:
+def deviations(search: Search, formatter: Formatter, contract: int) -> list[Deviation]:
     """One for each kind of line that was not allowed."""
     alike: dict[object, list[Miss]] = {}
     for miss in search.misses:
         alike.setdefault(search.part.observations[miss.position].clue, []).append(miss)
-    return [_diagnose(search, misses[0], len(misses), teller, contract) for misses in list(alike.values())[:MAX_SHOWN]]
+    return [
+        _diagnose(search, misses[0], len(misses), formatter, contract) for misses in list(alike.values())[:MAX_SHOWN]
+    ]
 
 
-def _diagnose(search: Search, miss: Miss, repeats: int, teller: Teller, contract: int) -> Deviation:
+def _diagnose(search: Search, miss: Miss, repeats: int, formatter: Formatter, contract: int) -> Deviation:
     matcher, stop, observation = search.matcher, search.stops[miss.position], search.part.observations[miss.position]
     matcher.budget = max(matcher.budget, 50_000)
     sweep = Sweep(matcher, replace(stop, radius=MAX_VISITED), Allowance(search.part.limit._replace(faults=0), False))
@@ -42,10 +44,10 @@ def _diagnose(search: Search, miss: Miss, repeats: int, teller: Teller, contract
     configs = [held.config for held in sweep.visited if held.contracts & contract] or [sweep.visited[0].config]
     machine, clue = matcher.machine, observation.clue
     if isinstance(clue, Holds):
-        deciding = list(islice(_last_change(machine, teller, clue, miss.links), 1))
+        deciding = list(islice(_last_change(machine, formatter, clue, miss.links), 1))
     else:
-        deciding = list(islice(_running(machine, teller, stop, configs, contract), 1))
-    others = _candidates(machine, teller, observation, configs, {link.move.step for link in miss.links[-8:]})
+        deciding = list(islice(_running(machine, formatter, stop, configs, contract), 1))
+    others = _candidates(machine, formatter, observation, configs, {link.move.step for link in miss.links[-8:]})
     if isinstance(clue, Holds):  # Dozens of steps can write a field, and most are just not due.
         others = [each for each in others if (each.guard.file, each.guard.line) in _rule_guards(machine.model)][
             :MAX_WRITERS
@@ -85,18 +87,20 @@ def _allowed(
                         yield machine.policy.describe(emission)
 
 
-def _last_change(machine: Machine, teller: Teller, clue: Holds, links: Sequence[Link]) -> Iterator[Candidate]:
+def _last_change(machine: Machine, formatter: Formatter, clue: Holds, links: Sequence[Link]) -> Iterator[Candidate]:
     """The steps that changed what a sample would show, the latest first."""
     for link in reversed(links):
         before, after = (clue.found(View(machine.lens, state)) for state in (link.state, link.move.target))
         step = link.move.kind.step
         if before != after and clue.concerns(step, possible_emissions(step)):
-            why = replace(teller.source(step), text="this step left it otherwise, and nothing unlogged can undo that")
+            why = replace(
+                formatter.source(step), text="this step left it otherwise, and nothing unlogged can undo that"
+            )
             yield Candidate(step.name, step.doc, why, after)
 
 
 def _running(
-    machine: Machine, teller: Teller, stop: Stop, configs: Sequence[Config], contract: int
+    machine: Machine, formatter: Formatter, stop: Stop, configs: Sequence[Config], contract: int
 ) -> Iterator[Candidate]:
     """The steps that are due, and that would have a line of their own. One that shows the same route is a candidate."""
     for config in configs:
@@ -107,12 +111,12 @@ def _running(
                     return
                 entities = filter(None, machine.entities(move, View(machine.lens, config.state)))
                 where = next(filter(None, map(machine.policy.standing, entities)), "it is due")
-                why = replace(teller.source(step), text=f"{where}, so this step comes first")
+                why = replace(formatter.source(step), text=f"{where}, so this step comes first")
                 yield Candidate(step.name, step.doc, why, ", then ".join(map(machine.policy.describe, shown)))
 
 
 def _candidates(
-    machine: Machine, teller: Teller, observation: Observation, configs: Sequence[Config], recent: set[int]
+    machine: Machine, formatter: Formatter, observation: Observation, configs: Sequence[Config], recent: set[int]
 ) -> list[Candidate]:
     states = list(dict.fromkeys(config.state for config in configs))
     states = list(dict.fromkeys([*states[:MAX_STATES], *states[:: -(-len(states) // MAX_STATES)]]))
@@ -120,9 +124,9 @@ def _candidates(
     for number, step in enumerate(machine.model.steps):
         if observation.clue.concerns(step, possible_emissions(step)):
             tries = [
-                _attempt(machine, teller, step, state, args)
+                _attempt(machine, formatter, step, state, args)
                 for state in states
-                for args in _choices(teller, state, step)
+                for args in _choices(formatter, state, step)
             ]
             # That a step can happen says nothing about a sample, which none of its results agree with.
             telling = [each for each in tries if each and not (isinstance(observation.clue, Holds) and each[0] >= 1)]
@@ -149,31 +153,33 @@ def _rule_guards(model: ir.Model) -> set[tuple[str, int]]:
     }
 
 
-def _choices(teller: Teller, state: bytes, step: ir.Step) -> Iterator[tuple[int, ...]]:
+def _choices(formatter: Formatter, state: bytes, step: ir.Step) -> Iterator[tuple[int, ...]]:
     """For each choice of entities, the first value of every other parameter: by convention, the one without a fault."""
     others = [at for at, parameter in enumerate(step.parameters) if not isinstance(parameter.type, ir.RefType)]
     faulty = any(isinstance(node, ir.Spend) for node in ir.statements(step.body))
     return (
-        args for args in plain.choices(teller.problem, state, step) if not (faulty and any(args[at] for at in others))
+        args
+        for args in plain.choices(formatter.problem, state, step)
+        if not (faulty and any(args[at] for at in others))
     )
 
 
 def _attempt(
-    machine: Machine, teller: Teller, step: ir.Step, state: bytes, arguments: tuple[int, ...]
+    machine: Machine, formatter: Formatter, step: ir.Step, state: bytes, arguments: tuple[int, ...]
 ) -> tuple[float, Candidate] | None:
     """How near a step comes: above 1 if it can happen, and otherwise by the share of its guards that it passes."""
-    outcome = plain.run(teller.problem, state, step, arguments, budgeted=False)
+    outcome = plain.run(formatter.problem, state, step, arguments, budgeted=False)
     if outcome.refused:
         guards = [node for node in ir.statements(step.body) if isinstance(node, ir.Require)]
         passed = next((at for at, guard in enumerate(guards) if guard.location == outcome.refused.location), 0)
         passed += (outcome.refused.location.file, outcome.refused.location.line) in _rule_guards(machine.model)
-        return passed / (passed + 1), Candidate(step.name, step.doc, teller.reason(outcome.refused))
+        return passed / (passed + 1), Candidate(step.name, step.doc, formatter.reason(outcome.refused))
     if outcome.faults or outcome.target is None:
         return None
     instead = ", then ".join(map(machine.policy.describe, outcome.emissions)) or "it shows nothing"
     if outcome.notes:
-        return 2, Candidate(step.name, step.doc, teller.reason(outcome.notes[0]), instead)
-    own = teller.source(step)
+        return 2, Candidate(step.name, step.doc, formatter.reason(outcome.notes[0]), instead)
+    own = formatter.source(step)
     return 1, Candidate(
         step.name, step.doc, Reason("it can happen, but not with this result", own.file, own.line, own.code), instead
     )

@@ -9,9 +9,9 @@ from quiesce.checker import ir
 from quiesce.checker.conform.clues import Holds, Observation
 from quiesce.checker.conform.frontier import FAULT, Config, Link, price_of
 from quiesce.checker.conform.search import Search
-from quiesce.checker.explore.replay import Moment, moments
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explore.replay import TakenStep, replay
 from quiesce.checker.explore.space import Action
-from quiesce.checker.explore.telling import Teller
 from quiesce.checker.results.conform import Entry, Line, Timeline, Verdict
 
 
@@ -30,10 +30,10 @@ class _Row:
 
 
 class Explanation:
-    def __init__(self, search: Search, teller: Teller, config: Config, contract: int, length: int) -> None:
+    def __init__(self, search: Search, formatter: Formatter, config: Config, contract: int, length: int) -> None:
         """A timeline of more than `length` entries keeps its end."""
         self.length = length
-        self.search, self.teller, self.machine = search, teller, search.matcher.machine
+        self.search, self.formatter, self.machine = search, formatter, search.matcher.machine
         self.origins = search.origins(config, contract)
         self.observations = search.part.observations
 
@@ -60,7 +60,7 @@ class Explanation:
         """Of each step that breaks a safety property."""
         for link in self._breaking(property, self._distinct):
             action = Action(link.move.step, link.move.arguments)
-            yield self.teller.cause(property, moments(self.teller.problem, [action], link.state, False)[0])
+            yield self.formatter.cause(property, replay(self.formatter.problem, [action], link.state, False)[0])
 
     def _breaking(self, property: str, links: Iterable[Link]) -> Iterator[Link]:
         bit = 1 << list(self.machine.model.properties).index(property)
@@ -123,14 +123,14 @@ class Explanation:
         return rows
 
     @cached_property
-    def history(self) -> list[Moment]:
+    def history(self) -> list[TakenStep]:
         """The steps of the timeline, as the plain functions take them."""
         links = (row.link for row in self._folded[-self.length :] if row.link)
         actions = ((Action(link.move.step, link.move.arguments), link.state) for link in links)
-        return [moments(self.teller.problem, [action], state, budgeted=False)[0] for action, state in actions]
+        return [replay(self.formatter.problem, [action], state, budgeted=False)[0] for action, state in actions]
 
     def timeline(self, verdict: Verdict) -> Timeline:
-        story, missed = self.teller.retell(self.history), {miss.position for miss in self.search.misses}
+        story, missed = self.formatter.retell(self.history), {miss.position for miss in self.search.misses}
         beats, entries = iter(story.beats), []
         for row in self._folded[-self.length :]:
             shown = [self.observations[position] for position in row.positions]

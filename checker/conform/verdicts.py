@@ -13,8 +13,8 @@ from quiesce.checker.conform.matching import OutOfBudget
 from quiesce.checker.conform.search import Search
 from quiesce.checker.conform.timeline import Explanation, line_at
 from quiesce.checker.conform.wedges import Aftermath
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wording import narration_of
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.problem import Contract, Problem
 from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict
 from quiesce.checker.results.story import WayOut
@@ -56,25 +56,25 @@ def _findings(catalog: Catalog, family: Family, searches: Sequence[Search], cont
 def _finding(catalog: Catalog, family: Family, search: Search, contracts: int, length: int) -> _Finding:
     machine = search.matcher.machine
 
-    def explained(held_contracts: int) -> tuple[int, Contract, Teller]:
+    def explained(held_contracts: int) -> tuple[int, Contract, Formatter]:
         bit = held_contracts & -held_contracts
         contract = family.contracts[bit.bit_length() - 1]
-        return bit, contract, Teller(Problem(catalog.model, contract, machine.scope), narration_of(catalog))
+        return bit, contract, Formatter(Problem(catalog.model, contract, machine.scope), narration_of(catalog))
 
     if search.misses:
         config, _, mask = (search.edges[-1].target if search.edges else search.misses[0].frontier).held[0]
-        bit, contract, teller = explained(mask)
-        found = tuple(deviations(search, teller, bit))
+        bit, contract, formatter = explained(mask)
+        found = tuple(deviations(search, formatter, bit))
         summary = f"{label(contract)} does not allow line {found[0].line.line}: {found[0].observed}"
-        explanation = Explanation(search, teller, config, bit, length)
+        explanation = Explanation(search, formatter, config, bit, length)
         return _Finding(Verdict.DEVIATION, summary, label(contract), deviations=found, explanation=explanation)
     if search.exhausted:
         line = line_at(search.part.observations, len(search.edges))
         return _Finding(Verdict.INCONCLUSIVE, f"{OUT_OF_BUDGET} at or after line {line.line}")
     held = (each._replace(contracts=each.contracts & contracts) for each in search.final.held)
     agreement = agree(machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts)
-    bit, contract, teller = explained(agreement.example.contracts)
-    explanation = Explanation(search, teller, agreement.example.config, bit, length)
+    bit, contract, formatter = explained(agreement.example.contracts)
+    explanation = Explanation(search, formatter, agreement.example.config, bit, length)
     finding = replace(
         _conforming(search, agreement, explanation, bit), contract=label(contract), explanation=explanation
     )
@@ -102,7 +102,7 @@ def _conforming(search: Search, agreement: Agreement, explanation: Explanation, 
         return _Finding(Verdict.INCONCLUSIVE, agreement.doubt or part.doubt or pending)
     if agreement.verdict is Verdict.OK:
         return _Finding(Verdict.OK, "it follows the contract, breaks nothing and ends well")
-    aftermath = Aftermath(machine, explanation.teller, ending.config.state, contract, explanation.history)
+    aftermath = Aftermath(machine, explanation.formatter, ending.config.state, contract, explanation.history)
     if agreement.verdict is Verdict.BLOCKED:
         way_out = aftermath.way_out(ending.fenced[0])
         return _Finding(Verdict.BLOCKED, f"it ends fenced, as designed. {way_out.text}", way_out=way_out)

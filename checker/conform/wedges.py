@@ -6,11 +6,11 @@ from functools import cached_property
 
 from quiesce.checker.conform.ending import Aim
 from quiesce.checker.conform.machine import Machine, Move, is_reliable
-from quiesce.checker.explore.replay import Moment, moments
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.remedies import way_out
+from quiesce.checker.explain.wedges import Wedge
+from quiesce.checker.explore.replay import TakenStep, replay
 from quiesce.checker.explore.space import Action
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.ways_out import way_out
-from quiesce.checker.explore.wedges import Wedge
 from quiesce.checker.problem import State
 from quiesce.checker.results.story import Story, WayOut
 
@@ -19,9 +19,15 @@ MAX_STEPS = 400
 
 class Aftermath:
     def __init__(
-        self, machine: Machine, teller: Teller, state: State, contract: int, history: Sequence[Moment]
+        self, machine: Machine, formatter: Formatter, state: State, contract: int, history: Sequence[TakenStep]
     ) -> None:
-        self.machine, self.teller, self.state, self.contract, self.history = machine, teller, state, contract, history
+        self.machine, self.formatter, self.state, self.contract, self.history = (
+            machine,
+            formatter,
+            state,
+            contract,
+            history,
+        )
 
     @cached_property
     def lasso(self) -> tuple[list[Move], int]:
@@ -46,21 +52,21 @@ class Aftermath:
         return walk, start
 
     def way_out(self, aim: Aim) -> WayOut:
-        return way_out(self.teller, self.state, self.machine.model.goals[aim.goal], aim.slot, self.history)
+        return way_out(self.formatter, self.state, self.machine.model.goals[aim.goal], aim.slot, self.history)
 
     @cached_property
-    def _played(self) -> list[Moment]:
+    def _played(self) -> list[TakenStep]:
         actions = [Action(move.step, move.arguments) for move in self.lasso[0]]
-        return moments(self.teller.problem, actions, self.state, budgeted=False)
+        return replay(self.formatter.problem, actions, self.state, budgeted=False)
 
     def wedge(self, aim: Aim) -> Wedge:
         played, start = self._played, self.lasso[1]
         rest = played[start - 1].target if start else self.state
-        return Wedge(self.teller, self.machine.model.goals[aim.goal], aim.slot, rest, played[start:])
+        return Wedge(self.formatter, self.machine.model.goals[aim.goal], aim.slot, rest, played[start:])
 
     def story(self, aim: Aim) -> Story:
         played, start = self._played, self.lasso[1]
-        wedge, whole = self.wedge(aim), self.teller.retell([*self.history, *played])
+        wedge, whole = self.wedge(aim), self.formatter.retell([*self.history, *played])
         summary = wedge.summary()
         return replace(
             whole,

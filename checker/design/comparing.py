@@ -8,13 +8,13 @@ from typing import Any, Literal, NamedTuple, get_args
 from quiesce.checker import ir
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries
 from quiesce.checker.explore.examining import Options, command, examine
 from quiesce.checker.explore.failures import Distinct, distinct, scenario_of, smallest_scenarios, story_in
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Tags
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Contract, Problem, Scope, spell
 from quiesce.checker.prove.stored_failures import stored_failures
 from quiesce.checker.results.check import Verdict, vacuity, worst_verdict
@@ -45,7 +45,7 @@ class _Failing(NamedTuple):
     """One distinct failure of one entity, in its smallest scenarios."""
 
     findings: Findings[Any]
-    teller: Teller
+    formatter: Formatter
     failure: Distinct[Any]
     scenarios: dict[Tags, Scenario]
 
@@ -55,8 +55,8 @@ class _Failing(NamedTuple):
         return self.failure.cause._replace(text=f"{self.failure.example.slot}: {self.failure.cause.text}")
 
 
-def _failing(findings: Findings[Any], teller: Teller, failure: Distinct[Any], smallest: list[Tags]) -> _Failing:
-    return _Failing(findings, teller, failure, {tags: teller.narration.scenario(tags) for tags in smallest})
+def _failing(findings: Findings[Any], formatter: Formatter, failure: Distinct[Any], smallest: list[Tags]) -> _Failing:
+    return _Failing(findings, formatter, failure, {tags: formatter.narration.scenario(tags) for tags in smallest})
 
 
 def _by_entity(findings: Findings[Any], whole: Distinct[Any]) -> Iterator[Distinct[Any]]:
@@ -85,18 +85,18 @@ class _Comparison:
         """The failures of one side, and whether they are all that it has."""
         version = self.head if is_head else self.base
         problem, names = Problem(version.catalog.model, version.contract, scope), self._own(version)
-        teller = Teller(problem, narration_of(version.catalog))
-        findings = examine(problem, teller.narration, self.options)
+        formatter = Formatter(problem, narration_of(version.catalog))
+        findings = examine(problem, formatter.narration, self.options)
         if findings.space.stopped == "interrupted":
             raise KeyboardInterrupt
         self.options.progress(f"{version.contract.name} in {scope.name}: listing the failures")
-        every = (whole for name in names for whole in distinct(findings, teller, name))
+        every = (whole for name in names for whole in distinct(findings, formatter, name))
         failures = [failure for whole in every for failure in _by_entity(findings, whole)]
         pairs = zip(failures, smallest_scenarios(findings, failures), strict=True)
         self.verdicts[is_head][scope.name] = {name: findings.verdict(name) for name in names}
         if findings.shortfall:
             self.limits.append(f"For {version.contract.name} in {scope.name}, {findings.shortfall}.")
-        return [_failing(findings, teller, *pair) for pair in pairs], not findings.shortfall
+        return [_failing(findings, formatter, *pair) for pair in pairs], not findings.shortfall
 
     def cover(self, base_scope: Scope, head_scope: Scope) -> None:
         self._compare(*self._explore(False, base_scope), *self._explore(True, head_scope))
@@ -107,8 +107,8 @@ class _Comparison:
         for is_head, version in ((False, self.base), (True, self.head)):
             found = stored_failures(version.catalog, version.contract, self._own(version), version.scopes).values()
             stored[is_head] = [
-                _failing(findings, teller, failure, [scenario_of(findings, failure.example)])
-                for findings, teller, failure in found
+                _failing(findings, formatter, failure, [scenario_of(findings, failure.example)])
+                for findings, formatter, failure in found
                 if failure.cause not in self.causes[is_head]
             ]
         for failing in stored[True]:
@@ -134,13 +134,13 @@ class _Comparison:
                     self._enter(failing, own, "unknown" if not whole else "broken" if is_head else "fixed")
 
     def _enter(self, failing: _Failing, smallest: list[Tags], status: Status) -> None:
-        findings, teller, failure, named = failing
+        findings, formatter, failure, named = failing
         key, scenarios = (status, failure.cause.property, failure.signature), tuple(named[tags] for tags in smallest)
         if earlier := self.found.get(key):
             self.found[key] = replace(earlier, scenarios=tuple(dict.fromkeys(earlier.scenarios + scenarios)))
             return
         self.options.progress(f"{findings.problem.scope.name}: telling how {failure.cause.property} differs")
-        story = story_in(findings, teller, failure, smallest[0], self.options.pictures)
+        story = story_in(findings, formatter, failure, smallest[0], self.options.pictures)
         self.found[key] = Difference(
             "", status, key[1], findings.problem.scope.name, scenarios, story, failure.cause.text
         )

@@ -11,7 +11,7 @@ from typing import Literal
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.comparing import rule_changes
-from quiesce.checker.design.retrying import Lesson, Retrier
+from quiesce.checker.design.retrying import CachedExample, Retrier
 from quiesce.checker.explore.examining import Options, command, examine
 from quiesce.checker.explore.replay import ReplayError
 from quiesce.checker.problem import Contract, Problem, Scope, spell, values_of
@@ -72,7 +72,7 @@ class _Search:
         self.before: dict[str, Verdict] = {}
         self.tolerated: list[set[str]] = []
         """For each scope, what was violated there before and need not be repaired."""
-        self.lessons: list[Lesson] = []
+        self.examples: list[CachedExample] = []
         """From searches, the one that last ruled out a set first."""
         self.repairs: dict[Changes, Repair] = {}
         self.limits: list[str] = []
@@ -87,10 +87,10 @@ class _Search:
     def run(self, most: int) -> None:
         if not self._survey():
             return
-        failed: dict[Changes, Lesson | None] = {frozenset(): min(self.lessons, key=_breadth)}
+        failed: dict[Changes, CachedExample | None] = {frozenset(): min(self.examples, key=_breadth)}
         for size in range(1, most + 1):
             level = sorted(
-                {grown for changes, lesson in failed.items() for grown in self._grown(changes, lesson)}, key=sorted
+                {grown for changes, cached in failed.items() for grown in self._grown(changes, cached)}, key=sorted
             )
             parents, failed = failed, {}
             for at, changes in enumerate(level):
@@ -98,9 +98,9 @@ class _Search:
                     counts = f"{len(self.repairs)} found, {self.explored} explored"
                     self.options.progress(f"sets of {size}: {at:,} of {len(level):,} tried, {counts}")
                     near = (parents.get(frozenset(part)) for part in combinations(sorted(changes), size - 1))
-                    lesson = self._refute(changes, [lesson for lesson in near if lesson]) or self._explore(changes)
+                    cached = self._refute(changes, [cached for cached in near if cached]) or self._explore(changes)
                     if changes not in self.repairs:
-                        failed[changes] = lesson
+                        failed[changes] = cached
 
     def _survey(self) -> bool:
         """Explore the contract as it stands, and say whether there is something to repair."""
@@ -122,37 +122,37 @@ class _Search:
         self.wanted = self.wanted or [name for name in failing if name not in self.contract.accepted]
         if idle := vacuity(self.asked, dict(zip((scope.name for scope in self.scopes), verdicts, strict=True))):
             self.limits.append(f"{idle[0].upper()}{idle[1:]}.")
-        self.needed = bool(self.lessons)
+        self.needed = bool(self.examples)
         return self.needed and not idle
 
-    def _learn(self, lesson: Lesson | None) -> Lesson:
-        if lesson is None:
+    def _learn(self, cached: CachedExample | None) -> CachedExample:
+        if cached is None:
             raise ReplayError("a counterexample does not replay under its own contract")
-        self.lessons.insert(0, lesson)
-        return lesson
+        self.examples.insert(0, cached)
+        return cached
 
-    def _grown(self, changes: Changes, lesson: Lesson | None) -> Iterator[Changes]:
+    def _grown(self, changes: Changes, cached: CachedExample | None) -> Iterator[Changes]:
         """A set that failed without a counterexample teaches nothing, so any rule may help it."""
-        for name in (self.others.keys() if lesson is None else lesson.rules.keys()) - dict(changes).keys():
+        for name in (self.others.keys() if cached is None else cached.rules.keys()) - dict(changes).keys():
             yield from (changes | {(name, code)} for code in self.others.get(name, ()))
 
-    def _refute(self, changes: Changes, near: list[Lesson]) -> Lesson | None:
+    def _refute(self, changes: Changes, near: list[CachedExample]) -> CachedExample | None:
         """`near` holds the counterexamples of the sets with one change fewer."""
-        codes, known = self.codes | dict(changes), [*sorted(near, key=_breadth), *self.lessons]
-        if agreeing := [lesson for lesson in known if lesson.rules.items() <= codes.items()]:
+        codes, known = self.codes | dict(changes), [*sorted(near, key=_breadth), *self.examples]
+        if agreeing := [cached for cached in known if cached.rules.items() <= codes.items()]:
             return min(agreeing, key=_breadth)
         self.tried += 1
         for retrier in self.retriers:
             retrier.use(codes)
-        distinct = list({(lesson.scope, id(lesson.example)): lesson for lesson in known}.values())
-        for attempt, lessons in ((Retrier.exact, distinct), (Retrier.adapted, distinct[: len(near) + ADAPTED])):
-            for lesson in lessons:
-                if found := attempt(self.retriers[lesson.scope], lesson.example):
-                    self.lessons.sort(key=lambda other: other.example is not lesson.example)
+        distinct = list({(cached.scope, id(cached.example)): cached for cached in known}.values())
+        for attempt, examples in ((Retrier.exact, distinct), (Retrier.adapted, distinct[: len(near) + ADAPTED])):
+            for cached in examples:
+                if found := attempt(self.retriers[cached.scope], cached.example):
+                    self.examples.sort(key=lambda other: other.example is not cached.example)
                     return found
         return None
 
-    def _explore(self, changes: Changes) -> Lesson | None:
+    def _explore(self, changes: Changes) -> CachedExample | None:
         """A counterexample if there is one. A set that has none, and triggers what is wanted, is a repair."""
         self.explored += 1
         assignments = [
@@ -186,5 +186,5 @@ class _Search:
         return None
 
 
-def _breadth(lesson: Lesson) -> int:
-    return len(lesson.rules)
+def _breadth(cached: CachedExample) -> int:
+    return len(cached.rules)

@@ -25,7 +25,7 @@ RUN = 80
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class CachedExample:
     scope: int
     example: Counterexample
     rules: Mapping[str, int]
@@ -85,7 +85,7 @@ class Retrier:
     def use(self, codes: Mapping[str, int]) -> None:
         self._codes.update(codes)
 
-    def exact(self, example: Counterexample) -> Lesson | None:
+    def exact(self, example: Counterexample) -> CachedExample | None:
         """The very same steps."""
         self._read.clear()
         states, move = [self._initial], None
@@ -97,9 +97,9 @@ class Retrier:
             fails = move is not None and bool(move.broken & self._bits[example.property])
         else:
             fails = self._wedged(example, states[len(example.prefix) :], example.loop)
-        return Lesson(self._scope, example, {name: self._codes[name] for name in self._read}) if fails else None
+        return CachedExample(self._scope, example, {name: self._codes[name] for name in self._read}) if fails else None
 
-    def adapted(self, example: Counterexample) -> Lesson | None:
+    def adapted(self, example: Counterexample) -> CachedExample | None:
         """The same steps as far as they are possible, and then whatever fairness demands."""
         actions: list[Action] = []
         seen: dict[State, int] = {}

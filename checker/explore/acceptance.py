@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Generic
 
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.accepted import covering, parse
 from quiesce.checker.explore.findings import Findings, Site
 from quiesce.checker.explore.scenarios import OTHER, Scenarios
 from quiesce.checker.explore.space import N, Tags
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.results.story import parts_of
 
 

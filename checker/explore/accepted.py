@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from quiesce.checker.errors import unknown
-from quiesce.checker.explore.wording import Narrator
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.ir import Model
 from quiesce.checker.problem import Contract
 from quiesce.checker.results.story import parts_of

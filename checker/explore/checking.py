@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.explore import pictures
+from quiesce.checker.explain import pictures
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.acceptance import Acceptance
 from quiesce.checker.explore.accepted import check_entries, parse
 from quiesce.checker.explore.examining import Options, bounds, command, examine
 from quiesce.checker.explore.failures import Distinct, distinct, scenario_of, smallest_scenarios, story_in
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Tags
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Contract, Problem, Scope, assumptions, spell
 from quiesce.checker.prove.stored_failures import Confirmed, stored_failures
 from quiesce.checker.results.check import (
@@ -114,12 +114,12 @@ class _Run:
 
     def _judge(self, findings: Findings[Any], verdicts: dict[str, Verdict]) -> None:
         """A verdict is entered only with its stories, so an interruption leaves none without."""
-        teller, acceptance = Teller(findings.problem, self.narration), Acceptance(findings, self.narration)
+        formatter, acceptance = Formatter(findings.problem, self.narration), Acceptance(findings, self.narration)
         place, failures = f"{self.contract.name} in {findings.problem.scope.name}", list[Distinct[Any]]()
         try:
             for name in self.names:
                 self.options.progress(f"{place}: judging {name}")
-                failures += distinct(findings, teller, name)
+                failures += distinct(findings, formatter, name)
                 if not findings.sites(name):
                     verdicts[name] = findings.verdict(name)
             smallest = smallest_scenarios(findings, failures)
@@ -129,21 +129,21 @@ class _Run:
         for found, scenarios in zip(failures, smallest, strict=True):
             self.options.progress(f"{place}: telling how {found.cause.property} fails")
             covers = acceptance.covers(found.cause.property, acceptance.failing(found.cause.property, found.sites))
-            self._enter(findings, teller, found, scenarios, covers)
+            self._enter(findings, formatter, found, scenarios, covers)
             verdicts[found.cause.property] = "violated"
 
     def add_stored(self, stored: Confirmed) -> None:
         """It adds something only where the searches did not reach its cause."""
-        findings, teller, found = stored
+        findings, formatter, found = stored
         if all(failure.cause != found.cause.text for failure in self.failures[found.cause.property].values()):
             own = [scenario_of(findings, found.example)]
             covers = Acceptance(findings, self.narration).covers(found.cause.property, own)
-            self._enter(findings, teller, found, own, covers)
+            self._enter(findings, formatter, found, own, covers)
 
     def _enter(
         self,
         findings: Findings[Any],
-        teller: Teller,
+        formatter: Formatter,
         found: Distinct[Any],
         smallest: list[Tags],
         covers: list[list[str]],
@@ -156,7 +156,10 @@ class _Run:
         failure = earlier = self.failures[name].get(found.signature)
         cost = (accepted or not new, len(named[told].faults))
         if failure is None or cost < _cost(failure)[:2]:
-            story, scope = story_in(findings, teller, found, told, self.options.pictures), findings.problem.scope.name
+            story, scope = (
+                story_in(findings, formatter, found, told, self.options.pictures),
+                findings.problem.scope.name,
+            )
             failure = Failure("", name, scope, story, (named[told],), accepted, cause=found.cause.text, known=not new)
         scenarios = (
             *failure.scenarios,

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from quiesce.checker.errors import unknown
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore import engines
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Request
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.problem import Contract, Problem, Scope, spell
 from quiesce.checker.results.check import Bounds
 
@@ -27,6 +27,8 @@ class Options:
     progress: Callable[[str], None] = lambda message: None
     model: str = ""
     """The folder of an edited model, for the command that reproduces a result."""
+
+    reduce: bool = True
 
     def __post_init__(self) -> None:
         if self.engine not in engines.ENGINES:

@@ -9,14 +9,14 @@ from typing import Any, Generic
 
 from quiesce.checker import ir
 from quiesce.checker.baseline import Cause
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.ordering import tidied
+from quiesce.checker.explain.pictures import picture
+from quiesce.checker.explain.remedies import way_out
+from quiesce.checker.explain.wedges import Wedge
 from quiesce.checker.explore.findings import Findings, Site
-from quiesce.checker.explore.ordering import tidied
-from quiesce.checker.explore.pictures import picture
-from quiesce.checker.explore.replay import Counterexample, Moment, confirm, moments
+from quiesce.checker.explore.replay import Counterexample, TakenStep, confirm, replay
 from quiesce.checker.explore.space import N, Tags
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.ways_out import way_out
-from quiesce.checker.explore.wedges import Wedge
 from quiesce.checker.folding import substitute
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.results.story import Story
@@ -33,29 +33,31 @@ class Distinct(Generic[N]):
     """None for a stored counterexample, which no search found."""
 
 
-def distinct(findings: Findings[N], teller: Teller, property: str) -> list[Distinct[N]]:
+def distinct(findings: Findings[N], formatter: Formatter, property: str) -> list[Distinct[N]]:
     """The cheapest first. Failures are the same if the model's narration has the same words for them."""
     space, found = findings.space, dict[Hashable, Distinct[N]]()
-    parts = (part for site in findings.sites(property) for part in _split(findings, teller, site))
+    parts = (part for site in findings.sites(property) for part in _split(findings, formatter, site))
     groups = sorted(((part, space.cheapest(part.nodes)) for part in parts), key=lambda group: findings.cost(*group))
     for site, node in groups:
         state = space.state(node)
         if site.goal is None:
-            how: Moment | Wedge = moments(teller.problem, [findings.breaking(site, state)], state)[0]
+            how: TakenStep | Wedge = replay(formatter.problem, [findings.breaking(site, state)], state)[0]
         else:
-            how = Wedge(teller, site.goal, site.slot, state, moments(teller.problem, findings.loop(site, node), state))
-        signature, cause = identified(teller, property, how)
+            how = Wedge(
+                formatter, site.goal, site.slot, state, replay(formatter.problem, findings.loop(site, node), state)
+            )
+        signature, cause = identified(formatter, property, how)
         if signature not in found:
             found[signature] = Distinct(signature, cause, findings.counterexample(site, node))
         found[signature].sites.append(site)
     return [replace(failure, sites=_merged(failure.sites)) for failure in found.values()]
 
 
-def identified(teller: Teller, property: str, how: Moment | Wedge) -> tuple[Hashable, Cause]:
+def identified(formatter: Formatter, property: str, how: TakenStep | Wedge) -> tuple[Hashable, Cause]:
     """The signature and cause of a breaking step or a wedge. A stored failure must get those that a search gives."""
     if isinstance(how, Wedge):
         return how.signature(), Cause(property, how.cause())
-    text = teller.cause(property, how)
+    text = formatter.cause(property, how)
     return text, Cause(property, text)
 
 
@@ -70,8 +72,8 @@ def _union(sets: Sequence[N]) -> N:
     return sets[0] if len(sets) == 1 else _union(sets[: len(sets) // 2]) | _union(sets[len(sets) // 2 :])
 
 
-def _split(findings: Findings[N], teller: Teller, site: Site[N]) -> list[Site[N]]:
-    keys = _traits(findings.model, teller.narration.traits, tuple(findings.problem.scope.sizes.items()))
+def _split(findings: Findings[N], formatter: Formatter, site: Site[N]) -> list[Site[N]]:
+    keys = _traits(findings.model, formatter.narration.traits, tuple(findings.problem.scope.sizes.items()))
     if site.goal is not None and not keys:
         keys = list(_fields(findings.model, ir.Const(site.slot, site.goal.variable.type), site.goal.sort, frozenset()))
     alike = [site.nodes] if site.goal is None else findings.by_emissions(site)
@@ -136,30 +138,30 @@ def smallest_scenarios(findings: Findings[N], failures: Sequence[Distinct[N]]) -
     return [list(dict.fromkeys([first, *rest])) for first, rest in zip(own, others, strict=True)]
 
 
-def story_in(findings: Findings[N], teller: Teller, failure: Distinct[N], scenario: Tags, drawn: bool) -> Story:
+def story_in(findings: Findings[N], formatter: Formatter, failure: Distinct[N], scenario: Tags, drawn: bool) -> Story:
     """The story of a failure in one of its scenarios, with the graph around it if it is to be `drawn`."""
     example = failure.example
     if scenario != scenario_of(findings, example):
         example = findings.counterexample_in(failure.sites, scenario)
-    story = story_of(findings, teller, example)
-    return replace(story, graph=picture(findings, teller, example)) if drawn else story
+    story = story_of(findings, formatter, example)
+    return replace(story, graph=picture(findings, formatter, example)) if drawn else story
 
 
-def story_of(findings: Findings[N], teller: Teller, example: Counterexample) -> Story:
+def story_of(findings: Findings[N], formatter: Formatter, example: Counterexample) -> Story:
     """Confirm a counterexample on the plain functions, and say what it means."""
-    example = tidied(findings.moves, teller.narration, example)
+    example = tidied(findings.moves, formatter.narration, example)
     played = confirm(findings.moves, example)
     if example.goal is None:
-        story = teller.retell(played)
-        summary = _sentence(teller.breach(example.property, played[-1]))
+        story = formatter.retell(played)
+        summary = _sentence(formatter.breach(example.property, played[-1]))
         return replace(
-            story, summary=summary, guards=(*story.beats[-1].reasons, *teller.claims(example.property, played[-1]))
+            story, summary=summary, guards=(*story.beats[-1].reasons, *formatter.claims(example.property, played[-1]))
         )
     start = len(example.prefix)
     history, state = played[:start], played[start - 1].target
-    wedge = Wedge(teller, example.goal, example.slot, state, played[start:])
-    escape = way_out(teller, state, example.goal, example.slot, history)
-    story = teller.retell(played, start)
+    wedge = Wedge(formatter, example.goal, example.slot, state, played[start:])
+    escape = way_out(formatter, state, example.goal, example.slot, history)
+    story = formatter.retell(played, start)
     return replace(story, summary=_sentence(wedge.summary()), guards=wedge.guards(history), way_out=escape)
 
 

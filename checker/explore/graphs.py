@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import networkx as nx
 
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.findings import Findings
-from quiesce.checker.explore.replay import Counterexample, moments
+from quiesce.checker.explore.replay import Counterexample, replay
 from quiesce.checker.explore.space import N
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.plain import World
 from quiesce.checker.problem import Problem, State
 
@@ -22,7 +22,7 @@ def whole_graph(findings: Findings[N]) -> nx.MultiDiGraph[int]:
 def graph_around(findings: Findings[N], example: Counterexample, radius: int = 1) -> nx.MultiDiGraph[int]:
     """A counterexample's states, which have `told` set, and those up to `radius` steps on from them."""
     problem = findings.problem
-    told = dict.fromkeys([problem.layout.initial, *(m.target for m in moments(problem, example.prefix + example.loop))])
+    told = dict.fromkeys([problem.layout.initial, *(m.target for m in replay(problem, example.prefix + example.loop))])
     states = dict(told)
     for _ in range(radius):
         states |= {move.target: None for s in states for move in findings.moves.leaving(s) if move.target is not None}

@@ -1,8 +1,8 @@
 """What the model predicts for each scenario."""
 
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import N
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.results.story import Scenario
 
 

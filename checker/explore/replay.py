@@ -27,7 +27,7 @@ class Counterexample:
 
 
 @dataclass(frozen=True)
-class Moment:
+class TakenStep:
     """One step, as the plain function took it."""
 
     problem: Problem
@@ -51,35 +51,35 @@ class Moment:
         return [self.before.decode(p.type, code) for p, code in zip(self.step.parameters, self.codes, strict=True)]
 
 
-def moments(
+def replay(
     problem: Problem, actions: Iterable[Action], start: State | None = None, budgeted: bool = True
-) -> list[Moment]:
+) -> list[TakenStep]:
     state, found = problem.layout.initial if start is None else start, []
     for action in actions:
-        found.append(_moment(problem, state, action, budgeted))
+        found.append(_taken(problem, state, action, budgeted))
         state = found[-1].target
     return found
 
 
 @lru_cache(maxsize=2048)
-def _moment(problem: Problem, state: State, action: Action, budgeted: bool) -> Moment:
+def _taken(problem: Problem, state: State, action: Action, budgeted: bool) -> TakenStep:
     """Stories share most of their steps."""
     step, arguments = problem.model.steps[action[0]], action[1]
     outcome = plain.run(problem, state, step, arguments, budgeted=budgeted)
     if outcome.target is None:
         raise ReplayError(f"{step.name}{arguments} cannot happen: {outcome.refused or outcome.overflow}")
-    return Moment(problem, step, arguments, state, outcome.target, outcome)
+    return TakenStep(problem, step, arguments, state, outcome.target, outcome)
 
 
-def confirm(moves: Moves, example: Counterexample) -> list[Moment]:
+def confirm(moves: Moves, example: Counterexample) -> list[TakenStep]:
     """Replay it, and check that it shows what it claims to."""
     problem = moves.problem
-    played = moments(problem, example.prefix + example.loop)
+    played = replay(problem, example.prefix + example.loop)
     if example.goal is None:
         if example.property not in played[-1].outcome.broken:
             raise ReplayError(f"the last step does not break {example.property}")
         return played
-    states = [problem.layout.initial, *(moment.target for moment in played)][len(example.prefix) :]
+    states = [problem.layout.initial, *(taken.target for taken in played)][len(example.prefix) :]
     if states[0] != states[-1]:
         raise ReplayError("the loop does not close")
     for state in set(states):

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from quiesce.checker import ir
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.space import N, Space
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.results.story import Story
 
@@ -24,4 +24,4 @@ def witness(space: Space[N], predicate: Callable[..., Any], narration: type[Narr
             raise TypeError(f"{predicate.__name__} may take only entities")
         condition = ir.Exists(parameter, parameter.type.sort, condition)
     nodes = space.where(condition)
-    return Teller(space.problem, narration).tell(space.path(space.cheapest(nodes))) if len(nodes) else None
+    return Formatter(space.problem, narration).tell(space.path(space.cheapest(nodes))) if len(nodes) else None

@@ -34,7 +34,7 @@ def _told(found: Confirmed) -> Refutation:
         steps=steps,
         loop=loop,
     )
-    return Refutation(story_of(found.findings, found.teller, example), stored)
+    return Refutation(story_of(found.findings, found.formatter, example), stored)
 
 
 def replay(task: Task, name: str) -> Refutation | None:

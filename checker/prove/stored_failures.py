@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from quiesce.checker import ir, plain
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import narration_of
+from quiesce.checker.explain.wedges import Wedge
 from quiesce.checker.explore import reference
 from quiesce.checker.explore.failures import Distinct, identified
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.replay import Counterexample, ReplayError, confirm
 from quiesce.checker.explore.space import Action, Request
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wedges import Wedge
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import MAX_COUNT, Budget, Contract, Problem, Scope, values_of
 from quiesce.checker.prove.store import LAST_SIZE, Stored, library
 
@@ -28,7 +28,7 @@ class Confirmed(NamedTuple):
     """A failure, with a space that has not been searched."""
 
     findings: Findings[Any]
-    teller: Teller
+    formatter: Formatter
     failure: Distinct[Any]
 
 
@@ -39,13 +39,13 @@ def beyond(model: ir.Model) -> Scope:
 
 def confirmed(catalog: Catalog, problem: Problem, example: Counterexample) -> Confirmed:
     """Raises ReplayError unless the example is one."""
-    teller = Teller(problem, narration_of(catalog))
-    request = Request(marks=teller.narration.marks)
+    formatter = Formatter(problem, narration_of(catalog))
+    request = Request(marks=formatter.narration.marks)
     findings = Findings(reference.GraphSpace(problem, request), request)
     played, start = confirm(findings.moves, example), len(example.prefix)
-    wedge = example.goal and Wedge(teller, example.goal, example.slot, played[start - 1].target, played[start:])
-    signature, cause = identified(teller, example.property, wedge or played[-1])
-    return Confirmed(findings, teller, Distinct(signature, cause, example))
+    wedge = example.goal and Wedge(formatter, example.goal, example.slot, played[start - 1].target, played[start:])
+    signature, cause = identified(formatter, example.property, wedge or played[-1])
+    return Confirmed(findings, formatter, Distinct(signature, cause, example))
 
 
 def stored_failures(

@@ -8,9 +8,9 @@ from typing import Any
 
 from quiesce.checker import ir
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.examining import Options, examine
 from quiesce.checker.explore.findings import Findings
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Contract, Problem, Scope
 from quiesce.checker.prove import notation, store
 from quiesce.checker.prove.clauses import Clause

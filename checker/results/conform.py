@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from quiesce.checker.results.story import Beat, Reason, Story, WayOut
+from quiesce.checker.results.story import Reason, Story, StoryStep, WayOut
 
 
 class Verdict(StrEnum):
@@ -92,7 +92,7 @@ class Entry:
     """One row of a timeline: a step with the lines that show it, a step that was inferred, or a sample."""
 
     text: str
-    beat: Beat | None = None
+    beat: StoryStep | None = None
     """None for a sample, and for a line that no step explains."""
     lines: tuple[Line, ...] = ()
     """Empty for an inferred step."""

@@ -60,7 +60,7 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Beat:
+class StoryStep:
     """One step of the model."""
 
     step: str
@@ -90,7 +90,7 @@ class WayOut:
 
     kind: Literal["luck", "person", "restart", "none", "unknown"]
     text: str
-    beats: tuple[Beat, ...] = ()
+    beats: tuple[StoryStep, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Graph:
 class Story:
     lanes: tuple[str, ...]
     """Left to right."""
-    beats: tuple[Beat, ...]
+    beats: tuple[StoryStep, ...]
     loop: int | None = None
     """The beats from this one on repeat for ever. `len(beats)` means that nothing more happens."""
     summary: str = ""

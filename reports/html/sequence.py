@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from quiesce.checker.results.conform import Entry
-from quiesce.checker.results.story import Beat, Fact, Story
+from quiesce.checker.results.story import Fact, Story, StoryStep
 
 RAILS = 4
 """How many of the watched facts are drawn beside the lanes."""
@@ -57,7 +57,7 @@ def of_story(story: Story) -> Diagram:
     return lay_out(story.lanes, entries, dict.fromkeys(kept, ""), story.loop)
 
 
-def of_beats(beats: Sequence[Beat], lanes: Sequence[str] = ()) -> Diagram:
+def of_beats(beats: Sequence[StoryStep], lanes: Sequence[str] = ()) -> Diagram:
     used = {lane for beat in beats for lane in _lanes(beat)}
     return of_story(Story(tuple(lane for lane in lanes if lane in used), tuple(beats)))
 
@@ -90,7 +90,7 @@ def lay_out(
     return Diagram({lane: at for at, lane in enumerate(order)}, watched, tuple(rows), loop, logged, len(files))
 
 
-def _lanes(beat: Beat) -> Iterable[str]:
+def _lanes(beat: StoryStep) -> Iterable[str]:
     return beat.lane, *beat.crashed, *(end for arrow in beat.arrows for end in (arrow.sender, arrow.receiver))
 
 
@@ -100,7 +100,7 @@ def _neighbours(order: Iterable[str], chosen: set[str]) -> range:
     return range(start := flags.index(True), flags.index(False, start)) if chosen else range(0)
 
 
-def _watched(beats: Sequence[Beat]) -> tuple[str, ...]:
+def _watched(beats: Sequence[StoryStep]) -> tuple[str, ...]:
     """Where there are too many, those that alarm come first, and then those that change."""
     seen: dict[str, set[Fact]] = {}
     for fact in (fact for beat in beats for fact in beat.facts):

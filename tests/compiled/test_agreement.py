@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from quiesce.checker import compiled
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.compiled import search
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore import reference
 from quiesce.checker.explore.space import Request
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Contract, Problem, Scope
 
 TOY, PROTOCOL = Catalog("toy"), Catalog("quiesce.model")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from gate.running import run
+from api.running import run
 from support import ROOT
 
 import quiesce

@@ -6,15 +6,15 @@ import pytest
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.errors import QuiesceError
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import Narrator, narration_of
+from quiesce.checker.explain.wedges import Wedge
 from quiesce.checker.explore.accepted import covering
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.examining import examine
 from quiesce.checker.explore.failures import distinct
 from quiesce.checker.explore.outcomes import outcomes
-from quiesce.checker.explore.replay import confirm, moments
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wedges import Wedge
-from quiesce.checker.explore.wording import Narrator, narration_of
+from quiesce.checker.explore.replay import confirm, replay
 from quiesce.checker.problem import Budget, Problem
 
 TOY, MODEL = Catalog("toy"), Catalog("quiesce.model")
@@ -62,7 +62,7 @@ def test_the_smallest_scenarios_of_each_failure_are_those_of_a_whole_survey(engi
         MODEL.model, MODEL.contract("candidate"), MODEL.scope("parked-cancel").adding(MODEL.model, *faults)
     )
     findings = examine(problem, narration, Options(engine))
-    failures = distinct(findings, Teller(problem, narration), "lease-returns")
+    failures = distinct(findings, Formatter(problem, narration), "lease-returns")
     surveyed = [findings.failing(failure.sites, findings.scenarios.survey()) for failure in failures]
     smallest = findings.smallest([failure.sites for failure in failures])
     assert smallest == [findings.scenarios.minimal(scenarios) for scenarios in surveyed]
@@ -73,13 +73,13 @@ def test_the_smallest_scenarios_of_each_failure_are_those_of_a_whole_survey(engi
 def test_every_trapped_state_is_filed_under_its_own_cause():
     narration = narration_of(MODEL)
     problem = Problem(MODEL.model, MODEL.contract("landed"), MODEL.scope("full"))
-    findings, teller = examine(problem, narration), Teller(problem, narration)
-    for failure in distinct(findings, teller, "lease-returns"):
+    findings, formatter = examine(problem, narration), Formatter(problem, narration)
+    for failure in distinct(findings, formatter, "lease-returns"):
         for site in failure.sites:
             for node in list(site.nodes)[::7]:
                 state = findings.space.state(node)
-                loop = moments(problem, findings.loop(site, node), state)
-                assert Wedge(teller, site.goal, site.slot, state, loop).cause() == failure.cause.text
+                loop = replay(problem, findings.loop(site, node), state)
+                assert Wedge(formatter, site.goal, site.slot, state, loop).cause() == failure.cause.text
 
 
 def test_outcomes_name_the_one_scenario_that_wedges_the_candidate():

@@ -6,11 +6,11 @@ import networkx as nx
 import pytest
 
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore import graphs
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.examining import examine
 from quiesce.checker.explore.witness import witness
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Problem
 from quiesce.model import narration, recipes, situations
 from quiesce.model.crashes import CrashPoint

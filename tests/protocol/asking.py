@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.checking import check
 from quiesce.checker.explore.examining import Options, examine
-from quiesce.checker.explore.wording import narration_of
 from quiesce.checker.problem import Budget, Problem, parse_value
 
 CATALOG = Catalog("quiesce.model")

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from gate.lease_logs import SHELL
-from gate.walks import QUIET, Walk
+from api.lease_logs import SHELL
+from api.walks import QUIET, Walk
 from real.shells import Shell, wait_until
 from support import absent, program
 

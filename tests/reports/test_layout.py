@@ -11,7 +11,7 @@ from quiesce.checker.results.conform import Breach, Entry, Line, RunResult, Time
 from quiesce.checker.results.gate import GatedRun
 from quiesce.checker.results.prove import Proof
 from quiesce.checker.results.report import Standing
-from quiesce.checker.results.story import Beat, Graph, GraphEdge, GraphNode, Story
+from quiesce.checker.results.story import Graph, GraphEdge, GraphNode, Story, StoryStep
 from quiesce.reports.html import drawings, runs
 from quiesce.reports.html.book import STORY_STEPS, Book
 
@@ -36,7 +36,7 @@ def test_the_strength_of_an_answer(searches, proof, strength):
 
 
 def story(step, length=1, summary=""):
-    return Story(("a",), (Beat(step, "a", step),) * length, summary=summary)
+    return Story(("a",), (StoryStep(step, "a", step),) * length, summary=summary)
 
 
 def test_equal_steps_are_drawn_once_and_room_is_limited():
@@ -56,7 +56,7 @@ def test_anchors_are_distinct_and_name_no_home():
 
 
 def timeline_of(steps, breaches=()):
-    entries = tuple(Entry(s, Beat(s, "a", s), (Line("log", n, s),)) for n, s in enumerate(steps, 1))
+    entries = tuple(Entry(s, StoryStep(s, "a", s), (Line("log", n, s),)) for n, s in enumerate(steps, 1))
     found = Timeline("", Verdict.VIOLATION, ("a",), entries)
     return runs.timeline(RunResult(("log",), Verdict.VIOLATION, "", len(steps), breaches=breaches), found).rows
 
@@ -77,7 +77,7 @@ def test_samples_are_joined_but_a_deviating_one_stands_alone():
 
 def test_short_of_room_only_good_runs_lose_their_timelines():
     def run(verdict):
-        beats = (Beat(str(n), "a", str(n), minor=n % 2 == 1) for n in range(runs.TIMELINE_STEPS))
+        beats = (StoryStep(str(n), "a", str(n), minor=n % 2 == 1) for n in range(runs.TIMELINE_STEPS))
         found = Timeline("", verdict, ("a",), tuple(Entry(beat.text, beat) for beat in beats))
         return GatedRun(RunResult(("log",), verdict, "", 1, timelines=(found,)), "passed")
 

@@ -1,11 +1,12 @@
-"""Generates traces/samples. After a change to the model: PYTHONPATH=tests python -m gate.samples"""
+"""Generates traces/samples. After a change to the model: make samples"""
 
-from gate import call_logs
-from gate.history import history_of
-from gate.lease_logs import Drill, timed_log
-from gate.result_files import result_file
-from gate.walks import rig_walk
+from api.history import history_of
+from api.lease_logs import Drill, timed_log
+from api.result_files import result_file
+from api.walks import rig_walk
 from support import ROOT
+
+from api import call_logs
 
 FOLDER = ROOT / "traces" / "samples"
 

@@ -3,7 +3,7 @@
 It keeps every state that the model could be in, with the fewest unlogged faults that lead there.
 """
 
-from gate.walks import QUIET, problem_for
+from api.walks import QUIET, problem_for
 
 from quiesce.checker.plain import Ref, World
 from quiesce.checker.stepper import Stepper

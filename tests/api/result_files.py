@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from gate.call_logs import LABEL, compact, diagnostics, is_injected, reply_body, url
-from gate.history import generation, rows
+from api.call_logs import LABEL, compact, diagnostics, is_injected, reply_body, url
+from api.history import generation, rows
 
 from quiesce.model.routes import Answer, Channel, Route
 

@@ -3,8 +3,7 @@
 from random import Random
 
 import pytest
-from gate import samples
-from gate.round_trip import (
+from api.round_trip import (
     FORMATS,
     TAKEOVER_CONTRACTS,
     broker_records,
@@ -14,11 +13,12 @@ from gate.round_trip import (
     untrue,
     written,
 )
-from gate.running import SAMPLES, WEDGE, conform
+from api.running import SAMPLES, WEDGE, conform
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 from traces.test_saved_files import SAVED
 
+from api import samples
 from quiesce.traces.events import Format
 
 RANDOM = st.randoms(use_true_random=True)
@@ -74,7 +74,7 @@ def test_the_samples_are_current_and_labelled():
     generated = samples.generated()
     assert {path.name for path in SAMPLES.iterdir()} == {*generated, "README.md", "expected.tsv"}
     for name, text in generated.items():
-        assert (SAMPLES / name).read_text(encoding="utf-8") == text, "run PYTHONPATH=tests python -m gate.samples"
+        assert (SAMPLES / name).read_text(encoding="utf-8") == text, "run make samples"
         assert "generated-from-the-Quiesce-model" in text
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.moves import Moves
-from quiesce.checker.explore.replay import Counterexample, moments
+from quiesce.checker.explore.replay import Counterexample, replay
 from quiesce.checker.explore.space import Action
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.problem import State
 
 
@@ -16,9 +16,9 @@ def tidied(moves: Moves, narration: type[Narrator], example: Counterexample) -> 
     """
     names = [moves.problem.model.steps[action.step].name for action in example.loop]
     turn = names.index(narration.round_begins) if narration.round_begins in names else 0
-    played, narrator = moments(moves.problem, example.prefix), narration(moves.problem)
+    played, narrator = replay(moves.problem, example.prefix), narration(moves.problem)
     steps = [(action, m.outcome.faults, narrator.can_wait(m)) for action, m in zip(example.prefix, played, strict=True)]
-    states = [moves.problem.layout.initial, *(moment.target for moment in played)]
+    states = [moves.problem.layout.initial, *(taken.target for taken in played)]
     end = len(steps) - (example.goal is None)  # A breaking step stays last.
 
     def after(state: State | None, action: Action, faults: list[str]) -> State | None:

@@ -3,12 +3,12 @@
 import copy
 from functools import cache
 
-from gate import call_logs, lease_logs
-from gate.history import history_of, rows
-from gate.oracle import Oracle
-from gate.result_files import result_file
-from gate.walks import CATALOG, free_walk, rig_walk
+from api.history import history_of, rows
+from api.oracle import Oracle
+from api.result_files import result_file
+from api.walks import CATALOG, free_walk, rig_walk
 
+from api import call_logs, lease_logs
 from quiesce.checker.conform.judging import judge
 from quiesce.model.routes import Channel
 from quiesce.traces.reading import read_text

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from gate.running import HEALTHY, SAMPLES, WEDGE, conform, run
+from api.running import HEALTHY, SAMPLES, WEDGE, conform, run
 from support import ROOT, program
 
 from quiesce.model.fixtures import REFUSALS

@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from quiesce.checker.explore.replay import moments
+from quiesce.api.workers import catalog_of
+from quiesce.checker.explore.replay import replay
 from quiesce.checker.explore.space import Action
 from quiesce.checker.language import Fair
 from quiesce.checker.plain import Ref, World
 from quiesce.checker.problem import Budget, Problem, Scope, parse_value
 from quiesce.checker.stepper import Stepper
-from quiesce.workers import catalog_of
 
 CATALOG = catalog_of(None)
 CALL_FAULTS = ("lost-request", "lost-reply", "time-out", "cut-stream", "store-read", "store-write", "worker-call")
@@ -45,7 +45,7 @@ class Walk:
         return [move for move in found if move.target and self.step_of(move).name not in LEFT_OUT]
 
     def take(self, move):
-        self.moments += moments(self.problem, [Action(move.step, move.arguments)], self.state)
+        self.moments += replay(self.problem, [Action(move.step, move.arguments)], self.state)
         self.state = move.target
 
     def do(self, name, *arguments):

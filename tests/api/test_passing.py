@@ -4,10 +4,10 @@ import io
 import json
 
 import pytest
+from api.running import HEALTHY, SAMPLES, WEDGE, conform, run
 from conform.generated import native, records
 from conform.runs import judged, written
 from conform.test_harness_logs import request
-from gate.running import HEALTHY, SAMPLES, WEDGE, conform, run
 from traces.logs import BROKER, HEADER, PROMPT, RECOVERY, SESSION, lines, spring_line
 
 from quiesce.traces.native import write_native

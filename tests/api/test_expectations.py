@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from api.history import history_of
+from api.result_files import result_file
+from api.running import HEALTHY, WEDGE, conform, folder_of
+from api.walks import rig_walk
 from conform.runs import expected_rows
-from gate.history import history_of
-from gate.result_files import result_file
-from gate.running import HEALTHY, WEDGE, conform, folder_of
-from gate.walks import rig_walk
 from support import quiesce
 
 ROWS = f"{HEALTHY.name}\tlanded\tok\t-\n{WEDGE.name}\treported\tviolation\tcancel-settles\n"

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from gate.running import HEALTHY, SAMPLES, WEDGE, conform, folder_of, run
+from api.running import HEALTHY, SAMPLES, WEDGE, conform, folder_of, run
 from support import absent
 
 import quiesce

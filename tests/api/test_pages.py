@@ -5,11 +5,11 @@ import shlex
 import tomllib
 
 import pytest
-from gate.walks import CATALOG
+from api.walks import CATALOG
 from support import ROOT, quiesce
 
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries
-from quiesce.checker.explore.wording import narration_of
 
 BLOCK = re.compile(r"(?ms)(.*?)^```(\w+)\n(.*?)^```$")
 

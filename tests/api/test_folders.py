@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 
 import pytest
-from gate.running import HEALTHY, WEDGE, conform, folder_of
+from api.running import HEALTHY, WEDGE, conform, folder_of
 from junitparser import JUnitXml
 
 from quiesce.traces import limits

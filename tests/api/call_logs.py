@@ -2,7 +2,7 @@
 
 import json
 
-from gate.history import EPOCH, capture, generation, iso, rows
+from api.history import EPOCH, capture, generation, iso, rows
 
 from quiesce.model.routes import Answer, Channel, Route
 

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, cached_property
 
 from quiesce.checker import ir, plain
-from quiesce.checker.explore.guards import holding_back
-from quiesce.checker.explore.replay import Moment
-from quiesce.checker.explore.telling import Teller
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.guards import holding_back
+from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.language import Entity
 from quiesce.checker.plain import Ref, World
 from quiesce.checker.problem import State
@@ -14,35 +14,35 @@ from quiesce.checker.results.story import Arrow, Reason
 
 
 class Wedge:
-    """A goal that stays unmet from `state` on, while the moments of `loop` repeat."""
+    """A goal that stays unmet from `state` on, while the steps of `loop` repeat."""
 
-    def __init__(self, teller: Teller, goal: ir.Goal, slot: int, state: State, loop: Sequence[Moment]) -> None:
-        self._teller, self._goal, self._state = teller, goal, state
-        world, narrator = World(teller.problem, state), teller.narration(teller.problem)
+    def __init__(self, formatter: Formatter, goal: ir.Goal, slot: int, state: State, loop: Sequence[TakenStep]) -> None:
+        self._formatter, self._goal, self._state = formatter, goal, state
+        world, narrator = World(formatter.problem, state), formatter.narration(formatter.problem)
         with world.entered():
             culprit = narrator.culprit(goal.property, world.entities[Ref(goal.sort, slot)])
             self._situation = narrator.situation(goal.property, culprit)
             awaited = narrator.awaited(goal.property, culprit)
         self._awaited = None if awaited is None else [(name, world.refs[entity].slot) for name, entity in awaited]
         self._culprit = world.refs[culprit]
-        self._loop = [moment for moment in loop if self._concerns(moment)]
-        first = next((at for at, moment in enumerate(self._loop) if moment.step.name == narrator.round_begins), 0)
-        self._loop = sorted(self._loop[first:] + self._loop[:first], key=lambda moment: moment.step.actor.person)
-        self._notes = list(dict.fromkeys(note for moment in self._loop for note in moment.outcome.notes))
+        self._loop = [taken for taken in loop if self._concerns(taken)]
+        first = next((at for at, taken in enumerate(self._loop) if taken.step.name == narrator.round_begins), 0)
+        self._loop = sorted(self._loop[first:] + self._loop[:first], key=lambda taken: taken.step.actor.person)
+        self._notes = list(dict.fromkeys(note for taken in self._loop for note in taken.outcome.notes))
 
-    def _concerns(self, moment: Moment) -> bool:
+    def _concerns(self, taken: TakenStep) -> bool:
         """Other entities may have loops of their own."""
-        if (culprit := moment.before.entities.get(self._culprit)) is None:
+        if (culprit := taken.before.entities.get(self._culprit)) is None:
             return False
         near = [culprit, *vars(culprit).values()]
-        entities = (argument for argument in moment.arguments if isinstance(argument, Entity))
+        entities = (argument for argument in taken.arguments if isinstance(argument, Entity))
         return any(entity in near or culprit in vars(entity).values() for entity in entities)
 
     def _refusals(self) -> Iterator[Arrow]:
-        narrator = self._teller.narration(self._teller.problem)
-        for moment in self._loop:
-            with moment.before.entered():
-                yield from [arrow for arrow in narrator.arrows(moment) if arrow.refused]
+        narrator = self._formatter.narration(self._formatter.problem)
+        for taken in self._loop:
+            with taken.before.entered():
+                yield from [arrow for arrow in narrator.arrows(taken) if arrow.refused]
 
     @cached_property
     def _answers(self) -> list[str]:
@@ -64,16 +64,16 @@ class Wedge:
         refused = ", then ".join(self._answers)
         return f"{self._situation}: again and again, {refused}" if refused else self._situation
 
-    def guards(self, history: Sequence[Moment] = ()) -> tuple[Reason, ...]:
+    def guards(self, history: Sequence[TakenStep] = ()) -> tuple[Reason, ...]:
         """The loop's own reasons; or else the last one on the way in, and why the awaited steps do not come."""
         reasons = self._notes
         if not reasons:
             last = next((m.outcome.notes for m in reversed(history) if m.outcome.notes and self._concerns(m)), [])
             reasons = [*last[:1], *self._failed_guards()]
-        return tuple(self._teller.reason(reason) for reason in {reason.text: reason for reason in reasons}.values())
+        return tuple(self._formatter.reason(reason) for reason in {reason.text: reason for reason in reasons}.values())
 
     def _failed_guards(self) -> list[plain.Reason]:
-        problem = self._teller.problem
+        problem = self._formatter.problem
         if self._awaited is None:
             return holding_back(problem, self._state, self._goal)
         steps = _steps(problem.model)

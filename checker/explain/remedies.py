@@ -7,10 +7,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 from quiesce.checker import ir, plain
+from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explore.findings import pending
-from quiesce.checker.explore.replay import Moment, moments
+from quiesce.checker.explore.replay import TakenStep, replay
 from quiesce.checker.explore.space import Action
-from quiesce.checker.explore.telling import Teller
 from quiesce.checker.folding import not_
 from quiesce.checker.language import Fair
 from quiesce.checker.lifting import lift_predicate
@@ -22,31 +22,31 @@ LIMIT = 20_000
 """States for each kind of way out."""
 
 
-def way_out(teller: Teller, state: State, goal: ir.Goal, slot: int, history: Sequence[Moment] = ()) -> WayOut:
+def way_out(formatter: Formatter, state: State, goal: ir.Goal, slot: int, history: Sequence[TakenStep] = ()) -> WayOut:
     """The mildest way to meet a goal from a state. With the `history` that led there, it keeps that story's names."""
-    search = _searcher(teller.problem, teller.narration.lifted_options)
-    remedies = teller.narration.remedies
+    search = _searcher(formatter.problem, formatter.narration.lifted_options)
+    remedies = formatter.narration.remedies
     attempts = [("", False), *([("", True)] if search.people else []), *((remedy, True) for remedy in remedies)]
-    unmet, cut = search.unmet(goal, slot, teller.narration.relief.get(goal.property)), False
+    unmet, cut = search.unmet(goal, slot, formatter.narration.relief.get(goal.property)), False
     for remedy, people in attempts:
         starts: dict[State, tuple[Action, ...]] = search.remedied(state, remedies[remedy]) if remedy else {state: ()}
         actions, whole = search.find(starts, unmet, people)
         cut |= not whole
         if actions is None:
             continue
-        played = moments(search.problem, actions, state, budgeted=False)
+        played = replay(search.problem, actions, state, budgeted=False)
         if not played:
             return WayOut("luck", "The goal is already met.")
-        beats = teller.retell([*history, *played]).beats[len(history) :]
+        beats = formatter.retell([*history, *played]).beats[len(history) :]
         helpers = " and ".join(dict.fromkeys(f"the {m.step.actor.name}" for m in played if m.step.actor.person))
         if remedy:
             return WayOut(
                 "restart", f"{remedy.capitalize()} can end it{', with help from ' * bool(helpers)}{helpers}.", beats
             )
         if helpers:
-            first = next(beat for beat, moment in zip(beats, played, strict=True) if moment.step.actor.person)
+            first = next(beat for beat, taken in zip(beats, played, strict=True) if taken.step.actor.person)
             return WayOut("person", f"A person can end it: {_lowered(first.text)}.", beats)
-        unsure = [b for b, moment in zip(beats, played, strict=True) if moment.step.fair is Fair.NO]
+        unsure = [b for b, taken in zip(beats, played, strict=True) if taken.step.fair is Fair.NO]
         return WayOut("luck", f"It can end by itself, but need not: {_lowered((unsure or beats)[0].text)}.", beats)
     if cut:
         return WayOut("unknown", f"None was found within {LIMIT:,} states.")

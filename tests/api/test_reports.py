@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from gate.running import HEALTHY, WEDGE, conform, folder_of
+from api.running import HEALTHY, WEDGE, conform, folder_of
 from junitparser import Error, Failure, JUnitXml
 
 from quiesce.checker.results.conform import Candidate, Deviation, Line, RunResult, Storm, Verdict

@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import Literal
 
 from quiesce.checker import ir
+from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import Narrator
+from quiesce.checker.explain.ordering import tidied
 from quiesce.checker.explore.findings import Findings, pending
-from quiesce.checker.explore.ordering import tidied
-from quiesce.checker.explore.replay import Counterexample, moments
+from quiesce.checker.explore.replay import Counterexample, replay
 from quiesce.checker.explore.space import Action, N
-from quiesce.checker.explore.telling import Teller
-from quiesce.checker.explore.wording import Narrator
 from quiesce.checker.problem import State, spell, values_of
 from quiesce.checker.results.check import Machine, Move
 from quiesce.checker.results.story import Graph, GraphEdge, GraphNode
@@ -21,12 +21,12 @@ NEARBY = 24
 APPROACH = 3
 
 
-def picture(findings: Findings[N], teller: Teller, example: Counterexample) -> Graph:
+def picture(findings: Findings[N], formatter: Formatter, example: Counterexample) -> Graph:
     """The last steps in, the loop, and what else could happen there, small enough to draw."""
-    example = tidied(findings.moves, teller.narration, example)
-    played = moments(findings.problem, example.prefix + example.loop)
+    example = tidied(findings.moves, formatter.narration, example)
+    played = replay(findings.problem, example.prefix + example.loop)
     first = max(len(example.prefix) - APPROACH, 0)
-    told = [played[first].source, *(moment.target for moment in played[first:])]
+    told = [played[first].source, *(taken.target for taken in played[first:])]
     looping = set(told[len(example.prefix) - first :]) if example.goal else set()
     histories = {state: played[: first + at] for at, state in reversed(list(enumerate(told)))}
     numbers = {state: number for number, state in enumerate(dict.fromkeys(told))}
@@ -40,8 +40,8 @@ def picture(findings: Findings[N], teller: Teller, example: Counterexample) -> G
             if target not in numbers and (len(numbers) >= NEARBY or state not in (looping or told[-2:-1])):
                 continue
             if (pair := (numbers[state], numbers.setdefault(target, len(numbers)))) not in edges:
-                history = [*histories[state], *moments(findings.problem, [Action(*move[:2])], state)]
-                beat = teller.retell(history[-1:]).beats[0]
+                history = [*histories[state], *replay(findings.problem, [Action(*move[:2])], state)]
+                beat = formatter.retell(history[-1:]).beats[0]
                 answers = [f"{arrow.route} {arrow.status or arrow.code}".strip() for arrow in beat.arrows]
                 label = ", ".join(move.faults or answers[:1]) or beat.step.replace("_", " ")
                 edges[pair] = GraphEdge(*pair, label, bool(move.faults), (state, target) in pairwise(told))

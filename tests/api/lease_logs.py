@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from gate.call_logs import LABEL, compact, joined, spring_line
-from gate.history import Ids, capture, iso, rows
-from gate.walks import Walk
+from api.call_logs import LABEL, compact, joined, spring_line
+from api.history import Ids, capture, iso, rows
+from api.walks import Walk
 
 from quiesce.checker.plain import Ref
 from quiesce.model.routes import ENDPOINTS, Answer, Channel

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from quiesce.checker import ir
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.explore.replay import Moment
+from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.language import Entity
 from quiesce.checker.plain import Ref
@@ -17,7 +17,7 @@ from quiesce.checker.results.story import NO_FAULT, Arrow, Change, Fact, Reason,
 
 
 class Narrator:
-    """Tells one story, a moment at a time and in order, so it may remember what it has told.
+    """Tells one story, a step at a time and in order, so it may remember what it has told.
 
     These defaults use the model's own names, and suit any model.
     """
@@ -61,38 +61,38 @@ class Narrator:
             return self.name(value)
         return str(value.value) if isinstance(value, Enum) else str(value).lower()
 
-    def lane(self, moment: Moment) -> str:
-        return moment.step.actor.name
+    def lane(self, taken: TakenStep) -> str:
+        return taken.step.actor.name
 
     def order(self, lanes: Sequence[str]) -> Sequence[str]:
         """The lanes from left to right, given in order of appearance."""
         return lanes
 
-    def text(self, moment: Moment) -> str:
-        names = [self.name(moment.before.refs[a]) for a in moment.arguments if isinstance(a, Entity)]
-        return (moment.step.doc or moment.step.name).rstrip(".") + (f" ({', '.join(names)})" if names else "")
+    def text(self, taken: TakenStep) -> str:
+        names = [self.name(taken.before.refs[a]) for a in taken.arguments if isinstance(a, Entity)]
+        return (taken.step.doc or taken.step.name).rstrip(".") + (f" ({', '.join(names)})" if names else "")
 
-    def arrows(self, moment: Moment) -> Sequence[Arrow]:
+    def arrows(self, taken: TakenStep) -> Sequence[Arrow]:
         return ()
 
-    def changes(self, moment: Moment) -> Sequence[Change]:
+    def changes(self, taken: TakenStep) -> Sequence[Change]:
         return [
             Change(self.name(entity), field, self.spell(before), self.spell(after))
-            for entity, field, before, after in net_changes(moment)
+            for entity, field, before, after in net_changes(taken)
         ]
 
-    def crashed(self, moment: Moment) -> Sequence[str]:
+    def crashed(self, taken: TakenStep) -> Sequence[str]:
         return ()
 
-    def minor(self, moment: Moment) -> bool:
+    def minor(self, taken: TakenStep) -> bool:
         return False
 
-    def can_wait(self, moment: Moment) -> bool:
+    def can_wait(self, taken: TakenStep) -> bool:
         """Whether a story reads better with this step as late as it can be. It is asked out of order."""
         return False
 
-    def facts(self, moment: Moment) -> Sequence[Fact]:
-        """Asked last about each moment, with `moment.after` entered."""
+    def facts(self, taken: TakenStep) -> Sequence[Fact]:
+        """Asked last about each taken, with `taken.after` entered."""
         return ()
 
     def culprit(self, property: str, entity: Entity) -> Entity:
@@ -109,11 +109,11 @@ class Narrator:
         values = [f"{f.name} is {self.spell(vars(entity)[f.name])}" for f in fields if isinstance(f.type, ir.EnumType)]
         return f"a {type(entity).__name__} is stuck" + (f" while its {' and '.join(values)}" if values else "")
 
-    def breach(self, property: str, moment: Moment) -> str:
+    def breach(self, property: str, taken: TakenStep) -> str:
         """How a step breaks a safety property, as a clause. It too sets failures apart, and names no slot."""
-        return f"the step {moment.step.name} breaks {property}"
+        return f"the step {taken.step.name} breaks {property}"
 
-    def recipe(self, played: Sequence[Moment], scenario: Scenario) -> Sequence[str]:
+    def recipe(self, played: Sequence[TakenStep], scenario: Scenario) -> Sequence[str]:
         return ()
 
 
@@ -124,10 +124,10 @@ def narration_of(catalog: Catalog) -> type[Narrator]:
     return narrator
 
 
-def net_changes(moment: Moment) -> list[tuple[Ref, str, Any, Any]]:
+def net_changes(taken: TakenStep) -> list[tuple[Ref, str, Any, Any]]:
     """Each field that ends the step with another value than it began with."""
     ends: dict[tuple[Ref, str], tuple[Any, Any]] = {}
-    for entity, field, before, after in moment.outcome.changes:
+    for entity, field, before, after in taken.outcome.changes:
         ends[entity, field] = (ends.get((entity, field), (before,))[0], after)
     return [(*place, before, after) for place, (before, after) in ends.items() if before != after]
 

@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from gate.running import HEALTHY, SAMPLES, WEDGE, conform, folder_of, run
+from api.running import HEALTHY, SAMPLES, WEDGE, conform, folder_of, run
 from support import quiesce as process
 
 import quiesce
-from quiesce import workers
+from quiesce.api import workers
 
 UNFINISHED = '{"t":1,"ms":1,"m":"POST","p":"/internal/runtime-broker/v1/tool-sessions:acquire","s":200}\n'
 WARM = UNFINISHED.replace("tool-sessions:acquire", "runtimes:warm").replace('"t":1', '"t":-9')

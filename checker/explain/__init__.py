@@ -1,0 +1,1 @@
+"""Puts counterexamples into words."""
