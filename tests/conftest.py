@@ -2,16 +2,13 @@
 
 import pytest
 from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 from support import FULL, RIG, absent
 
+# The seed alone does not fix the examples: see strategies.py.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-# Hypothesis also draws from the literals of whichever modules are imported so far, and has no setting against it.
-# A seeded test would then change with the order in which tests run.
-providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_collection_modifyitems(config, items):

@@ -16,12 +16,12 @@ from api.round_trip import (
 from api.running import SAMPLES, WEDGE, conform
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
+from strategies import RANDOMS
 from traces.test_saved_files import SAVED
 
 from api import samples
 from quiesce.traces.events import Format
 
-RANDOM = st.randoms(use_true_random=True)
 """Hypothesis picks the seed. Its own choices favour zeros, which would make every walk short. Seeds do not shrink."""
 
 
@@ -39,7 +39,7 @@ def test_every_format_has_a_writer():
 
 @pytest.mark.parametrize("format", ["rig-result", "paired-tap", "harness-log", "lease-timed"])
 @settings(phases=[Phase.generate], max_examples=2)
-@given(random=RANDOM)
+@given(random=RANDOMS)
 def test_a_few_walks_are_no_deviation(format, random):
     holds_its_own_walk(format, random)
 
@@ -47,7 +47,7 @@ def test_a_few_walks_are_no_deviation(format, random):
 @pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 @settings(phases=[Phase.generate], max_examples=15)
-@given(random=RANDOM)
+@given(random=RANDOMS)
 def test_no_walk_is_a_deviation_in_any_format(format, random):
     holds_its_own_walk(format, random)
 
@@ -57,7 +57,7 @@ def test_with_one_fact_falsified_the_checker_agrees_with_brute_force():
     caught = []
 
     @settings(phases=[Phase.generate], max_examples=25)
-    @given(random=RANDOM, contract=st.sampled_from(TAKEOVER_CONTRACTS))
+    @given(random=RANDOMS, contract=st.sampled_from(TAKEOVER_CONTRACTS))
     def agree(random, contract):
         true = broker_records(random, contract)
         assume(false := falsified(random, true))

@@ -1,6 +1,6 @@
 """Small random models, written as source so that the lifter and the plain functions take part."""
 
-from hypothesis import strategies as st
+from strategies import RANDOMS
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.problem import Budget, Contract, Problem, Scope
@@ -199,4 +199,4 @@ def graph_problem(classes, goal, folder, tokens=1):
     return Problem(load(source, folder), Contract("graph", {}), Scope("graph", {"Token": tokens}))
 
 
-randoms = st.randoms(use_true_random=True)
+randoms = RANDOMS

@@ -7,6 +7,7 @@ import pytest
 from conform.runs import judged, recorded
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import RANDOMS
 
 from quiesce.checker.conform import contracts
 from quiesce.checker.results.conform import Verdict
@@ -35,7 +36,7 @@ def disordered(events, random):
 
 @pytest.mark.slow
 @settings(max_examples=60)
-@given(st.sampled_from(FILES), st.randoms(use_true_random=False))
+@given(st.sampled_from(FILES), RANDOMS)
 def test_any_events_in_any_order_get_a_verdict(rig, file, random):
     run = recorded(rig, file)
     with patch.multiple(contracts, EFFORT=1500, GLANCE=100):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
+from strategies import RANDOMS
 from support import FULL
 
 from quiesce.checker import plain
@@ -46,7 +46,7 @@ def any_problem(catalog, random):
 
 @pytest.mark.parametrize("catalog", [PROTOCOL, TOY], ids=["protocol", "toy"])
 @settings(max_examples=20 if FULL else 4)
-@given(random=st.randoms(use_true_random=True))
+@given(random=RANDOMS)
 def test_a_random_walk_is_the_same_on_both(catalog, random):
     problem = any_problem(catalog, random)
     stepper, state = Stepper(problem, emissions=True), problem.layout.initial

@@ -1,12 +1,12 @@
 """z3's transition relation against the model's plain functions, with sizes and without."""
 
-import random
 from functools import cache
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from prove.naming import Names
+from strategies import RANDOMS
 
 from quiesce.checker import ir, plain
 from quiesce.checker.catalog import Catalog
@@ -122,9 +122,9 @@ def some_actions(problem, state, rng, budgeted):
 
 @pytest.mark.parametrize(("package", "contract", "scope"), SUBJECTS)
 @settings(max_examples=12)
-@given(seed=st.integers(0, 1 << 32), share=st.sampled_from([0.1, 0.5, 1.0]))
-def test_random_states_have_the_same_successors(package, contract, scope, seed, share):
-    found, rng = subject(package, contract, scope), random.Random(seed)
+@given(rng=RANDOMS, share=st.sampled_from([0.1, 0.5, 1.0]))
+def test_random_states_have_the_same_successors(package, contract, scope, rng, share):
+    found = subject(package, contract, scope)
     for induction in (found.scoped, found.sized):
         problem = induction.encoding.problem
         state = scrambled(problem, rng.choice(reachable(induction)), rng, share)

@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from strategies import text
 
 from quiesce.checker.results.check import PropertyResult
 from quiesce.checker.results.conform import Breach, Entry, Line, RunResult, Timeline, Verdict
@@ -85,12 +86,12 @@ def test_short_of_room_only_good_runs_lose_their_timelines():
     assert [diagram and len(diagram.rows) for _, [(_, diagram)] in drawn] == [runs.TIMELINE_STEPS // 2] * 3 + [None]
 
 
-@given(st.text("abc", max_size=40))
+@given(text(40, "abc"))
 def test_folding_loses_no_step(steps):
     assert sorted("".join(row.entry.text * row.entry.repeats for row in timeline_of(steps))) == sorted(steps)
 
 
-@given(st.sets(st.tuples(st.integers(0, 3), st.integers(0, 6))), st.text("ab ", max_size=30))
+@given(st.sets(st.tuples(st.integers(0, 3), st.integers(0, 6))), text(30, "ab "))
 def test_no_boxes_or_labels_of_a_graph_overlap(pairs, label):
     nodes = tuple(GraphNode(n, label, "loop" if n < 4 else "stuck") for n in range(7))
     drawn = drawings.graph(Graph(nodes, tuple(GraphEdge(*pair, label) for pair in sorted(pairs))))

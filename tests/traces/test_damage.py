@@ -4,13 +4,16 @@ import contextlib
 import gzip
 import io
 import json
+import math
 import os
 import subprocess
 import sys
 
 import pytest
+import strategies
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import RANDOMS
 
 from quiesce.traces import limits
 from quiesce.traces.errors import TraceError
@@ -23,9 +26,12 @@ EXAMPLES = 1500 if os.environ.get("FULL") == "1" else 60
 SPLINTERS = st.sampled_from(
     [*'{}[]",:\\\t\n\0 -#|9٣²', "9" * 5000, "null", "1e999", "NaN", "\\ud83d", "[" * 99, "\x1b["]
 )
+NUMBERS = st.sampled_from([0, -1, 2**53, 10**400, -0.0, 5e-324, 1e308, math.inf, -math.inf, math.nan]) | RANDOMS.map(
+    lambda random: random.choice([1, -1, 0.37]) * random.getrandbits(random.randrange(1, 70))
+)
 JSON_VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8) | st.just(10**400),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=2),
+    st.none() | st.booleans() | NUMBERS | strategies.text(8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(strategies.text(4), inner, max_size=2),
     max_leaves=4,
 )
 OTHERS = [read_text(logs.BY_FORMAT[name], name) for name in ("rig-result", "harness-log", "lease-timed")]
@@ -47,9 +53,9 @@ def survive(text):
 def test_damaged_text(name, data):
     text = logs.BY_FORMAT[name]
     for _ in range(data.draw(st.integers(1, 3))):
-        start = data.draw(st.sampled_from(range(len(text) + 1)))
+        start = data.draw(RANDOMS).randint(0, len(text))
         removed = data.draw(st.sampled_from([0, 1, 2, 9, 60, 5000]))
-        text = text[:start] + data.draw(SPLINTERS | st.text(max_size=5)) + text[start + removed :]
+        text = text[:start] + data.draw(SPLINTERS | strategies.text(5)) + text[start + removed :]
     survive(text)
 
 
@@ -66,7 +72,7 @@ def places(value):
 def test_json_values_of_the_wrong_type(name, data):
     text = logs.BY_FORMAT[name]
     records = [json.loads(text)] if name == "rig-result" else [json.loads(line) for line in text.splitlines()]
-    holder, key = data.draw(st.sampled_from([place for record in records for place in places(record)]))
+    holder, key = data.draw(RANDOMS).choice([place for record in records for place in places(record)])
     holder[key] = data.draw(JSON_VALUES)
     survive(logs.lines(*records))
 

@@ -5,6 +5,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import text
 
 from quiesce.model.logs.lines import IGNORED, route_of
 from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS
@@ -57,7 +58,7 @@ def test_odd_things_in_an_ids_place_are_hidden_but_stay_apart():
 
 
 PIECES = st.sampled_from(["", "/", ":", "*", "%2F", "%3A", "%73", "s1", UUID, "health", ":release", "/load", "X.y"])
-NOISE = st.lists(PIECES | st.text(max_size=3), max_size=3).map("".join)
+NOISE = st.lists(PIECES | text(3), max_size=3).map("".join)
 
 
 @settings(max_examples=400)
