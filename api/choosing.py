@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.errors import QuiesceError, unknown
@@ -14,6 +15,34 @@ ANY = "any"
 """In place of a contract for logs: whichever fits."""
 
 _catalog = lru_cache(maxsize=4)(Catalog)
+
+
+class Chosen(NamedTuple):
+    catalog: Catalog
+    contract: Contract
+    scopes: list[Scope]
+    properties: list[str]
+    """Those that were asked for by name."""
+
+
+def choose(
+    model: Path | None,
+    contract: str | None,
+    assignments: Sequence[str] | None = None,
+    scopes: Sequence[str] | None = None,
+    faults: Sequence[str] | None = None,
+    properties: Sequence[str] | None = None,
+    *,
+    default_scopes: bool = True,
+) -> Chosen:
+    """With no scope named, `default_scopes` gives every shipped one. Work that needs none turns it off."""
+    catalog = catalog_of(model)
+    return Chosen(
+        catalog,
+        chosen_contract(catalog, contract, assignments),
+        chosen_scopes(catalog, scopes, faults) if scopes or default_scopes else [],
+        chosen_properties(catalog, properties),
+    )
 
 
 def catalog_of(model: Path | None) -> Catalog:

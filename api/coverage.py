@@ -1,8 +1,11 @@
 """Holds the scenarios that recorded runs went through against all those of the model's grid."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
+from quiesce.api.choosing import ANY, Chosen
+from quiesce.api.conforming import Conformance
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.explain.narrator import Narrator, narration_of
 from quiesce.checker.explore.examining import Options, examine
@@ -10,7 +13,17 @@ from quiesce.checker.explore.outcomes import outcomes
 from quiesce.checker.problem import Contract, Problem
 from quiesce.checker.results.conform import RunResult, Verdict
 from quiesce.checker.results.gaps import Cell, GapsResult
+from quiesce.checker.results.gate import GateResult
 from quiesce.checker.results.story import Scenario
+
+
+def gaps(
+    paths: Sequence[str], chosen: Chosen, model: Path | None, options: Options, jobs: int | None
+) -> tuple[GapsResult | None, GateResult]:
+    """The gaps, unless no run could be read; and the runs, each under whichever contract fits."""
+    checked = Conformance(ANY, model=model).check(paths, jobs, options.progress)
+    runs = [run.result for run in checked.runs]
+    return find_gaps(chosen.catalog, chosen.contract, runs, options) if runs else None, checked
 
 
 def find_gaps(

@@ -1,4 +1,4 @@
-"""The process pool that judging and reporting share."""
+"""The process pool that `conform` and `report` share."""
 
 import multiprocessing
 import os

@@ -1,4 +1,4 @@
-"""Judges many runs, on several cores."""
+"""Checks many runs, on several cores."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import as_completed
@@ -29,7 +29,7 @@ class Task:
     expected: Expectation | None = None
 
 
-class Judge:
+class RunChecker:
     """Made from plain names, so that another process can make its own."""
 
     def __init__(self, model: Path | None, assignments: Sequence[str], whole_lines: bool) -> None:
@@ -37,8 +37,8 @@ class Judge:
         self.catalog = catalog_of(model)
         self._contract = cache(self.catalog.contract)
 
-    def __reduce__(self) -> tuple[type["Judge"], tuple[Path | None, tuple[str, ...], bool]]:
-        return Judge, (self.model, self.assignments, self.whole_lines)
+    def __reduce__(self) -> tuple[type["RunChecker"], tuple[Path | None, tuple[str, ...], bool]]:
+        return RunChecker, (self.model, self.assignments, self.whole_lines)
 
     def pinned(self, name: str | None) -> Contract | None:
         return None if name in (None, ANY) else self._contract(name)
@@ -48,10 +48,10 @@ class Judge:
         return result if self.whole_lines else with_fields_only(result, task.run)
 
 
-def judge_all(
-    one: Judge, tasks: Sequence[Task], jobs: int | None, progress: Callable[[str], None]
+def check_all(
+    checker: RunChecker, tasks: Sequence[Task], jobs: int | None, progress: Callable[[str], None]
 ) -> list[RunResult | FileNote]:
-    """In the order of the tasks. A run that cannot be judged does not take the others' results with it."""
+    """In the order of the tasks. A run that cannot be checked does not take the others' results with it."""
     jobs = min(jobs or min(cores(), MAX_DEFAULT_JOBS, len(tasks) // RUNS_PER_WORKER), len(tasks))
     done: dict[int, RunResult | FileNote] = {}
 
@@ -64,17 +64,17 @@ def judge_all(
             raise
         except Exception as error:  # A traceback would exit 1, which means a violation.
             reason = f"not judged, because of a defect in the checker or the model: {type(error).__name__}"
-            reason += f": {error}" * one.whole_lines  # Its message may quote the log.
+            reason += f": {error}" * checker.whole_lines  # Its message may quote the log.
             done[number] = FileNote(tasks[number].run.files[0], reason)
-        progress(f"judged {len(done)} of {len(tasks)} runs")
+        progress(f"checked {len(done)} of {len(tasks)} runs")
 
     # Runs under one contract share caches, so they go together.
     order = sorted(range(len(tasks)), key=lambda number: tasks[number].contract or "")
     if jobs < 2:
         for number in order:
-            collect(number, partial(one, tasks[number]))
+            collect(number, partial(checker, tasks[number]))
     else:
-        pool = process_pool(jobs, _start, one, tasks)
+        pool = process_pool(jobs, _start, checker, tasks)
         try:
             futures = {pool.submit(_work, number): number for number in order}
             for future in as_completed(futures):
@@ -84,14 +84,14 @@ def judge_all(
     return [done[number] for number in range(len(tasks))]
 
 
-_assigned: tuple[Judge, Sequence[Task]]
+_assigned: tuple[RunChecker, Sequence[Task]]
 
 
-def _start(one: Judge, tasks: Sequence[Task]) -> None:
+def _start(checker: RunChecker, tasks: Sequence[Task]) -> None:
     global _assigned
-    _assigned = one, tasks
+    _assigned = checker, tasks
 
 
 def _work(number: int) -> RunResult:
-    one, tasks = _assigned
-    return one(tasks[number])
+    checker, tasks = _assigned
+    return checker(tasks[number])

@@ -1,1 +1,1 @@
-"""Thin commands that wire the model, the checker, the readers and the reports together."""
+"""Arguments and printing. The work is in `quiesce.api`."""

@@ -1,13 +1,12 @@
 """`quiesce check`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from quiesce.cli import options as shared
-from quiesce.cli.outputs import check_outputs, save_baseline, write_report
-from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, search_options
+from quiesce.cli.outputs import save_baseline, write_report
+from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, NoReduceOption, in_bytes
 
 ShowOption = Annotated[
     list[str] | None,
@@ -29,6 +28,7 @@ def check(
     ] = False,
     engine: EngineOption = "auto",
     no_symmetry: Annotated[bool, typer.Option("--no-symmetry", help="Keep states that differ only in names.")] = False,
+    no_reduce: NoReduceOption = False,
     max_states: MaxStatesOption = None,
     max_memory: MaxMemoryOption = None,
     model: shared.ModelOption = None,
@@ -36,32 +36,27 @@ def check(
     html: shared.HtmlOption = None,
 ) -> None:
     """Does a contract hold in every scope? If not, the shortest story of how it fails."""
-    from quiesce.api import choosing
-    from quiesce.checker.baseline import Baseline
-    from quiesce.checker.errors import unknown
-    from quiesce.checker.explore import checking
+    from quiesce.api import searching
+    from quiesce.api.choosing import choose
     from quiesce.cli.progress import progress
     from quiesce.reports import check_json, check_text, text
 
-    catalog = choosing.catalog_of(model)
-    chosen = choosing.chosen_contract(catalog, contract, assignments)
-    scopes = choosing.chosen_scopes(catalog, names, faults)
-    asked = choosing.chosen_properties(catalog, properties)
-    for name in (wanted.partition("/")[0] for wanted in show or ()):
-        if name != "all" and name not in catalog.model.properties:
-            raise unknown("property", name, catalog.model.properties, "--show")
-    known = Baseline.read(baseline, catalog.model.properties) if baseline else None
-    check_outputs([html, write_baseline], [catalog], [baseline])
+    chosen = choose(model, contract, assignments, names, faults, properties)
     with progress() as report:
-        options = search_options(engine, max_states, max_memory, model, report)
-        options = replace(options, symmetry=not no_symmetry, pictures=html is not None)
-        result = checking.check(
-            catalog, chosen, scopes, asked, options, known, every_failure=bool(show or write_baseline)
+        options = searching.search_options(
+            model,
+            report,
+            engine,
+            max_states,
+            in_bytes(max_memory),
+            reduce=not no_reduce,
+            symmetry=not no_symmetry,
+            pictures=html is not None,
         )
+        result = searching.check(chosen, options, baseline, show or (), bool(write_baseline), [html, write_baseline])
     if write_baseline:
-        save_baseline(
-            write_baseline, checking.failures_of(result), "" if result.complete else "the search is incomplete"
-        )
+        shortfall = "" if result.complete else "the search is incomplete"
+        save_baseline(write_baseline, *searching.baseline_of(result), shortfall)
     if as_json:
         print(check_json.check_json(result))
     else:

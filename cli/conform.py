@@ -11,7 +11,7 @@ import typer
 
 from quiesce.cli import options as shared
 from quiesce.cli.options import Exit
-from quiesce.cli.outputs import check_outputs, save_baseline, write_report
+from quiesce.cli.outputs import save_baseline, write_report
 from quiesce.cli.streams import complain
 
 if TYPE_CHECKING:
@@ -56,55 +56,55 @@ def conform(
     html: shared.HtmlOption = None,
 ) -> None:
     """Did these runs follow the contract, and did they end well?"""
-    from quiesce.api.gate import Gate, failures_of
+    from quiesce.api.conforming import Conformance, baseline_of
     from quiesce.cli.progress import progress
     from quiesce.reports import conform_json, conform_text, text
 
-    judging = Gate(contract, assignments or (), expect, model, whole_lines, baseline)
+    conformance = Conformance(contract, assignments or (), expect, model, whole_lines, baseline)
     outputs = [path for path in (junit, markdown, html, write_baseline) if path]
-    check_outputs(outputs, [judging.catalog], [*paths, expect, baseline])
     with progress() as report:
-        gate = judging.judge(paths, jobs, report, outputs)
-    _write_reports(gate, junit, markdown)
+        checked = conformance.check(paths, jobs, report, outputs)
+    _write_reports(checked, junit, markdown)
     if html:
         from quiesce.reports.html import conform_page
 
-        write_report(html, conform_page(gate, contract or "", assignments or (), str(model or "")))
+        write_report(html, conform_page(checked, contract or "", assignments or (), str(model or "")))
     if write_baseline:
-        save_baseline(write_baseline, failures_of(gate), "some input could not be judged" * (gate.status == "error"))
+        shortfall = "some input could not be judged" if checked.status == "error" else ""
+        save_baseline(write_baseline, *baseline_of(checked), shortfall)
     if as_json:
-        print(conform_json.conform_json(gate))
+        print(conform_json.conform_json(checked))
     else:
-        text.show(conform_text.conform_lines(gate, verbose))
-    complain_of(gate)
-    _annotate(gate, as_json)
-    raise typer.Exit(EXITS[gate.status])
+        text.show(conform_text.conform_lines(checked, verbose))
+    complain_of(checked)
+    _annotate(checked, as_json)
+    raise typer.Exit(EXITS[checked.status])
 
 
-def complain_of(gate: GateResult) -> None:
+def complain_of(checked: GateResult) -> None:
     """A line on standard error for each input that could not be judged."""
     from quiesce.reports.conform_text import error_lines
 
     sys.stdout.flush()
-    for line in error_lines(gate):
+    for line in error_lines(checked):
         complain(line.text)
 
 
-def _annotate(gate: GateResult, as_json: bool) -> None:
+def _annotate(checked: GateResult, as_json: bool) -> None:
     """The runner reads both streams, and with --json standard output is taken."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from quiesce.reports.annotations import annotations
 
-        for line in annotations(gate, os.environ.get("GITHUB_WORKSPACE", "")):
+        for line in annotations(checked, os.environ.get("GITHUB_WORKSPACE", "")):
             print(line, file=sys.stderr if as_json else sys.stdout)
 
 
-def _write_reports(gate: GateResult, junit: Path | None, markdown: Path | None) -> None:
+def _write_reports(checked: GateResult, junit: Path | None, markdown: Path | None) -> None:
     if junit:
         from quiesce.reports.conform_junit import conform_junit
 
-        write_report(junit, conform_junit(gate))
+        write_report(junit, conform_junit(checked))
     if markdown:
         from quiesce.reports.conform_markdown import conform_markdown
 
-        write_report(markdown, conform_markdown(gate))
+        write_report(markdown, conform_markdown(checked))

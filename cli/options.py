@@ -1,6 +1,5 @@
 """What the commands share: their common options and exit statuses."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,11 +13,6 @@ class Exit(IntEnum):
     USAGE = 2
     INCONCLUSIVE = 3
     INTERRUPTED = 130
-
-
-def worst(statuses: Iterable[Exit]) -> Exit:
-    order = (Exit.GOOD, Exit.INCONCLUSIVE, Exit.VIOLATION, Exit.USAGE)
-    return max(statuses, key=order.index, default=Exit.GOOD)
 
 
 ContractArgument = Annotated[

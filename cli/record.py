@@ -1,15 +1,12 @@
-"""`quiesce record`: a loopback proxy that writes the calls that pass through it as a native trace."""
+"""`quiesce record`."""
 
-import signal
 import sys
-from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from quiesce.checker.errors import QuiesceError
 from quiesce.cli.streams import complain
 
 
@@ -60,32 +57,11 @@ def record(
     Prints the proxy's URL; point the caller at it. Stop with Ctrl-C or SIGTERM.
     Tokens, prompts and tool payloads are never written.
     """
-    import asyncio
+    from quiesce.api import recording
 
-    from quiesce.traces.errors import TraceError
-    from quiesce.traces.events import Channel
-    from quiesce.traces.proxy import Proxy
-    from quiesce.traces.recorder import Recorder
+    def ready(proxy_url: str, appending: bool) -> None:
+        print(proxy_url, flush=True)
+        complain(f"{'appending' if appending else 'recording'} calls to {url} in {output}")
 
-    try:
-        proxy = Proxy(listen, url)
-    except ValueError as error:
-        raise QuiesceError(str(error)) from None
-    except OSError as error:
-        raise QuiesceError(f"cannot listen on {listen}: {error.strerror}") from None
-
-    async def serve(recorder: Recorder) -> None:
-        stop = asyncio.Event()
-        loop = asyncio.get_running_loop()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-        print(proxy.url, flush=True)
-        complain(f"{'appending' if recorder.appending else 'recording'} calls to {url} in {output}")
-        await proxy.serve(recorder, stop)
-
-    try:
-        with closing(proxy), closing(Recorder(output, Channel(server.value), owner, run, mid_history)) as recorder:
-            asyncio.run(serve(recorder))
-    except TraceError as error:
-        raise QuiesceError(str(error)) from None
-    complain(f"recorded {recorder.calls} call{'' if recorder.calls == 1 else 's'} in {output}")
+    calls = recording.record(server.value, url, output, listen, owner, run, mid_history, ready)
+    complain(f"recorded {calls} call{'' if calls == 1 else 's'} in {output}")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from quiesce.cli import options as shared
-from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, search_options
+from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxStatesOption, NoReduceOption, in_bytes
 
 
 def repair(
@@ -21,24 +21,23 @@ def repair(
         int, typer.Option("--max-changes", metavar="N", min=1, max=6, help="The most rules that a repair may change.")
     ] = 3,
     engine: EngineOption = "auto",
+    no_reduce: NoReduceOption = False,
     max_states: MaxStatesOption = None,
     max_memory: MaxMemoryOption = None,
     model: shared.ModelOption = None,
     as_json: shared.JsonOption = False,
 ) -> None:
     """Which sets of rule changes make it hold, with no change to spare? Exits 1 if there is none."""
-    from quiesce.api import choosing
-    from quiesce.checker.design import repairing
+    from quiesce.api import designing
+    from quiesce.api.choosing import choose
+    from quiesce.api.searching import search_options
     from quiesce.cli.progress import progress
     from quiesce.reports import design_json, repair_text, text
 
-    catalog = choosing.catalog_of(model)
-    chosen = choosing.chosen_contract(catalog, contract, assignments)
-    scopes = choosing.chosen_scopes(catalog, names, faults)
-    asked = choosing.chosen_properties(catalog, properties)
+    chosen = choose(model, contract, assignments, names, faults, properties)
     with progress() as report:
-        options = search_options(engine, max_states, max_memory, model, report)
-        result = repairing.repair(catalog, chosen, scopes, asked, options, max_changes)
+        options = search_options(model, report, engine, max_states, in_bytes(max_memory), reduce=not no_reduce)
+        result = designing.repair(chosen, options, max_changes)
     if as_json:
         print(design_json.repair_json(result))
     else:

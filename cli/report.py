@@ -1,7 +1,5 @@
 """`quiesce report`."""
 
-import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +8,7 @@ import typer
 from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
 from quiesce.cli.conform import ContractOption, complain_of
-from quiesce.cli.outputs import write_file
-from quiesce.cli.searching import MaxMemoryOption, MaxStatesOption, search_options
+from quiesce.cli.searching import MaxMemoryOption, MaxStatesOption, NoReduceOption, in_bytes
 
 
 def report(
@@ -34,14 +31,17 @@ def report(
     jobs: Annotated[
         int | None, typer.Option("--jobs", metavar="N", min=1, help="Searches at once. Default: one a core, up to 4.")
     ] = None,
+    no_reduce: NoReduceOption = False,
     max_states: MaxStatesOption = None,
     max_memory: MaxMemoryOption = None,
     model: shared.ModelOption = None,
     whole_lines: shared.WholeLinesOption = False,
     as_json: shared.JsonOption = False,
 ) -> None:
-    """All of it, as one HTML file. It is no gate: it exits 0, and its last line says what fails."""
-    from quiesce.cli.gathering import Order, gather
+    """All of it, as one HTML file. It exits 0 whatever it finds, and its last line says what fails."""
+    from quiesce.api.outputs import write_file
+    from quiesce.api.reporting import Order, gather
+    from quiesce.api.searching import search_options
     from quiesce.cli.progress import progress
     from quiesce.reports import report_json, report_text, text
     from quiesce.reports.html import report_page
@@ -61,14 +61,14 @@ def report(
         whole_lines=whole_lines,
     )
     with progress() as show:
-        result = gather(order, search_options("auto", max_states, max_memory, model, show), jobs, output)
-    gate = result.runs.gate if result.runs else None
-    result = replace(result, command=shlex.join(["quiesce", "report", *order.words(), "-o", str(output)]))
+        options = search_options(model, show, "auto", max_states, in_bytes(max_memory), reduce=not no_reduce)
+        result = gather(order, options, jobs, output)
+    checked = result.runs.checked if result.runs else None
     write_file(output, report_page(result))
     if as_json:
         print(report_json.report_json(result, str(output)))
     else:
         text.show([text.Line(f"Wrote {output.resolve()}"), report_text.conclusion(result)])
-    if gate:
-        complain_of(gate)
-    raise typer.Exit(shared.Exit.USAGE if gate and gate.status == "error" else shared.Exit.GOOD)
+    if checked:
+        complain_of(checked)
+    raise typer.Exit(shared.Exit.USAGE if checked and checked.status == "error" else shared.Exit.GOOD)

@@ -15,11 +15,10 @@ def rules(
     as_json: shared.JsonOption = False,
 ) -> None:
     """List the rules and their values in each contract, then the contracts, scopes, properties and faults."""
-    from quiesce.api import choosing
-    from quiesce.checker.design.listing import listing
+    from quiesce.api import designing
     from quiesce.reports import design_json, rules_text, text
 
-    result = listing(choosing.catalog_of(model), names or ())
+    result = designing.rules(model, names or ())
     if as_json:
         print(design_json.listing_json(result))
     else:

@@ -29,14 +29,14 @@ def conform(
     whole_lines: bool = False,
     jobs: int | None = 1,
 ) -> GateResult:
-    """Judge logs and folders of them, as `quiesce conform` does. `jobs=None` uses every core."""
-    from quiesce.api.gate import Gate
+    """Check logs and folders of them, as `quiesce conform` does. `jobs=None` uses every core."""
+    from quiesce.api.conforming import Conformance
 
     if not paths:
         raise QuiesceError("name at least one log or folder")
     name = None if contract is None else fspath(contract)
-    gate = Gate(name, _assignments(rules), _path(expect), _path(model), whole_lines, _path(baseline))
-    return gate.judge([fspath(path) for path in paths], jobs)
+    conformance = Conformance(name, _assignments(rules), _path(expect), _path(model), whole_lines, _path(baseline))
+    return conformance.check([fspath(path) for path in paths], jobs)
 
 
 def assert_conforms(
@@ -53,12 +53,12 @@ def assert_conforms(
     from quiesce.reports.conform_text import conform_lines, error_lines
     from quiesce.reports.text import render
 
-    gate = conform(
+    checked = conform(
         *paths, contract=contract, rules=rules, expect=expect, model=model, baseline=baseline, whole_lines=whole_lines
     )
-    if gate.status != "passed":
-        raise AssertionError("\n".join(render([*error_lines(gate), *conform_lines(gate)])))
-    return gate
+    if checked.status != "passed":
+        raise AssertionError("\n".join(render([*error_lines(checked), *conform_lines(checked)])))
+    return checked
 
 
 def check(
@@ -70,22 +70,16 @@ def check(
     properties: Sequence[str] = (),
     model: _Path | None = None,
     baseline: _Path | None = None,
+    reduce: bool = True,
 ) -> CheckResult:
     """Explore a contract, as `quiesce check` does."""
-    from quiesce.api import choosing
-    from quiesce.checker.baseline import Baseline
-    from quiesce.checker.explore import checking
+    from quiesce.api import searching
+    from quiesce.api.choosing import choose
 
-    catalog, known = choosing.catalog_of(_path(model)), _path(baseline)
+    name, folder = None if contract is None else fspath(contract), _path(model)
     scopes = [scope] if isinstance(scope, str | PathLike) else scope or ()
-    return checking.check(
-        catalog,
-        choosing.chosen_contract(catalog, None if contract is None else fspath(contract), _assignments(rules)),
-        choosing.chosen_scopes(catalog, [fspath(each) for each in scopes], faults),
-        choosing.chosen_properties(catalog, properties),
-        checking.Options(model="" if model is None else fspath(model)),
-        Baseline.read(known, catalog.model.properties) if known else None,
-    )
+    chosen = choose(folder, name, _assignments(rules), [fspath(each) for each in scopes], faults, properties)
+    return searching.check(chosen, searching.search_options(folder, reduce=reduce), _path(baseline))
 
 
 def _assignments(rules: _Rules | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from quiesce.checker.results.gate import GatedRun, GateResult
+from quiesce.checker.results.gate import CheckedRun, GateResult
 from quiesce.reports.conform_text import deviation_lines, inert, notices, outcome
 from quiesce.reports.masking import mask
 from quiesce.reports.story_text import brief_lines
@@ -12,7 +12,7 @@ _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def annotations(gate: GateResult, root: str = "") -> Iterator[str]:
+def annotations(checked: GateResult, root: str = "") -> Iterator[str]:
     """One for each run that does not pass, since GitHub shows only a few. Paths are given from `root`."""
 
     def command(level: str, title: str, lines: Iterable[Line], file: str = "", line: int | None = None) -> str:
@@ -22,24 +22,24 @@ def annotations(gate: GateResult, root: str = "") -> Iterator[str]:
         message = "\n".join(render(inert(Line(mask(each.text.strip())) for each in lines)))
         return f"::{level} {properties}::{message.translate(_MESSAGE_ESCAPES)}"
 
-    for note in gate.errors:
+    for note in checked.errors:
         yield command("error", "Quiesce could not judge this", [Line(note.reason)], note.file, note.line)
-    for run in gate.runs:
+    for run in checked.runs:
         if run.status != "passed":
             level = "error" if run.status == "failed" else "warning"
             yield command(level, f"Quiesce: {outcome(run)}", _message(run), *_place(run))
-    for notice in notices(gate):
+    for notice in notices(checked):
         yield command("notice", "Quiesce", [Line(notice)])
 
 
-def _place(run: GatedRun) -> tuple[str, int | None]:
+def _place(run: CheckedRun) -> tuple[str, int | None]:
     result = run.result
     lines = [deviation.line for deviation in result.deviations] + [breach.line for breach in result.breaches]
     lines += [line for doubt in result.doubts for line in doubt.lines]
     return next(((line.file, line.line) for line in lines if line and line.line), (result.files[0], None))
 
 
-def _message(run: GatedRun) -> Iterator[Line]:
+def _message(run: CheckedRun) -> Iterator[Line]:
     result = run.result
     yield Line(result.summary)
     if result.deviations:

@@ -4,23 +4,23 @@ import json
 from dataclasses import asdict, replace
 from typing import Any
 
-from quiesce.checker.results.gate import GatedRun, GateResult
+from quiesce.checker.results.gate import CheckedRun, GateResult
 from quiesce.reports.masking import mask
 
 PATH_KEYS = {"file", "files", "table", "contract", "contracts"}
 """A program must be able to open these, so they are not masked."""
 
 
-def conform_json(gate: GateResult) -> str:
+def conform_json(checked: GateResult) -> str:
     whole = {
         "format": 1,
-        "status": gate.status,
-        "runs": [_run(run) for run in gate.runs],
-        "errors": [asdict(note) for note in gate.errors],
-        "skipped": [asdict(note) for note in gate.skipped],
-        "unneeded": [{"contract": contract, "entry": entry} for contract, entry in gate.unneeded],
-        "unselected": gate.unselected,
-        "baseline": gate.baseline and asdict(gate.baseline),
+        "status": checked.status,
+        "runs": [_run(run) for run in checked.runs],
+        "errors": [asdict(note) for note in checked.errors],
+        "skipped": [asdict(note) for note in checked.skipped],
+        "unneeded": [{"contract": contract, "entry": entry} for contract, entry in checked.unneeded],
+        "unselected": checked.unselected,
+        "baseline": checked.baseline and asdict(checked.baseline),
     }
     return inert_json(_masked(whole))
 
@@ -30,7 +30,7 @@ def inert_json(value: object) -> str:
     return json.dumps(value).replace("##", "#\\u0023")
 
 
-def _run(run: GatedRun) -> dict[str, Any]:
+def _run(run: CheckedRun) -> dict[str, Any]:
     whole = asdict(replace(run.result, timelines=()))
     del whole["timelines"]
     workspaces = [

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from quiesce.checker.results.gate import GatedRun, GateResult
+from quiesce.checker.results.gate import CheckedRun, GateResult
 from quiesce.reports.conform_text import outcome, run_lines, title
 from quiesce.reports.masking import mask
 from quiesce.reports.text import printable, render
@@ -10,14 +10,14 @@ from quiesce.reports.text import printable, render
 SUITE = "quiesce conform"
 
 
-def conform_junit(gate: GateResult) -> str:
+def conform_junit(checked: GateResult) -> str:
     suite = Element("testsuite", name=SUITE)
-    for run in gate.runs:
+    for run in checked.runs:
         _case(suite, run)
-    for note in gate.errors:
+    for note in checked.errors:
         case = SubElement(suite, "testcase", classname="quiesce.input", name=_safe(note.file))
         SubElement(case, "error", type="unreadable", message=_safe(str(note)))
-    for note in gate.skipped:
+    for note in checked.skipped:
         case = SubElement(suite, "testcase", classname="quiesce.input", name=_safe(note.file))
         SubElement(case, "skipped", message=_safe(note.reason))
     counts = {
@@ -25,14 +25,14 @@ def conform_junit(gate: GateResult) -> str:
         "failures": str(len(suite.findall("*/failure"))),
         "errors": str(len(suite.findall("*/error"))),
     }
-    suite.attrib |= counts | {"skipped": str(len(gate.skipped))}
+    suite.attrib |= counts | {"skipped": str(len(checked.skipped))}
     root = Element("testsuites", counts, name=SUITE)
     root.append(suite)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _case(suite: Element, run: GatedRun) -> None:
+def _case(suite: Element, run: CheckedRun) -> None:
     """An inconclusive run fails the job, so it is an error here: a skipped test would look harmless."""
     result = run.result
     contract = result.contract if result.pinned else "any-contract"

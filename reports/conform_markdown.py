@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from quiesce.checker.results.gate import GatedRun, GateResult
+from quiesce.checker.results.gate import CheckedRun, GateResult
 from quiesce.reports import markdown
 from quiesce.reports.conform_text import conclusion, notices, outcome, run_lines, title
 from quiesce.reports.masking import mask
@@ -15,15 +15,15 @@ MAX_CELL = 200
 MAX_DETAILED = 5
 
 
-def conform_markdown(gate: GateResult) -> str:
-    wanting = sorted((run for run in gate.runs if run.status != "passed"), key=lambda run: run.status != "failed")
-    passed = [run for run in gate.runs if run.status == "passed"]
-    blocks = [["## Quiesce", "", f"**{markdown.escaped(conclusion(gate))}**", ""], _table(wanting)]
-    remarks = [*(f"Could not judge {note}" for note in gate.errors), *notices(gate)]
-    if routes := dict.fromkeys(route for run in gate.runs for route in run.result.unknown_routes):
+def conform_markdown(checked: GateResult) -> str:
+    wanting = sorted((run for run in checked.runs if run.status != "passed"), key=lambda run: run.status != "failed")
+    passed = [run for run in checked.runs if run.status == "passed"]
+    blocks = [["## Quiesce", "", f"**{markdown.escaped(conclusion(checked))}**", ""], _table(wanting)]
+    remarks = [*(f"Could not judge {note}" for note in checked.errors), *notices(checked)]
+    if routes := dict.fromkeys(route for run in checked.runs for route in run.result.unknown_routes):
         remarks.append(f"Unknown routes, which were not judged: {', '.join(routes)}")
-    if gate.skipped:
-        remarks.append(f"Skipped {count(len(gate.skipped), 'file')} that cannot be a run.")
+    if checked.skipped:
+        remarks.append(f"Skipped {count(len(checked.skipped), 'file')} that cannot be a run.")
     blocks.append(
         [*(f"- {markdown.escaped(_cell(remark))}" for remark in remarks[:MAX_ROWS]), *_more(len(remarks)), ""]
     )
@@ -39,7 +39,7 @@ def conform_markdown(gate: GateResult) -> str:
     return text
 
 
-def _table(runs: Sequence[GatedRun]) -> list[str]:
+def _table(runs: Sequence[CheckedRun]) -> list[str]:
     rows = [(_cell(title(run)), _cell(outcome(run)), _cell(run.result.summary)) for run in runs[:MAX_ROWS]]
     return [*markdown.table(("Run", "Verdict", "Why"), rows), *_more(len(runs))]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from quiesce.checker.results import conform
 from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict, tallied
-from quiesce.checker.results.gate import GatedRun, GateResult
+from quiesce.checker.results.gate import CheckedRun, GateResult
 from quiesce.reports.masking import mask
 from quiesce.reports.story_text import arrow_text, cited, story_lines
 from quiesce.reports.text import Line, count, paragraph, some, tally_text
@@ -21,12 +21,12 @@ MAX_QUOTED = 240
 _COMMAND_START = re.compile(r"(?<!\S):(?=:)|#(?=#\w*\[)")
 
 
-def conform_lines(gate: GateResult, verbose: bool = False) -> Iterator[Line]:
-    return inert(_lines(gate, verbose))
+def conform_lines(checked: GateResult, verbose: bool = False) -> Iterator[Line]:
+    return inert(_lines(checked, verbose))
 
 
-def error_lines(gate: GateResult) -> Iterator[Line]:
-    return inert(Line(str(replace(note, reason=mask(note.reason)))) for note in gate.errors)
+def error_lines(checked: GateResult) -> Iterator[Line]:
+    return inert(Line(str(replace(note, reason=mask(note.reason)))) for note in checked.errors)
 
 
 def inert(lines: Iterable[Line]) -> Iterator[Line]:
@@ -34,11 +34,11 @@ def inert(lines: Iterable[Line]) -> Iterator[Line]:
     return (line._replace(text=_COMMAND_START.sub(r"\g<0>\\", line.text)) for line in lines)
 
 
-def title(run: GatedRun) -> str:
+def title(run: CheckedRun) -> str:
     return " + ".join(run.result.files)
 
 
-def outcome(run: GatedRun) -> str:
+def outcome(run: CheckedRun) -> str:
     """Such as `violation of cancel-settles under reported; as expected`."""
     result = run.result
     broken = f" of {', '.join(result.breaks)}" if result.verdict is Verdict.VIOLATION else ""
@@ -51,41 +51,41 @@ def quoted(line: conform.Line) -> str:
     return text if len(text) <= MAX_QUOTED else f"{text[:MAX_QUOTED]}..."
 
 
-def conclusion(gate: GateResult) -> str:
-    verdicts = Counter(run.result.verdict for run in gate.runs)
-    statuses = Counter(run.status for run in gate.runs)
+def conclusion(checked: GateResult) -> str:
+    verdicts = Counter(run.result.verdict for run in checked.runs)
+    statuses = Counter(run.status for run in checked.runs)
     tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
-    parts = [f"{count(len(gate.runs), 'run')}: {tally}." if gate.runs else "No run was judged."]
-    if any(run.expected for run in gate.runs):
-        met = sum(run.expected is not None and run.status == "passed" for run in gate.runs)
-        parts.append(f"{met} of {sum(run.expected is not None for run in gate.runs)} as expected.")
-    if accepted := sum(run.status == "passed" and bool(run.accepted) and not run.expected for run in gate.runs):
+    parts = [f"{count(len(checked.runs), 'run')}: {tally}." if checked.runs else "No run was judged."]
+    if any(run.expected for run in checked.runs):
+        met = sum(run.expected is not None and run.status == "passed" for run in checked.runs)
+        parts.append(f"{met} of {sum(run.expected is not None for run in checked.runs)} as expected.")
+    if accepted := sum(run.status == "passed" and bool(run.accepted) and not run.expected for run in checked.runs):
         parts.append(f"{accepted} accepted.")
-    if gate.baseline:
-        parts.append(tally_text(gate.baseline))
-    if gate.errors:
-        parts.append(f"{count(len(gate.errors), 'input')} could not be judged.")
+    if checked.baseline:
+        parts.append(tally_text(checked.baseline))
+    if checked.errors:
+        parts.append(f"{count(len(checked.errors), 'input')} could not be judged.")
     ending = {"passed": "Passed.", "inconclusive": "Inconclusive.", "failed": "Failed.", "error": "Failed."}
-    return " ".join([*parts, "Failed." if statuses["failed"] else ending[gate.status]])
+    return " ".join([*parts, "Failed." if statuses["failed"] else ending[checked.status]])
 
 
-def runs_not_passing(gate: GateResult) -> list[str]:
+def runs_not_passing(checked: GateResult) -> list[str]:
     """A sentence, if there are any."""
-    verdicts = Counter(run.result.verdict for run in gate.runs if run.status != "passed")
+    verdicts = Counter(run.result.verdict for run in checked.runs if run.status != "passed")
     parts = [f"{verdicts[verdict]} {verdict}" for verdict in reversed(Verdict) if verdicts[verdict]]
-    parts += [f"{len(gate.errors)} not judged"] * bool(gate.errors)
+    parts += [f"{len(checked.errors)} not judged"] * bool(checked.errors)
     return [f"Runs that do not pass: {', '.join(parts)}."] if parts else []
 
 
-def notices(gate: GateResult) -> Iterator[str]:
-    for contract in dict(gate.unneeded):
-        entries = [entry for name, entry in gate.unneeded if name == contract]
+def notices(checked: GateResult) -> Iterator[str]:
+    for contract in dict(checked.unneeded):
+        entries = [entry for name, entry in checked.unneeded if name == contract]
         yield f"{contract} accepts {some(entries, 2)}, which no run here needs. If nothing else does, remove it."
-    if gate.unselected:
-        yield f"Not judged: {count(gate.unselected, 'row')} of the table, with files outside the paths given."
+    if checked.unselected:
+        yield f"Not judged: {count(checked.unselected, 'row')} of the table, with files outside the paths given."
 
 
-def run_lines(run: GatedRun, verbose: bool = False) -> Iterator[Line]:
+def run_lines(run: CheckedRun, verbose: bool = False) -> Iterator[Line]:
     """All that is known of one run, below its title."""
     result, most = run.result, None if verbose else MAX_SHOWN
     if not (result.doubts and result.summary.endswith(result.doubts[0].reason)):
@@ -139,11 +139,11 @@ def deviation_lines(deviation: Deviation, most: int | None = MAX_SHOWN) -> Itera
         yield _field("Assuming", tallied(deviation.assumed))
 
 
-def _lines(gate: GateResult, verbose: bool) -> Iterator[Line]:
-    single = len(gate.runs) == 1
-    wanting = [run for run in gate.runs if run.status != "passed"]
-    told = gate.runs if single or verbose else sorted(wanting, key=lambda run: run.status != "failed")[:DETAILED]
-    for run in () if single else gate.runs:
+def _lines(checked: GateResult, verbose: bool) -> Iterator[Line]:
+    single = len(checked.runs) == 1
+    wanting = [run for run in checked.runs if run.status != "passed"]
+    told = checked.runs if single or verbose else sorted(wanting, key=lambda run: run.status != "failed")[:DETAILED]
+    for run in () if single else checked.runs:
         head = f"{run.result.verdict:<12}  "
         yield Line(f"{head}{title(run)}{_brief(run)}", STYLES[run.status])
         if not any(run is other for other in told):
@@ -154,19 +154,19 @@ def _lines(gate: GateResult, verbose: bool) -> Iterator[Line]:
         yield Line(title(run), "bold")
         yield paragraph(outcome(run), 2, STYLES[run.status])
         yield from run_lines(run, verbose)
-    if gate.runs:
+    if checked.runs:
         yield Line()
     if len(wanting) > len(told):
         yield paragraph(f"{len(wanting) - len(told)} more do not pass. Name one, or add --verbose, to see why.")
-    for note in gate.skipped if verbose else gate.skipped[: MAX_SHOWN * 5]:
+    for note in checked.skipped if verbose else checked.skipped[: MAX_SHOWN * 5]:
         yield Line(f"Skipped {note.file}: {mask(note.reason)}", "dim")
-    if not verbose and (hidden := len(gate.skipped) - MAX_SHOWN * 5) > 0:
+    if not verbose and (hidden := len(checked.skipped) - MAX_SHOWN * 5) > 0:
         yield Line(f"Skipped {count(hidden, 'more file')}; --verbose lists them.", "dim")
-    yield from map(paragraph, notices(gate))
-    yield paragraph(conclusion(gate), style=STYLES[gate.status])
+    yield from map(paragraph, notices(checked))
+    yield paragraph(conclusion(checked), style=STYLES[checked.status])
 
 
-def _brief(run: GatedRun) -> str:
+def _brief(run: CheckedRun) -> str:
     result = run.result
     contract = result.contract if result.pinned or result.contracts else ""
     assumed = f"assuming {tallied(result.assumed)}" if result.assumed else ""

@@ -10,18 +10,18 @@ from quiesce.reports.conform_text import inert, runs_not_passing
 from quiesce.reports.text import Line, count, paragraph, some, table
 
 
-def gaps_lines(result: GapsResult, gate: GateResult, verbose: bool = False) -> Iterator[Line]:
-    return inert((*_lines(result, verbose), _conclusion(result, gate)))
+def gaps_lines(result: GapsResult, checked: GateResult, verbose: bool = False) -> Iterator[Line]:
+    return inert((*_lines(result, verbose), _conclusion(result, checked)))
 
 
-def gaps_json(result: GapsResult, gate: GateResult) -> str:
+def gaps_json(result: GapsResult, checked: GateResult) -> str:
     whole = asdict(result)
     cells = [cell | {"scenario": cell["scenario"]["name"]} for cell in whole.pop("cells")]
     return inert_json(
         {"format": 1, **whole}
         | {"gaps": [cell for cell in cells if not cell["runs"]], "covered": [cell for cell in cells if cell["runs"]]}
         | {"outside": [{"file": file, "reason": reason} for file, reason in result.outside]}
-        | {"errors": [asdict(note) for note in gate.errors], "skipped": [asdict(note) for note in gate.skipped]}
+        | {"errors": [asdict(note) for note in checked.errors], "skipped": [asdict(note) for note in checked.skipped]}
     )
 
 
@@ -46,13 +46,13 @@ def _lines(result: GapsResult, verbose: bool) -> Iterator[Line]:
     yield paragraph(f"{len(covered)} of {len(result.cells)} scenarios were run, in {count(result.runs, 'run')}.")
 
 
-def _conclusion(result: GapsResult, gate: GateResult) -> Line:
+def _conclusion(result: GapsResult, checked: GateResult) -> Line:
     failing = [cell for cell in result.cells if cell.breaks]
     broken = ", ".join(dict.fromkeys(name for cell in failing for name in cell.breaks))
     never = sum(not cell.runs for cell in failing)
     predicted = f"{count(len(failing), 'scenario')} can fail, {never} of them never run: {broken}."
     nothing = "No failure was found before the search stopped." if result.shortfall else "No scenario can fail."
-    return Line(" ".join([predicted if failing else nothing, *runs_not_passing(gate)]))
+    return Line(" ".join([predicted if failing else nothing, *runs_not_passing(checked)]))
 
 
 def _section(title: str, cells: Sequence[Cell], verbose: bool) -> Iterator[Line]:

@@ -13,6 +13,6 @@ def report_json(report: ReportResult, file: str) -> str:
         }
         for contract in report.contracts
     }
-    judged = report.runs.gate.runs if report.runs else ()
-    runs = [{"files": run.result.files, "verdict": run.result.verdict} for run in judged]
+    checked = report.runs.checked.runs if report.runs else ()
+    runs = [{"files": run.result.files, "verdict": run.result.verdict} for run in checked]
     return json.dumps({"format": 1, "file": file, "contracts": contracts, "runs": runs})

@@ -15,5 +15,5 @@ def conclusion(report: ReportResult) -> Line:
         return [f"{title}: {'; '.join(parts)}."] if parts else []
 
     wanting = [*listed("Violated", "violated"), *listed("Unknown", "unknown")]
-    wanting += runs_not_passing(report.runs.gate) if report.runs else []
+    wanting += runs_not_passing(report.runs.checked) if report.runs else []
     return Line(" ".join(wanting), "bad") if wanting else Line("Nothing fails within these bounds.", "good")

@@ -12,19 +12,19 @@ LOST = {"request": "the request is lost", "reply": "the reply is lost", "late": 
 def story_lines(story: Story, verbose: bool = False, indent: int = 2) -> Iterator[Line]:
     """Its steps, its loop, the guards, the way out and the recipe. The caller shows the summary."""
     loop = len(story.beats) if story.loop is None else story.loop
-    width = max((len(beat.lane) for beat in story.beats), default=0)
-    before = [beat for beat in story.beats[:loop] if verbose or not beat.minor]
-    yield from beat_lines(before, indent, width)
+    width = max((len(step.lane) for step in story.beats), default=0)
+    before = [step for step in story.beats[:loop] if verbose or not step.minor]
+    yield from step_lines(before, indent, width)
     if story.loop is not None:
-        repeated = [beat for beat in story.beats[loop:] if verbose or not beat.minor] or story.beats[loop:]
+        repeated = [step for step in story.beats[loop:] if verbose or not step.minor] or story.beats[loop:]
         yield paragraph("Then, for ever:" if repeated else "Then nothing more happens.", indent, "bold")
-        yield from beat_lines(repeated, indent, width, len(before) + 1)
+        yield from step_lines(repeated, indent, width, len(before) + 1)
     if story.guards or story.way_out or story.recipe:
         yield Line()
     yield from brief_lines(story, indent, len(story.guards))
     if story.way_out:
         if verbose:
-            yield from beat_lines(story.way_out.beats, indent + 9, width)
+            yield from step_lines(story.way_out.beats, indent + 9, width)
     for at, sentence in enumerate(story.recipe):
         yield paragraph(sentence, indent, label=("" if at else "Rig:").ljust(9))
 
@@ -38,16 +38,16 @@ def brief_lines(story: Story, indent: int = 2, guards: int = 1) -> Iterator[Line
         yield paragraph(story.way_out.text, indent, label="Way out: ")
 
 
-def beat_lines(beats: Sequence[StoryStep], indent: int, width: int, first: int = 1) -> Iterator[Line]:
-    for number, beat in enumerate(beats, first):
-        head = f"{number:>3}  {beat.lane:<{width}}  "
-        said = [*map(arrow_text, beat.arrows)] or [beat.text]
-        said = [beat.text, *said] if beat.arrows and (beat.crashed or beat.breaks) else said
-        fault = f"  [{', '.join(beat.faults)}]" if beat.faults else ""
-        style = "bad" if beat.faults or beat.breaks else ""
+def step_lines(steps: Sequence[StoryStep], indent: int, width: int, first: int = 1) -> Iterator[Line]:
+    for number, step in enumerate(steps, first):
+        head = f"{number:>3}  {step.lane:<{width}}  "
+        said = [*map(arrow_text, step.arrows)] or [step.text]
+        said = [step.text, *said] if step.arrows and (step.crashed or step.breaks) else said
+        fault = f"  [{', '.join(step.faults)}]" if step.faults else ""
+        style = "bad" if step.faults or step.breaks else ""
         for at, sentence in enumerate(said):
             yield paragraph(sentence + fault * (not at), indent, style, " " * len(head) if at else head)
-        for detail in filter(None, (*(reason.text for reason in beat.reasons), "; ".join(_changes(beat)))):
+        for detail in filter(None, (*(reason.text for reason in step.reasons), "; ".join(_changes(step)))):
             yield paragraph(detail, indent + len(head) + 2, "dim")
 
 
@@ -69,8 +69,8 @@ def cited(reason: Reason) -> str:
     return f"{reason.text} ({reason.file}:{reason.line})" if reason.file else reason.text
 
 
-def _changes(beat: StoryStep) -> list[str]:
+def _changes(step: StoryStep) -> list[str]:
     return [
         f"{entity} " + ", ".join(f"{c.field} {c.before + ' -> ' if c.before else ''}{c.after}".strip() for c in changes)
-        for entity, changes in groupby(beat.changes, key=lambda change: change.entity)
+        for entity, changes in groupby(step.changes, key=lambda change: change.entity)
     ]

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from quiesce.traces import limits, strangers
+from quiesce.traces import limits
 from quiesce.traces.detect import recognise
 from quiesce.traces.errors import NotATrace, TraceError
 from quiesce.traces.events import Format, Mark, Trace
 from quiesce.traces.files import File, files_of
 from quiesce.traces.quoting import with_plain_facts
+from quiesce.traces.unrecognised import is_binary, quotes_logs, suspicion
 
 _PROCESS_LOGS = {Format.HARNESS_LOG, Format.SPRING_LOG}
 
@@ -81,7 +82,7 @@ def read_text(text: str, name: str = "<text>") -> Trace:
 
 def _attempt(file: File) -> Trace | TraceError:
     """A `NotATrace` is for a file that may be skipped."""
-    if not file.named and strangers.quotes_logs(file):
+    if not file.named and quotes_logs(file):
         return NotATrace(file.name, "a report, or a document that may quote a log")
     try:
         _check_limits(file)
@@ -89,8 +90,8 @@ def _attempt(file: File) -> Trace | TraceError:
     except NotATrace as error:
         if file.named:
             return TraceError(error.file, error.reason, error.line)
-        if suspicion := strangers.suspicion(file) or ("" if file.whole or strangers.is_binary(file) else error.reason):
-            return TraceError(error.file, error.reason if error.line or not file.whole else suspicion, error.line)
+        if sign := suspicion(file) or ("" if file.whole or is_binary(file) else error.reason):
+            return TraceError(error.file, error.reason if error.line or not file.whole else sign, error.line)
         return error.with_traceback(None)
     except TraceError as error:
         return error.with_traceback(None)
@@ -104,7 +105,7 @@ def _attempt(file: File) -> Trace | TraceError:
 
 def _check_limits(file: File) -> None:
     data, name = file.data, file.name
-    if strangers.is_binary(file):
+    if is_binary(file):
         raise NotATrace(name, "not a trace: it is binary, or text in an encoding other than UTF-8 such as UTF-16")
     if max(data.count(b"\n"), data.count(b"\r")) > limits.MAX_LINES:
         raise NotATrace(name, f"more lines than the limit of {limits.MAX_LINES:,}", limits.MAX_LINES + 1)

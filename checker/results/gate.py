@@ -1,4 +1,4 @@
-"""What a set of recorded runs comes to as a gate. Every type here is frozen."""
+"""What a set of recorded runs comes to, as a result for CI. Every type here is frozen."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -38,7 +38,7 @@ class Expectation:
 
 
 @dataclass(frozen=True)
-class GatedRun:
+class CheckedRun:
     result: RunResult
     status: Status
     remark: str = ""
@@ -50,7 +50,7 @@ class GatedRun:
 
 @dataclass(frozen=True)
 class GateResult:
-    runs: tuple[GatedRun, ...]
+    runs: tuple[CheckedRun, ...]
     errors: tuple[FileNote, ...] = ()
     skipped: tuple[FileNote, ...] = ()
     """Files in a folder that cannot be a run."""

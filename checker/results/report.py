@@ -62,10 +62,10 @@ class ContractReport:
 
 
 @dataclass(frozen=True)
-class Judged:
-    """Recorded runs, and the options that they were judged with."""
+class RecordedRuns:
+    """Recorded runs, and the options that they were checked with."""
 
-    gate: GateResult
+    checked: GateResult
     contract: str = ""
     assignments: tuple[str, ...] = ()
     model: str = ""
@@ -77,7 +77,7 @@ class ReportResult:
     contracts: tuple[ContractReport, ...] = ()
     focus: str = ""
     """The contract that the headlines speak of. Empty means the first."""
-    runs: Judged | None = None
+    runs: RecordedRuns | None = None
     gaps: GapsResult | None = None
     rules: tuple[RuleInfo, ...] = ()
     steps: tuple[Named, ...] = ()

@@ -14,7 +14,7 @@ from quiesce.checker.results.check import CheckResult
 from quiesce.checker.results.design import DiffResult
 from quiesce.checker.results.gate import GateResult
 from quiesce.checker.results.prove import ProveResult
-from quiesce.checker.results.report import ContractReport, Judged, ReportResult
+from quiesce.checker.results.report import ContractReport, RecordedRuns, ReportResult
 from quiesce.reports import diff_text, text
 from quiesce.reports.html import drawings, runs, sequence
 from quiesce.reports.html.book import STORY_STEPS, Book
@@ -27,7 +27,7 @@ LIBRARIES = ("quiesce", "z3-solver", "llvmlite", "networkx")
 
 
 def report_page(report: ReportResult, title: str = "Invariant report") -> str:
-    timelines = runs.timelines(report.runs.gate.runs if report.runs else ())
+    timelines = runs.timelines(report.runs.checked.runs if report.runs else ())
     logged = sum(len(diagram.rows) for _, drawn in timelines for _, diagram in drawn if diagram)
     book = Book(min(STORY_STEPS, PAGE_STEPS - logged))
     parts = {"report": report, "matrix": Matrix(report, book), "timelines": timelines}
@@ -44,9 +44,11 @@ def prove_page(result: ProveResult) -> str:
     return report_page(ReportResult(result.command, (contract,)), f"Proofs for {contract.name}")
 
 
-def conform_page(gate: GateResult, contract: str = "", assignments: Sequence[str] = (), model: str = "") -> str:
+def conform_page(checked: GateResult, contract: str = "", assignments: Sequence[str] = (), model: str = "") -> str:
     """The options go into the command that reproduces each run."""
-    return report_page(ReportResult("", runs=Judged(gate, contract, tuple(assignments), model)), "Recorded runs")
+    return report_page(
+        ReportResult("", runs=RecordedRuns(checked, contract, tuple(assignments), model)), "Recorded runs"
+    )
 
 
 def diff_page(result: DiffResult) -> str:

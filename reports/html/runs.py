@@ -9,23 +9,27 @@ from pathlib import PurePath
 
 from quiesce.checker.results.conform import Entry, Line, RunResult, Timeline, Verdict
 from quiesce.checker.results.gaps import Cell
-from quiesce.checker.results.gate import GatedRun
+from quiesce.checker.results.gate import CheckedRun
 from quiesce.checker.results.listing import Named
-from quiesce.checker.results.report import Judged
+from quiesce.checker.results.report import RecordedRuns
 from quiesce.reports.html.sequence import Diagram, lay_out
 
 LONGEST_ROUND = 12
 TIMELINE_STEPS = 2500
 
 
-def tally(runs: Sequence[GatedRun]) -> list[tuple[str, int]]:
+def tally(runs: Sequence[CheckedRun]) -> list[tuple[str, int]]:
     counts = Counter(run.result.verdict for run in runs)
     return [(verdict.value, counts[verdict]) for verdict in reversed(Verdict) if counts[verdict]]
 
 
-def command(judged: Judged, run: GatedRun) -> str:
-    contract = (run.expected and run.expected.contract) or judged.contract
-    options = [("--contract", contract), *(("--set", each) for each in judged.assignments), ("--model", judged.model)]
+def command(recorded: RecordedRuns, run: CheckedRun) -> str:
+    contract = (run.expected and run.expected.contract) or recorded.contract
+    options = [
+        ("--contract", contract),
+        *(("--set", each) for each in recorded.assignments),
+        ("--model", recorded.model),
+    ]
     return shlex.join(
         ["quiesce", "conform", *run.result.files, *(word for pair in options if pair[1] for word in pair)]
     )
@@ -36,7 +40,7 @@ def short_name(file: str) -> str:
     return "/".join(PurePath(file).parts[-2:]).lstrip("/")
 
 
-def timelines(runs: Sequence[GatedRun]) -> list[tuple[GatedRun, list[tuple[Timeline, Diagram | None]]]]:
+def timelines(runs: Sequence[CheckedRun]) -> list[tuple[CheckedRun, list[tuple[Timeline, Diagram | None]]]]:
     """The worst first. Short of room, bookkeeping steps go, and then the timelines of runs that are ok."""
     ordered = sorted(runs, key=lambda run: (run.status == "passed", -run.result.verdict.rank))
     whole = [

@@ -51,15 +51,15 @@ class Diagram:
 
 
 def of_story(story: Story) -> Diagram:
-    entries = [Entry(beat.text, beat) for beat in story.beats]
+    entries = [Entry(step.text, step) for step in story.beats]
     looping = range(len(entries) if story.loop is None else story.loop, len(entries))
     kept = looping if all(story.beats[at].minor for at in looping) else ()
     return lay_out(story.lanes, entries, dict.fromkeys(kept, ""), story.loop)
 
 
-def of_beats(beats: Sequence[StoryStep], lanes: Sequence[str] = ()) -> Diagram:
-    used = {lane for beat in beats for lane in _lanes(beat)}
-    return of_story(Story(tuple(lane for lane in lanes if lane in used), tuple(beats)))
+def of_steps(steps: Sequence[StoryStep], lanes: Sequence[str] = ()) -> Diagram:
+    used = {lane for step in steps for lane in _lanes(step)}
+    return of_story(Story(tuple(lane for lane in lanes if lane in used), tuple(steps)))
 
 
 def lay_out(
@@ -70,9 +70,9 @@ def lay_out(
     logged: bool = False,
 ) -> Diagram:
     """A marked entry is never hidden, nor is one that a log shows or that rests on an assumed fault."""
-    beats = [entry.beat for entry in entries if entry.beat]
-    order = dict.fromkeys([*lanes, *(lane for beat in beats for lane in _lanes(beat))])
-    watched, rows, number = _watched(beats), [], 0
+    steps = [entry.beat for entry in entries if entry.beat]
+    order = dict.fromkeys([*lanes, *(lane for step in steps for lane in _lanes(step))])
+    watched, rows, number = _watched(steps), [], 0
     facts: dict[str, Fact] = {}
     drawn: dict[str, Fact] = {}
     dead: set[str] = set()
@@ -90,8 +90,8 @@ def lay_out(
     return Diagram({lane: at for at, lane in enumerate(order)}, watched, tuple(rows), loop, logged, len(files))
 
 
-def _lanes(beat: StoryStep) -> Iterable[str]:
-    return beat.lane, *beat.crashed, *(end for arrow in beat.arrows for end in (arrow.sender, arrow.receiver))
+def _lanes(step: StoryStep) -> Iterable[str]:
+    return step.lane, *step.crashed, *(end for arrow in step.arrows for end in (arrow.sender, arrow.receiver))
 
 
 def _neighbours(order: Iterable[str], chosen: set[str]) -> range:
@@ -100,10 +100,10 @@ def _neighbours(order: Iterable[str], chosen: set[str]) -> range:
     return range(start := flags.index(True), flags.index(False, start)) if chosen else range(0)
 
 
-def _watched(beats: Sequence[StoryStep]) -> tuple[str, ...]:
+def _watched(steps: Sequence[StoryStep]) -> tuple[str, ...]:
     """Where there are too many, those that alarm come first, and then those that change."""
     seen: dict[str, set[Fact]] = {}
-    for fact in (fact for beat in beats for fact in beat.facts):
+    for fact in (fact for step in steps for fact in step.facts):
         seen.setdefault(fact.name, set()).add(fact)
     chosen = sorted(seen, key=lambda name: (not any(f.alarming for f in seen[name]), len(seen[name]) == 1))[:RAILS]
     return tuple(name for name in seen if name in chosen)

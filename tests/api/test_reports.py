@@ -8,7 +8,7 @@ from api.running import HEALTHY, WEDGE, conform, folder_of
 from junitparser import Error, Failure, JUnitXml
 
 from quiesce.checker.results.conform import Candidate, Deviation, Line, RunResult, Storm, Verdict
-from quiesce.checker.results.gate import FileNote, GatedRun, GateResult
+from quiesce.checker.results.gate import CheckedRun, FileNote, GateResult
 from quiesce.checker.results.story import Reason
 from quiesce.reports.annotations import annotations
 from quiesce.reports.conform_json import conform_json
@@ -37,7 +37,7 @@ def hostile():
         warnings=(HOSTILE,),
     )
     note = FileNote(HOSTILE, HOSTILE, 3)
-    return GateResult((GatedRun(result, "failed"),) * 2, (note,), (note,))
+    return GateResult((CheckedRun(result, "failed"),) * 2, (note,), (note,))
 
 
 def test_the_terminal_gets_no_control_code_and_no_workflow_command(hostile):

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from quiesce.api.workers import catalog_of
+from quiesce.api.choosing import catalog_of
 from quiesce.checker.explore.replay import replay
 from quiesce.checker.explore.space import Action
 from quiesce.checker.language import Fair

@@ -12,6 +12,8 @@ MAY_IMPORT = {
     "model": ("quiesce.checker", "quiesce.traces"),
     "reports": ("quiesce.reports", "quiesce.checker.results"),
     "checker/results": ("quiesce.checker.results",),
+    "api": ("quiesce.api", "quiesce.checker", "quiesce.traces"),
+    "cli": ("quiesce.cli", "quiesce.api", "quiesce.reports", "quiesce.checker.errors", "quiesce.checker.results"),
 }
 
 

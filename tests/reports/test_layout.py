@@ -9,7 +9,7 @@ from strategies import text
 
 from quiesce.checker.results.check import PropertyResult
 from quiesce.checker.results.conform import Breach, Entry, Line, RunResult, Timeline, Verdict
-from quiesce.checker.results.gate import GatedRun
+from quiesce.checker.results.gate import CheckedRun
 from quiesce.checker.results.prove import Proof
 from quiesce.checker.results.report import Standing
 from quiesce.checker.results.story import Graph, GraphEdge, GraphNode, Story, StoryStep
@@ -80,7 +80,7 @@ def test_short_of_room_only_good_runs_lose_their_timelines():
     def run(verdict):
         beats = (StoryStep(str(n), "a", str(n), minor=n % 2 == 1) for n in range(runs.TIMELINE_STEPS))
         found = Timeline("", verdict, ("a",), tuple(Entry(beat.text, beat) for beat in beats))
-        return GatedRun(RunResult(("log",), verdict, "", 1, timelines=(found,)), "passed")
+        return CheckedRun(RunResult(("log",), verdict, "", 1, timelines=(found,)), "passed")
 
     drawn = runs.timelines([run(Verdict.OK), *[run(Verdict.VIOLATION)] * 3])
     assert [diagram and len(diagram.rows) for _, [(_, diagram)] in drawn] == [runs.TIMELINE_STEPS // 2] * 3 + [None]

@@ -1,6 +1,7 @@
-"""Runs all that a report shows, on several cores."""
+"""The work behind `report`: runs all that a report shows, on several cores."""
 
 import hashlib
+import shlex
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from concurrent.futures.process import BrokenProcessPool
@@ -8,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quiesce.api import choosing
-from quiesce.api.gate import Gate
+from quiesce.api.conforming import Conformance
+from quiesce.api.outputs import check_outputs
 from quiesce.api.pool import FORKS, cores, process_pool
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.listing import listing, rule_table
@@ -19,8 +21,7 @@ from quiesce.checker.results.check import CheckResult
 from quiesce.checker.results.gaps import GapsResult
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import ProveResult
-from quiesce.checker.results.report import ContractReport, Judged, ReportResult
-from quiesce.cli.outputs import check_outputs
+from quiesce.checker.results.report import ContractReport, RecordedRuns, ReportResult
 
 MAIN_GROUP = "main"
 MAX_DEFAULT_JOBS = 4
@@ -64,7 +65,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class _Search:
+class _Exploring:
     contract: str
 
     def __str__(self) -> str:
@@ -89,7 +90,7 @@ class _Proving:
         return prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model)
 
 
-_Job = _Search | _Proving
+_Job = _Exploring | _Proving
 
 
 def gather(order: Order, options: Options, jobs: int | None, output: Path) -> ReportResult:
@@ -99,16 +100,16 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
     names = order.contracts or [c.name for c in shipped if c.group == MAIN_GROUP] or [c.name for c in shipped]
     contracts = [choosing.chosen_contract(catalog, name, order.assignments) for name in names]
     choosing.chosen_scopes(catalog, order.scopes, order.faults)
-    gate = Gate(order.pinned, order.assignments, order.expect, order.model, order.whole_lines)
+    conformance = Conformance(order.pinned, order.assignments, order.expect, order.model, order.whole_lines)
     check_outputs([output], [catalog], [*order.traces, order.expect])
     focus = next((c for c in contracts if c.name == catalog.contract().name), contracts[0])
-    judged = None
+    recorded = None
     if order.traces:
-        runs = gate.judge(order.traces, jobs, options.progress, [output])
-        judged = Judged(runs, order.pinned or "", order.assignments, str(order.model or ""))
-    gaps = _gaps(catalog, order, focus, judged, options) if judged else None
+        runs = conformance.check(order.traces, jobs, options.progress, [output])
+        recorded = RecordedRuns(runs, order.pinned or "", order.assignments, str(order.model or ""))
+    gaps = _gaps(catalog, order, focus, recorded, options) if recorded else None
     # Later contracts have fewer wedges and so more states. Starting with them lets the cores finish together.
-    searches: list[_Job] = [*map(_Search, reversed(names)), *map(_Proving, names if order.proofs else ())]
+    searches: list[_Job] = [*map(_Exploring, reversed(names)), *map(_Proving, names if order.proofs else ())]
     done = _run_all(searches, catalog, order, replace(options, pictures=True), jobs)
 
     def column(contract: Contract) -> ContractReport:
@@ -118,10 +119,10 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
         return ContractReport(_title(contract), contract.meaning, checks, proofs)
 
     return ReportResult(
-        command="",
+        command=shlex.join(["quiesce", "report", *order.words(), "-o", str(output)]),
         contracts=tuple(map(column, contracts)),
         focus=_title(focus),
-        runs=judged,
+        runs=recorded,
         gaps=gaps,
         rules=rule_table(model, [replace(contract, name=_title(contract)) for contract in contracts]),
         steps=tuple(Named(step.name, step.doc) for step in model.steps if step.actor.name != "property"),
@@ -139,14 +140,16 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
-def _gaps(catalog: Catalog, order: Order, focus: Contract, judged: Judged, options: Options) -> GapsResult | None:
+def _gaps(
+    catalog: Catalog, order: Order, focus: Contract, recorded: RecordedRuns, options: Options
+) -> GapsResult | None:
     from quiesce.api.coverage import find_gaps
 
-    if not judged.gate.runs or not (catalog.folder / "coverage.py").is_file():
+    if not recorded.checked.runs or not (catalog.folder / "coverage.py").is_file():
         return None
     pinned = order.pinned not in (None, choosing.ANY)
     contract = choosing.chosen_contract(catalog, order.pinned, order.assignments) if pinned else focus
-    return find_gaps(catalog, contract, [run.result for run in judged.gate.runs], options)
+    return find_gaps(catalog, contract, [run.result for run in recorded.checked.runs], options)
 
 
 def _run_all(

@@ -1,4 +1,4 @@
-"""From paths to a gate's result: reads the logs, forms runs, judges them, and applies what was expected or known."""
+"""The work behind `conform`: reads the logs, forms runs, checks them, and applies what was expected or known."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -7,13 +7,14 @@ from pathlib import Path
 
 from quiesce.api.choosing import ANY, check_name
 from quiesce.api.expectations import mismatch, read_expectations
-from quiesce.api.workers import Judge, Task, judge_all
+from quiesce.api.outputs import check_outputs
+from quiesce.api.workers import RunChecker, Task, check_all
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries, covering
 from quiesce.checker.results.conform import RunResult, Verdict
-from quiesce.checker.results.gate import Expectation, FileNote, GatedRun, GateResult, Status
+from quiesce.checker.results.gate import CheckedRun, Expectation, FileNote, GateResult, Status
 from quiesce.traces.errors import TraceError
 from quiesce.traces.reading import Reading, read_paths
 from quiesce.traces.runs import group_runs, merge
@@ -27,7 +28,7 @@ STATUSES: dict[Verdict, Status] = {
 }
 
 
-class Gate:
+class Conformance:
     """Wrong usage raises QuiesceError here, before any log is read."""
 
     def __init__(
@@ -39,11 +40,11 @@ class Gate:
         whole_lines: bool = False,
         baseline: Path | None = None,
     ) -> None:
-        self._judge, self._contract = Judge(model, assignments, whole_lines), contract
-        self.catalog = catalog = self._judge.catalog
+        self._checker, self._contract = RunChecker(model, assignments, whole_lines), contract
+        self.catalog = catalog = self._checker.catalog
         if contract is not None:
             check_name(catalog, "contract", contract)
-        self._check(contract)
+        self._check_contract(contract)
         names = (*catalog.names("contract"), ANY)
         self._rows = (
             [self._pinned(row) for row in read_expectations(expect, catalog.model.properties, names)] if expect else []
@@ -51,7 +52,7 @@ class Gate:
         self._baseline = Baseline.read(baseline, catalog.model.properties) if baseline else None
         self._own = [path for path in (expect, baseline) if path]
 
-    def judge(
+    def check(
         self,
         paths: Sequence[str],
         jobs: int | None = None,
@@ -61,18 +62,19 @@ class Gate:
         """A log that cannot be read is among the `errors`. The `outputs` may lie among the logs, and are no runs."""
         if "" in paths:
             raise QuiesceError("a log's path is empty")
+        check_outputs(outputs, [self.catalog], [*paths, *self._own])
         reading = read_paths(paths, [*self._own, *outputs])
         plan = _Plan(paths, reading, self._contract)
         for row in self._rows:
             plan.add(row)
         plan.add_unlisted()
         runs, unneeded = [], dict[str, set[str]]()
-        for task, outcome in zip(plan.tasks, judge_all(self._judge, plan.tasks, jobs, progress), strict=True):
+        for task, outcome in zip(plan.tasks, check_all(self._checker, plan.tasks, jobs, progress), strict=True):
             if isinstance(outcome, FileNote):
                 plan.errors.append(outcome)
                 continue
-            contract = self._judge.pinned(task.contract)
-            runs.append(gated(outcome, contract.accepted if contract else (), task.expected, self._baseline))
+            contract = self._checker.pinned(task.contract)
+            runs.append(with_status(outcome, contract.accepted if contract else (), task.expected, self._baseline))
             if contract:
                 unneeded.setdefault(contract.name, set(contract.accepted)).difference_update(runs[-1].accepted)
         own = set(map(os.path.realpath, self._own))
@@ -87,9 +89,9 @@ class Gate:
             baseline=self._baseline.tally(failures, sought) if self._baseline else None,
         )
 
-    def _check(self, name: str | None) -> None:
+    def _check_contract(self, name: str | None) -> None:
         catalog = self.catalog
-        contract = (self._judge.pinned(name) or catalog.contract()).setting(catalog.model, *self._judge.assignments)
+        contract = (self._checker.pinned(name) or catalog.contract()).setting(catalog.model, *self._checker.assignments)
         if contract.accepted:
             check_entries(catalog.model, narration_of(catalog), contract)
 
@@ -101,14 +103,17 @@ class Gate:
             check_name(self.catalog, "contract", row.contract, folder := os.path.dirname(row.table))
             if os.path.isfile(beside := os.path.join(folder, row.contract)):
                 row = replace(row, contract=beside)
-            self._check(row.contract)
+            self._check_contract(row.contract)
         except QuiesceError as error:
             raise QuiesceError(f"{row.table}:{row.line}: {error}") from error
         return row
 
 
-def failures_of(gate: GateResult) -> Baseline:
-    return Baseline((cause, scenario) for run in gate.runs for cause, scenario in _failures(run.result) if scenario)
+def baseline_of(checked: GateResult) -> tuple[str, int]:
+    """The text of a baseline that knows these runs' failures, and their number."""
+    failures = (failure for run in checked.runs for failure in _failures(run.result))
+    baseline = Baseline((cause, scenario) for cause, scenario in failures if scenario)
+    return baseline.text(), len(baseline.scenarios)
 
 
 def _failures(result: RunResult) -> Iterator[tuple[Cause, str | None]]:
@@ -118,12 +123,12 @@ def _failures(result: RunResult) -> Iterator[tuple[Cause, str | None]]:
         yield from ((Cause(breach.property, text), scenarios.get(breach.workspace)) for text in breach.causes or ("",))
 
 
-def gated(
+def with_status(
     result: RunResult,
     accepted: Sequence[str] = (),
     expected: Expectation | None = None,
     baseline: Baseline | None = None,
-) -> GatedRun:
+) -> CheckedRun:
     """A row of the table decides first. Without one, a violation passes if all of it is accepted or known."""
     entries: dict[str, None] = {}
     new: dict[str, None] = {}
@@ -139,18 +144,18 @@ def gated(
         remark = mismatch(expected, result)
         undecided = result.verdict is Verdict.INCONCLUSIVE
         status: Status = "passed" if not remark else "inconclusive" if undecided else "failed"
-        return GatedRun(result, status, remark or "as expected", expected, tuple(entries))
+        return CheckedRun(result, status, remark or "as expected", expected, tuple(entries))
     if (entries or known) and not new:
         remark = "known to the baseline" if known else f"accepted by {', '.join(entries)}"
         if result.doubts:
-            return GatedRun(result, "inconclusive", f"{remark}, but the rest is not settled", None, tuple(entries))
-        return GatedRun(result, "passed", remark, None, tuple(entries))
+            return CheckedRun(result, "inconclusive", f"{remark}, but the rest is not settled", None, tuple(entries))
+        return CheckedRun(result, "passed", remark, None, tuple(entries))
     remark = f"{'new' if baseline else 'not accepted'}: {', '.join(new)}" if new and (accepted or baseline) else ""
-    return GatedRun(result, STATUSES[result.verdict], remark, None, tuple(entries))
+    return CheckedRun(result, STATUSES[result.verdict], remark, None, tuple(entries))
 
 
 class _Plan:
-    """Which files are judged together, and under which contract."""
+    """Which files are checked together, and under which contract."""
 
     def __init__(self, paths: Sequence[str], reading: Reading, contract: str | None) -> None:
         self.folders, self.contract = paths, contract
@@ -179,7 +184,7 @@ class _Plan:
             self.errors.append(FileNote(row.table, str(error), row.line))
 
     def add_unlisted(self) -> None:
-        """A file that no row names is gated as usual, with the rest of its run, so that a new run cannot slip by."""
+        """A file that no row names is checked as usual, with the rest of its run, so that a new run cannot slip by."""
         if self.traces.keys() - self.listed:
             for run in group_runs(self.traces.values()):
                 if not self.listed.issuperset(map(os.path.realpath, run.files)):

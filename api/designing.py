@@ -1,0 +1,37 @@
+"""The work behind `diff`, `repair` and `rules`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from quiesce.api.choosing import Chosen, catalog_of, chosen_contract, chosen_scopes
+from quiesce.api.outputs import check_outputs
+from quiesce.checker.design import comparing, repairing
+from quiesce.checker.design.listing import listing
+from quiesce.checker.errors import QuiesceError
+from quiesce.checker.explore.examining import Options
+from quiesce.checker.results.design import DiffResult, RepairResult
+from quiesce.checker.results.listing import Listing
+
+
+def diff(
+    base: str, base_model: Path | None, head: Chosen, options: Options, outputs: Sequence[Path | None] = ()
+) -> DiffResult:
+    """BASE is searched in its own model's versions of HEAD's scopes."""
+    old = head.catalog if base_model is None else catalog_of(base_model)
+    # A fault that only the newer model has cannot happen in the older one.
+    older = {part for fault in old.model.faults for part in (fault, fault.partition(":")[0])}
+    named = [scope.name for scope in head.scopes if not scope.by_default]
+    old_scopes = chosen_scopes(old, named, [fault for fault in head.scopes[0].added if fault in older])
+    if [scope.name for scope in old_scopes] != [scope.name for scope in head.scopes]:
+        raise QuiesceError("the two models ship different scopes; name those to compare with --scope")
+    before = comparing.Version(old, chosen_contract(old, base), old_scopes, str(base_model or ""))
+    check_outputs(outputs, [old, head.catalog])
+    return comparing.diff(before, comparing.Version(head.catalog, head.contract, head.scopes), head.properties, options)
+
+
+def repair(chosen: Chosen, options: Options, max_changes: int) -> RepairResult:
+    return repairing.repair(chosen.catalog, chosen.contract, chosen.scopes, chosen.properties, options, max_changes)
+
+
+def rules(model: Path | None, names: Sequence[str]) -> Listing:
+    return listing(catalog_of(model), names)
