@@ -18,35 +18,27 @@ _PATH_PART = re.compile(r"[^/:]{20,}")
 
 def sharing_ids(traces: Sequence[Trace]) -> list[list[Trace]]:
     """The traces in groups, each in the order given. A shortened id matches the ids that start with it."""
-    leaders = list(range(len(traces)))
+    if len(traces) < 2:
+        return [[trace] for trace in traces]
+    from networkx.utils import UnionFind  # It is slow to import, and one file does not need it.
 
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
-    def join(one: int, other: int) -> None:
-        low, high = sorted((leader(one), leader(other)))
-        leaders[high] = low
-
+    joined: UnionFind[int] = UnionFind()
     named_by: dict[str, int] = {}
     prefixes: set[str] = set()
-    for index, trace in enumerate(traces if len(traces) > 1 else ()):
+    for index, trace in enumerate(traces):
         ids, shortened = _ids(trace)
         prefixes |= shortened
-        for other in {named_by.setdefault(name, index) for name in ids | shortened}:
-            join(index, other)
+        joined.union(index, *{named_by.setdefault(name, index) for name in ids | shortened})
     names = sorted(named_by) if prefixes else []
     for prefix in prefixes:
         at = bisect_left(names, prefix) + 1
         while at < len(names) and names[at].startswith(prefix):
-            join(named_by[prefix], named_by[names[at]])
+            joined.union(named_by[prefix], named_by[names[at]])
             at += 1
 
     groups: dict[int, list[Trace]] = {}
     for index, trace in enumerate(traces):
-        groups.setdefault(leader(index), []).append(trace)
+        groups.setdefault(joined[index], []).append(trace)
     return list(groups.values())
 
 

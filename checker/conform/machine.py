@@ -4,8 +4,8 @@ A set of contracts is a mask with a bit for each. A step is run once for all the
 which it really reads in that state, so a thousand near-identical contracts cost little more than one.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from quiesce.checker.conform.clues import Kind, Policy, Possible
 from quiesce.checker.conform.view import Lens, View, ref
 from quiesce.checker.language import Entity, Fair, Value
 from quiesce.checker.lifting.model import OBSERVER
+from quiesce.checker.probing import Probes
 from quiesce.checker.problem import MAX_COUNT, Budget, Contract, Problem, Scope, State, values_of
 from quiesce.checker.stepper import Emission, Stepper, Transition
 
@@ -41,53 +42,26 @@ def members(contracts: int) -> Iterator[int]:
         contracts ^= lowest
 
 
-class _Rule:
-    """Stands in generated code for a rule on which the contracts differ, and notes that it was read."""
-
-    __slots__ = ("agreeing", "codes", "machine")
-
-    def __init__(self, machine: "Machine", codes: list[int]) -> None:
-        self.machine, self.codes = machine, codes
-        self.agreeing = {code: sum(1 << n for n, other in enumerate(codes) if other == code) for code in set(codes)}
-
-    def __index__(self) -> int:
-        code = self.codes[self.machine.current]
-        self.machine.alike &= self.agreeing[code]
-        return code
-
-    def __bool__(self) -> bool:
-        return self.__index__() != 0
-
-    def __eq__(self, other: object) -> bool:
-        return other == self.__index__()
-
-    def __hash__(self) -> int:
-        return self.__index__()
-
-
-@dataclass(frozen=True, eq=False)
-class _Varying(Problem):
-    probes: Mapping[str, object] = field(default_factory=dict)
-
-    @cached_property
-    def settings(self) -> dict[str, int]:
-        return {**Problem(self.model, self.contract, self.scope).settings, **self.probes}  # type: ignore[dict-item]
-
-
 class Machine:
     def __init__(self, model: ir.Model, contracts: Sequence[Contract], scope: Scope, policy: Policy) -> None:
         self.model, self.contracts, self.scope, self.policy = model, contracts, scope, policy
-        self.everyone = self.alike = (1 << len(contracts)) - 1
-        self.current = 0
-        probes = {}
+        self.everyone = (1 << len(contracts)) - 1
+        self._codes: list[dict[str, int]] = [{} for _ in contracts]
+        """For each contract, the rules on which they differ."""
+        self._agreeing: dict[str, list[int]] = {}
+        """For each of those rules and each of its codes, the contracts that have it."""
         for name, spec in model.rules.items():
             values = values_of(spec.type)
             codes = [values.index(contract.rules[name]) for contract in contracts]
             if len(set(codes)) > 1:
-                probes[name] = _Rule(self, codes)
+                self._agreeing[name] = masks = [0] * len(values)
+                for position, code in enumerate(codes):
+                    self._codes[position][name] = code
+                    masks[code] |= 1 << position
         # One budget covers every fault. States carry it as spent, and a move that may spend one starts from a refill.
         budgeted = replace(scope, budgets=(Budget(model.faults, MAX_COUNT),))
-        self.stepper = Stepper(_Varying(model, contracts[0], budgeted, probes), emissions=True)
+        self._probes = Probes(Problem(model, contracts[0], budgeted), self._agreeing)
+        self.stepper = Stepper(self._probes.problem, emissions=True)
         self.lens = Lens(self.stepper.problem)
         self.initial = self.stepper.layout.initial[:-1] + _SPENT
         paired = list(zip(model.steps, self.stepper.steps, strict=True))
@@ -137,22 +111,28 @@ class Machine:
     def _together(self, steps: Sequence[_Step], state: State, faulty: bool) -> list[Move]:
         merged: dict[object, Move] = {}
         found: list[Transition] = []
-        add, everyone = found.append, self.everyone
+        add, everyone, probes, read = found.append, self.everyone, self._probes, self._probes.read
+        probes.codes = first = self._codes[0]
+        read.clear()
         for step in steps:
-            left, self.current = everyone, 0
+            left = everyone
             while True:
-                self.alike = left
                 step(state, add)
+                alike = left
+                while read:
+                    name = read.pop()
+                    alike &= self._agreeing[name][probes.codes[name]]
                 for transition in found:
                     if transition.target is not None and (transition.faults or not faulty):
-                        move = self._move(transition, self.alike)
+                        move = self._move(transition, alike)
                         key = (move.kind, move.arguments, move.target, move.broken)
-                        merged[key] = Move(*move[:7], merged[key].contracts | self.alike) if key in merged else move
+                        merged[key] = Move(*move[:7], merged[key].contracts | alike) if key in merged else move
                 found.clear()
-                if self.alike == left:
+                if alike == left:
                     break
-                left &= ~self.alike
-                self.current = (left & -left).bit_length() - 1
+                left &= ~alike
+                probes.codes = self._codes[(left & -left).bit_length() - 1]
+            probes.codes = first
         return list(merged.values())
 
     def _move(self, transition: Transition, contracts: int) -> Move:

@@ -7,14 +7,13 @@ agrees on those rules has the same counterexample.
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.explore.moves import Moves
 from quiesce.checker.explore.replay import Counterexample
 from quiesce.checker.explore.space import Action
 from quiesce.checker.language import Fair
+from quiesce.checker.probing import Probes
 from quiesce.checker.problem import Problem, State
 from quiesce.checker.stepper import Transition
 
@@ -32,48 +31,14 @@ class CachedExample:
     """Each rule that it read, with its code."""
 
 
-class _Probe:
-    """Stands in for a rule's code in the generated steps, and notes that it was read."""
-
-    def __init__(self, name: str, codes: dict[str, int], read: set[str]) -> None:
-        self._name, self._codes, self._read = name, codes, read
-
-    def __index__(self) -> int:
-        self._read.add(self._name)
-        return self._codes[self._name]
-
-    def __bool__(self) -> bool:
-        return self.__index__() != 0
-
-    def __eq__(self, other: object) -> bool:
-        return self.__index__() == other
-
-    def __hash__(self) -> int:
-        return self.__index__()
-
-
-@dataclass(frozen=True, eq=False)
-class _Probed(Problem):
-    probes: Mapping[str, Any]
-
-    @cached_property
-    def settings(self) -> dict[str, int]:
-        return {**Problem(self.model, self.contract, self.scope).settings, **self.probes}
-
-
 class Retrier:
     """For one scope. `use` sets the rules for the calls that follow."""
 
     def __init__(self, problem: Problem, scope: int) -> None:
         model = problem.model
-        self._scope, self._initial, self._codes, self._read = (
-            scope,
-            problem.layout.initial,
-            dict[str, int](),
-            set[str](),
-        )
-        probes = {name: _Probe(name, self._codes, self._read) for name in model.rules}
-        self._moves = Moves(_Probed(model, problem.contract, problem.scope, probes), {})
+        self._scope, self._initial = scope, problem.layout.initial
+        self._probes = Probes(problem, model.rules)
+        self._moves = Moves(self._probes.problem, {})
         self._steps = self._moves.stepper.steps
         self._fair = [run for run, fair in zip(self._steps, self._moves.fairness, strict=True) if fair is not Fair.NO]
         self._bits = {name: 1 << position for position, name in enumerate(model.properties)}
@@ -83,11 +48,11 @@ class Retrier:
         self._offers: dict[State, list[tuple[dict[str, int], list[Transition]]]] = {}
 
     def use(self, codes: Mapping[str, int]) -> None:
-        self._codes.update(codes)
+        self._probes.codes = codes
 
     def exact(self, example: Counterexample) -> CachedExample | None:
         """The very same steps."""
-        self._read.clear()
+        self._probes.read.clear()
         states, move = [self._initial], None
         for action in example.prefix + example.loop:
             if (move := self._moves.take(states[-1], action)) is None or move.target is None:
@@ -97,7 +62,7 @@ class Retrier:
             fails = move is not None and bool(move.broken & self._bits[example.property])
         else:
             fails = self._wedged(example, states[len(example.prefix) :], example.loop)
-        return CachedExample(self._scope, example, {name: self._codes[name] for name in self._read}) if fails else None
+        return CachedExample(self._scope, example, self._rules_read()) if fails else None
 
     def adapted(self, example: Counterexample) -> CachedExample | None:
         """The same steps as far as they are possible, and then whatever fairness demands."""
@@ -118,19 +83,22 @@ class Retrier:
                     return self.exact(Counterexample(example.property, prefix, loop, example.goal, example.slot))
         return None
 
+    def _rules_read(self) -> dict[str, int]:
+        return {name: self._probes.codes[name] for name in self._probes.read}
+
     def _offered(self, state: State) -> list[Transition]:
         """The transitions that fairness can demand. They are kept, with the rules on which they depend."""
         for rules, moves in self._offers.setdefault(state, []):
-            if rules.items() <= self._codes.items():
-                self._read.update(rules)
+            if rules.items() <= self._probes.codes.items():
+                self._probes.read.update(rules)
                 return moves
-        earlier, found = set(self._read), list[Transition]()
-        self._read.clear()
+        earlier, found = set(self._probes.read), list[Transition]()
+        self._probes.read.clear()
         for run in self._fair:
             run(state, found.append)
         found = [move for move in found if not move.faults]
-        self._offers[state] = [({name: self._codes[name] for name in self._read}, found), *self._offers[state][:15]]
-        self._read.update(earlier)
+        self._offers[state] = [(self._rules_read(), found), *self._offers[state][:15]]
+        self._probes.read.update(earlier)
         return found
 
     def _wedged(self, example: Counterexample, states: Sequence[State], loop: Sequence[Action]) -> bool:

@@ -31,17 +31,20 @@ def split(lines: list[Line]) -> tuple[list[Share], list[Line]]:
     names = list(dict.fromkeys(line.ids["workspace"] for line in lines if "workspace" in line.ids))
     if len(names) <= 1:
         return [Share(names[0] if names else "the Workspace", lines)], []
+    from networkx.utils import UnionFind  # It is slow to import, and most logs name one Workspace.
+
+    tied: UnionFind[_Key] = UnionFind()
+    # By root, the key that names a set. networkx's own choice of root changes from one process to the next.
     leaders: dict[_Key, _Key] = {}
 
     def leader(key: _Key) -> _Key:
-        while (above := leaders.get(key, key)) != key:
-            leaders[key], key = leaders.get(above, above), above
-        return key
+        return leaders.get(tied[key], key)
 
-    for keys in dict.fromkeys(tuple(line.ids.items()) for line in lines):
-        roots = sorted(dict.fromkeys(map(leader, keys)), key=lambda root: root[0] != "workspace")
+    for keys in dict.fromkeys(tuple(line.ids.items()) for line in lines if line.ids):
+        first, *others = sorted(map(leader, keys), key=lambda key: key[0] != "workspace")
         # Two Workspaces stay apart even if a line ties them: the id that they share is then a deviation or unused.
-        leaders |= {root: roots[0] for root in roots[1:] if root[0] != "workspace"}
+        tied.union(first, *(other for other in others if other[0] != "workspace"))
+        leaders[tied[first]] = first
 
     shares = {("workspace", name): Share(name, []) for name in names}
     homes = [key and leader(key) for key in map(_home, lines)]
