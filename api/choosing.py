@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from quiesce.checker.catalog import Catalog
+from quiesce.checker.catalog import SHIPPED, Catalog
 from quiesce.checker.errors import QuiesceError, unknown
 from quiesce.checker.problem import Contract, Scope
 
@@ -47,7 +47,8 @@ def choose(
 
 def catalog_of(model: Path | None) -> Catalog:
     """The matcher's caches hang on the catalog, so calls share one. An edited folder gets a new package name."""
-    return _catalog("quiesce.model" if model is None else Catalog.from_folder(model).package)
+    found = Catalog(SHIPPED) if model is None else Catalog.from_folder(model)
+    return _catalog(found.package, found.extension)
 
 
 def check_name(catalog: Catalog, kind: str, name: str, folder: str = "") -> None:

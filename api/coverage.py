@@ -30,7 +30,7 @@ def find_gaps(
     catalog: Catalog, contract: Contract, runs: Sequence[RunResult], options: Options | None = None
 ) -> GapsResult:
     """The contract decides the predictions. A run covers its scenario whichever contract explains it."""
-    grid, narration = catalog.module("coverage"), narration_of(catalog)
+    grid, narration = catalog.needed_part("grid"), narration_of(catalog)
     predicted: dict[Scenario, tuple[str, ...]] = {}
     shortfall = ""
     for scope in grid.grid_scopes(catalog.scope(grid.SCOPE)):

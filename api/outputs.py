@@ -16,8 +16,7 @@ def check_outputs(
         return
     read = {_identity(path) for path in filter(None, inputs)}
     for catalog in catalogs:
-        own = (path for pattern in ("*.py", "*.toml") for path in catalog.folder.rglob(pattern))
-        read.update(map(_identity, (*catalog.opened, *own)))
+        read.update(map(_identity, (*catalog.opened, *catalog.files())))
     written: set[object] = set()
     for output in named:
         if os.path.isdir(output):

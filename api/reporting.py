@@ -127,7 +127,7 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
         rules=rule_table(model, [replace(contract, name=_title(contract)) for contract in contracts]),
         steps=tuple(Named(step.name, step.doc) for step in model.steps if step.actor.name != "property"),
         properties=listing(catalog).properties,
-        model=_digest(catalog.folder),
+        model=hashlib.sha256(b"".join(path.read_bytes() for path in catalog.files())).hexdigest()[:12],
     )
 
 
@@ -135,17 +135,12 @@ def _title(contract: Contract) -> str:
     return " ".join((contract.name, *contract.changes))
 
 
-def _digest(folder: Path) -> str:
-    files = sorted(path for pattern in ("*.py", "*.toml") for path in folder.rglob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
-
-
 def _gaps(
     catalog: Catalog, order: Order, focus: Contract, recorded: RecordedRuns, options: Options
 ) -> GapsResult | None:
     from quiesce.api.coverage import find_gaps
 
-    if not recorded.checked.runs or not (catalog.folder / "coverage.py").is_file():
+    if not recorded.checked.runs or catalog.part("grid") is None:
         return None
     pinned = order.pinned not in (None, choosing.ANY)
     contract = choosing.chosen_contract(catalog, order.pinned, order.assignments) if pinned else focus

@@ -5,6 +5,9 @@ import importlib
 import importlib.util
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
@@ -15,51 +18,100 @@ from quiesce.checker.documents import Document
 from quiesce.checker.errors import ModelError, QuiesceError, unknown
 from quiesce.checker.language import Value
 from quiesce.checker.lifting import lift
+from quiesce.checker.lifting.contents import contents_of
+from quiesce.checker.lifting.sources import EXTENSION, WHOLE_MODEL
 from quiesce.checker.problem import Budget, Contract, Problem, Scope, check_fault
 from quiesce.checker.stepper import Stepper
 
+SHIPPED = "quiesce.model"
+UPGRADE = (
+    "If this is a copy made by an earlier `quiesce init`, see 'Carry a copied model into an extension' in CHANGELOG.md"
+)
+
 
 class Catalog:
-    """A model package. Its `protocol` module holds DEFINITION and DEFAULT_CONTRACT."""
+    """A model package, whose `protocol` module holds DEFINITION and DEFAULT_CONTRACT, with any extension."""
 
-    def __init__(self, package: str) -> None:
-        self.package = package
-        self.folder = Path(importlib.import_module(package).__path__[0])
+    def __init__(self, package: str, extension: str = "") -> None:
+        self.package, self.extension = package, extension
+        self.folders = [Path(importlib.import_module(name).__path__[0]) for name in (package, extension) if name]
+        self.folder = self.folders[-1]
         self.opened: set[Path] = set()
         """The contracts and scopes that have been read, which no output may replace."""
 
     @classmethod
     def from_folder(cls, folder: Path) -> "Catalog":
-        """An edited copy of a model. Loading it runs its code."""
-        if not (folder / "protocol.py").is_file():
-            raise QuiesceError(f"{folder}: not a model: it has no protocol.py; `quiesce init DIR` makes one")
+        """An extension of the shipped model, or a whole model. Loading it runs its code."""
+        whole = not (folder / EXTENSION).is_file()
+        if whole and not (folder / WHOLE_MODEL).is_file():
+            raise QuiesceError(f"{folder}: not a model: it has no {EXTENSION}; `quiesce init DIR` makes one")
+        if not whole:
+            document = Document.read(folder / EXTENSION)
+            document.inside(document.data, {"format"}).check_format()
         digest = hashlib.sha256(bytes(folder.resolve()))
-        for path in sorted(folder.rglob("*.py")):
-            digest.update(path.read_bytes())
+        for path in _sources(folder):
+            digest.update(bytes(path) + path.read_bytes())
         package = f"quiesce_model_{digest.hexdigest()[:12]}"
         if package not in sys.modules:
             sys.modules[package] = ModuleType(package)
             sys.modules[package].__path__ = [str(folder.resolve())]
-        return cls(package)
+        return cls(package) if whole else cls(SHIPPED, package)
 
     def module(self, name: str) -> Any:
-        """One of the model's modules, such as `narration` or `logs`."""
-        try:
+        """One of the model's modules, such as `logs.reading`."""
+        with self._blaming():
             return importlib.import_module(f"{self.package}.{name}")
+
+    def part(self, stem: str) -> Any:
+        """The module with this file name, such as `narration`, in whichever folder the model keeps it; or None."""
+        found = (path for path in _sources(self.folders[0]) if path.stem == stem)
+        return next((self.module(_dotted(path, self.folders[0])) for path in found), None)
+
+    def needed_part(self, stem: str) -> Any:
+        if (found := self.part(stem)) is None:
+            raise ModelError(f"{self.folder}: this command needs a {stem}.py, and the model has none. {UPGRADE}")
+        return found
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        """Turns whatever a model's files raise while they load into an error at its author's own line."""
+        try:
+            yield
+        except QuiesceError:
+            raise
         except SyntaxError as error:
             raise ModelError(f"{error.filename}:{error.lineno}: {error.msg}") from error
         except Exception as error:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(str(self.folder))]
             where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self.folder
-            raise ModelError(f"{where}: {type(error).__name__}: {error}") from error
+            outdated = isinstance(error, ImportError) and (error.name or "").startswith("quiesce.")
+            advice = f". {UPGRADE}" * (outdated and not self.extension)
+            raise ModelError(f"{where}: {type(error).__name__}: {error}{advice}") from error
 
     @cached_property
     def model(self) -> ir.Model:
-        return lift(self.module("protocol").DEFINITION)
+        definition = self.module("protocol").DEFINITION
+        with self._blaming():
+            names = (_dotted(path, self.folder) for path in _sources(self.folder) if self.extension)
+            added = tuple(importlib.import_module(f"{self.extension}.{name}") for name in names)
+            definition = replace(definition, added=added)
+            contents_of(definition)  # It imports the files of packages.
+        return lift(definition)
+
+    def files(self) -> list[Path]:
+        """All that the model is made of."""
+        return [path for folder in self.folders for suffix in (".py", ".toml") for path in _sources(folder, suffix)]
+
+    def _named(self, kind: str) -> dict[str, Path]:
+        files: dict[str, Path] = {}
+        for path in (path for folder in self.folders for path in (folder / f"{kind}s").glob("*.toml")):
+            if files.setdefault(path.stem, path) != path:
+                raise QuiesceError(f"{path}: a {kind} named {path.stem} ships already; rename this one, and extend it")
+        return files
 
     def names(self, kind: str) -> list[str]:
-        """The shipped `contract`s or `scope`s."""
-        return sorted(path.stem for path in (self.folder / f"{kind}s").glob("*.toml"))
+        """The shipped `contract`s or `scope`s, an extension's included."""
+        return sorted(self._named(kind))
 
     def contracts(self) -> list[Contract]:
         """The shipped contracts, in the order in which they are listed."""
@@ -104,9 +156,9 @@ class Catalog:
             if strangers := [person for person in fair if person not in people]:
                 raise unknown("person", strangers[0], people, document.where("fair"))
         own = chain[-1]
-        if missing := [sort for sort in self.model.sorts if sort not in sizes]:
+        if missing := [name for name, sort in self.model.sorts.items() if name not in sizes and not sort.added]:
             raise QuiesceError(f"{own.where('sizes')}: [sizes] needs {', '.join(missing)}")
-        sizes = {sort: sizes[sort] for sort in self.model.sorts}
+        sizes = self.model.sizes(sizes)
         meaning, routine = own.take("meaning", str, ""), own.take("routine", bool, True)
         scope = Scope(name, sizes, options, budgets, tuple(fair), meaning, routine)
         if (empty := [sort for sort in sizes if not sizes[sort]]) and self._stands_still(scope):
@@ -130,8 +182,8 @@ class Catalog:
         return Budget(tuple(table.strings("kinds")), table.count("count"))
 
     def _document(self, kind: str, name: str, named_by: Document | None = None) -> Document:
-        if name in self.names(kind):
-            return Document.read(self.folder / f"{kind}s" / f"{name}.toml")
+        if shipped := self._named(kind).get(name):
+            return Document.read(shipped)
         path = (named_by.path.parent if named_by else Path()) / name
         if not path.is_file() and path.suffix != ".toml" and len(Path(name).parts) <= 1:
             raise unknown(kind, name, self.names(kind), named_by.where("extends") if named_by else "")
@@ -150,3 +202,14 @@ class Catalog:
             if any(base.path.samefile(seen.path) for seen in chain):
                 raise QuiesceError(f"{document.where('extends')}: this {kind} extends itself")
             chain.insert(0, base)
+
+
+def _sources(folder: Path, suffix: str = ".py") -> list[Path]:
+    """Hidden files and folders belong to editors and tools."""
+    paths = sorted(folder.rglob(f"*{suffix}"))
+    return [path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+
+
+def _dotted(path: Path, folder: Path) -> str:
+    parts = path.relative_to(folder).with_suffix("").parts
+    return ".".join(parts[:-1] if parts[1:] and parts[-1] == "__init__" else parts)

@@ -11,6 +11,8 @@ class QuiesceError(Exception):
 class ModelError(QuiesceError):
     """The model steps outside the language. The message starts with the file and line."""
 
+    in_extension = False
+
 
 def unknown(kind: str, name: str, valid: Iterable[str], where: str = "") -> QuiesceError:
     """The error for a name that does not exist, with the nearest ones that do."""

@@ -7,12 +7,15 @@ counted from 1, with 0 for None. In the initial state no entity exists.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
-from quiesce.checker.language import About, Definition, Entity, Fair, Party, Property
+from quiesce.checker.language import About, Definition, Entity, Fair, Family, Party, Property
+
+M = TypeVar("M", bound=Enum)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +23,20 @@ class BoolType:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class EnumType:
     python: type[Enum]
     members: tuple[Enum, ...] = field(compare=False, repr=False)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """One for each member. In a family, it starts with the name of the member's own class."""
+        return tuple(map(_qualified, self.members))
+
+
+def _qualified(member: Enum) -> str:
+    group = type(member).__name__.upper()
+    return f"{group}_{member.name}" if isinstance(member, Family) and group != member.name else member.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +52,9 @@ BOOL = BoolType()
 @dataclass(frozen=True, slots=True)
 class Location:
     file: str
+    """From the root of its model or extension, so that no result holds a path of the machine."""
     line: int
+    path: str = field(default="", compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -226,6 +241,9 @@ class Field:
     default: int | None
     """None where `new` must be given it."""
     ghost: bool
+    until: Enum | None = None
+    """What a volatile field lasts until."""
+    added: bool = False
 
 
 @dataclass(frozen=True)
@@ -233,6 +251,7 @@ class Sort:
     name: str
     fields: Mapping[str, Field]
     python: type[Entity]
+    added: bool = False
 
 
 @dataclass(frozen=True)
@@ -258,6 +277,20 @@ class Step:
     body: Block
     location: Location
     function: Callable[..., Any]
+    facts: frozenset[Hashable] = frozenset()
+    tag: str = ""
+    starts_retry: bool = False
+    added: bool = False
+    """It comes from an extension."""
+
+    @property
+    def faults(self) -> set[str]:
+        """Those that it can spend."""
+        return {node.fault for node in statements(self.body) if isinstance(node, Spend)}
+
+    def writes(self, sort: type[Entity], *fields: str) -> bool:
+        stores = (node for node in statements(self.body) if isinstance(node, Store))
+        return any(store.sort == sort.sort_name and store.field in fields for store in stores)
 
 
 @dataclass(frozen=True)
@@ -270,6 +303,7 @@ class Goal:
     when: Expr
     holds: Expr
     function: Callable[..., Any]
+    added: bool = False
 
 
 @dataclass(frozen=True)
@@ -292,6 +326,24 @@ class Model:
     goals: tuple[Goal, ...]
     faults: tuple[str, ...]
     """Every name that some step spends."""
+    families: Mapping[type[Enum], EnumType] = field(default_factory=dict)
+    before_added_step: Mapping[str, Predicate] = field(default_factory=dict)
+    """By sort, what `is_before_added_step` means."""
+
+    def members(self, family: type[M]) -> tuple[M, ...]:
+        return cast(tuple[M, ...], self.families[family].members)
+
+    def sizes(self, given: Mapping[str, int]) -> dict[str, int]:
+        """A sort with no size of its own gets the largest of those that it refers to."""
+        sizes: dict[str, int] = {}
+        for name, sort in self.sorts.items():
+            referred = (each.type.sort for each in sort.fields.values() if isinstance(each.type, RefType))
+            sizes[name] = given.get(name, max((sizes.get(other, 1) for other in referred), default=1))
+        return sizes
+
+    @cached_property
+    def step_of(self) -> dict[Callable[..., Any], Step]:
+        return {step.function: step for step in self.steps}
 
     def is_liveness(self, name: str) -> bool:
         return any(goal.property == name for goal in self.goals)

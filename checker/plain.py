@@ -1,21 +1,26 @@
 """Runs a model's own functions, unlifted. This is the oracle for every back end, and the source of every story."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from enum import Enum
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple, TypeVar, cast
 
 from quiesce.checker import ir, language
 from quiesce.checker.language import Claim, Entity, Value
-from quiesce.checker.lifting.declarations import location
-from quiesce.checker.lifting.model import watchers
+from quiesce.checker.language.declaring import parameters_of, taken_by
+from quiesce.checker.language.state import running
+from quiesce.checker.lifting import integers
+from quiesce.checker.lifting.contents import contents_of
+from quiesce.checker.lifting.declarations import declarations_of
+from quiesce.checker.lifting.sources import location
 from quiesce.checker.problem import Layout, Problem, State, values_of
+from quiesce.checker.stepper import Stepper
 
 E = TypeVar("E", bound=Entity)
-_watchers = cache(watchers)
 
 
 class Ref(NamedTuple):
@@ -66,6 +71,8 @@ class World:
     def __init__(self, problem: Problem, state: State, budgeted: bool = True) -> None:
         self.problem, self.budgeted, self.outcome = problem, budgeted, Outcome()
         layout, sorts = problem.layout, problem.model.sorts
+        self._contents = contents_of(problem.model.definition)
+        self._replacing: list[Callable[..., Any]] = []
         self.entities = {Ref(n, slot): sort.python() for n, sort in sorts.items() for slot in layout.slots(state, n)}
         self.refs = {entity: ref for ref, entity in self.entities.items()}
         for ref, entity in self.entities.items():
@@ -75,11 +82,11 @@ class World:
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        language.running.append(self)
+        running.append(self)
         try:
             yield
         finally:
-            language.running.pop()
+            running.pop()
 
     def decode(self, type_: ir.Type, code: int) -> Any:
         if isinstance(type_, ir.RefType):
@@ -111,33 +118,68 @@ class World:
                 self.outcome.broken.add(name)
 
     def members(self, sort: type[E]) -> list[E]:
-        return [cast(E, self.entities[ref]) for ref in sorted(self.entities) if ref.sort == sort.__name__]
+        return [cast(E, self.entities[ref]) for ref in sorted(self.entities) if ref.sort == sort.sort_name]
 
     def _free(self, sort: str) -> Ref | None:
         refs = (Ref(sort, slot) for slot in range(1, self.problem.scope.sizes[sort] + 1))
         return next((ref for ref in refs if ref not in self.entities), None)
 
     def has_room(self, sort: type[Entity]) -> bool:
-        return self._free(sort.__name__) is not None
+        return self._free(sort.sort_name) is not None
 
     def create(self, sort: type[E], fields: dict[str, object]) -> E:
-        ref = self._free(sort.__name__)
+        ref = self._free(sort.sort_name)
         if ref is None:
-            self.outcome.overflow = sort.__name__
+            self.outcome.overflow = sort.sort_name
             raise _Stop
-        entity = sort()
+        entity = cast(E, self.problem.model.sorts[ref.sort].python())
         for name, found in self.problem.model.sorts[ref.sort].fields.items():
-            vars(entity)[name] = fields[name] if name in fields else self.decode(found.type, found.default or 0)
+            vars(entity)[name] = (
+                self._kept(found, fields[name]) if name in fields else self.decode(found.type, found.default or 0)
+            )
         self.entities[ref], self.refs[entity] = entity, ref
         self.outcome.created.append(ref)
         return entity
 
     def write(self, entity: Entity, field: str, value: object) -> None:
-        for watcher in _watchers(self.problem.model.definition).get((type(entity).__name__, field), ()):
+        sort = type(entity).sort_name
+        value = self._kept(self.problem.model.sorts[sort].fields[field], value)
+        for watcher in self._contents.watchers.get((sort, field), ()):
             self.judge(watcher, watcher(entity, value))
         before, vars(entity)[field] = vars(entity)[field], value
         if before is not value:
             self.outcome.changes.append(Change(self.refs[entity], field, self.export(before), self.export(value)))
+
+    def _kept(self, field: ir.Field, value: object) -> object:
+        is_number = isinstance(value, int) and not isinstance(value, bool) and integers.range_of(field.type)
+        return self.decode(field.type, integers.nearest(cast(int, value), field.type).value) if is_number else value
+
+    def forget(self, entity: Entity, until: Enum) -> None:
+        for each in self.problem.model.sorts[type(entity).sort_name].fields.values():
+            if each.until is until:
+                self.write(entity, each.name, self.decode(each.type, each.default or 0))
+
+    def is_before_added_step(self, entity: Entity) -> bool:
+        sort, slot = self.refs[entity]
+        return bool(_before_added_step(self.problem, sort)(self.state(), slot))
+
+    def invoke(self, function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        """Call a function that other files may have added to."""
+        original, hooks = vars(function)["__wrapped__"], self._contents.hooks.get(function)
+        if hooks is None or function in self._replacing:
+            return original(*args, **named)
+        defaults = zip(reversed(parameters_of(function)), reversed(original.__defaults__ or ()), strict=False)
+        given = dict(defaults) | dict(zip(parameters_of(function), args, strict=False)) | dict(named)
+        for guard in hooks.guards:
+            guard(**taken_by(guard, given))
+        self._replacing.append(function)
+        try:
+            result = (hooks.replacement or original)(**given)
+        finally:
+            self._replacing.pop()
+        for follower in hooks.followers:
+            follower(**taken_by(follower, given))
+        return result
 
     def setting(self, name: str) -> Value:
         return self.problem.values[name]
@@ -162,10 +204,17 @@ class World:
         self.outcome.notes.append(Reason(reason, _caller()))
 
 
+@lru_cache(maxsize=16)
+def _before_added_step(problem: Problem, sort: str) -> Callable[[State, int], int]:
+    """No author wrote this, so it has no plain form."""
+    meaning = problem.model.before_added_step[sort]
+    return (lambda *_: 0) if meaning.body == ir.FALSE else Stepper(problem).function(meaning.parameters, meaning.body)
+
+
 def _caller() -> ir.Location:
     """The line of the model that is running."""
     frame = inspect.currentframe()
-    while frame and frame.f_globals["__name__"] in (__name__, language.__name__):
+    while frame and frame.f_globals["__name__"].startswith((__name__, language.__name__)):
         frame = frame.f_back
     assert frame is not None
     return location(frame.f_code.co_filename, frame.f_lineno)
@@ -175,13 +224,22 @@ def run(problem: Problem, state: State, step: ir.Step, arguments: Sequence[int],
     """Take one step with the model's own function."""
     world = World(problem, state, budgeted)
     values = [world.decode(parameter.type, code) for parameter, code in zip(step.parameters, arguments, strict=True)]
+    return _outcome(world, step.function, values)
+
+
+def perform(problem: Problem, state: State, function: Callable[..., Any], *arguments: object) -> Outcome:
+    """Run any function as if it were one step. It may call steps, and its faults are free."""
+    return _outcome(World(problem, state, budgeted=False), function, arguments)
+
+
+def _outcome(world: World, function: Callable[..., Any], values: Sequence[object]) -> Outcome:
     try:
         with world.entered():
-            result = step.function(*values)
+            result = function(*values)
     except _Stop:
         return world.outcome
     if isinstance(result, Claim):
-        world.judge(step.function, result)
+        world.judge(function, result)
     world.outcome.target = world.state()
     return world.outcome
 
@@ -195,6 +253,12 @@ def choices(problem: Problem, state: State, step: ir.Step) -> Iterator[tuple[int
         return range(len(values_of(type_)))
 
     return product(*(domain(parameter.type) for parameter in step.parameters))
+
+
+def choices_of(model: ir.Model, function: Callable[..., Any]) -> dict[str, tuple[Value, ...]]:
+    """The values that each of a function's parameters can take, entities aside."""
+    parameters = declarations_of(model.definition).source(function).parameters
+    return {name: values_of(type_) for name, type_ in parameters.items() if not isinstance(type_, ir.RefType)}
 
 
 def evaluate(problem: Problem, state: State, function: Callable[..., Any], *entities: Ref) -> Any:

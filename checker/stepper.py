@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from quiesce.checker import ir
@@ -32,14 +32,21 @@ class Stepper:
         self.problem, self.layout, model = problem, problem.layout, problem.model
         payers = tuple((fault, problem.payers(fault)) for fault in model.faults) if budgeted else None
         counts = tuple(budget.count for budget in problem.scope.budgets)
-        code, members = _compiled(model, tuple(problem.scope.sizes.items()), counts, payers, emissions)
+        self._program = _program(model, tuple(problem.scope.sizes.items()), counts, payers, emissions)
         self._names: dict[str, Any] = {f"R_{name}": value for name, value in problem.settings.items()}
-        self._names |= members | {"Transition": Transition, "make": tuple.__new__}
-        exec(code, self._names)
+        self._names |= {"Transition": Transition, "make": tuple.__new__, "complete": self._complete}
+        exec(self._program.guards, self._names)
         self.steps: list[Callable[[State, Callable[[Transition], object]], None]] = [
             self._names[f"step_{index}"] for index in range(len(model.steps))
         ]
         """One function for each step. It passes each of its transitions from a state to a callback."""
+
+    def _complete(self, index: int) -> FunctionType:
+        """Gives a step its body, in place, because callers keep the function."""
+        function: FunctionType = self._names[f"step_{index}"]
+        function.__code__ = self._program.whole(index)
+        self._names |= self._program.members
+        return function
 
     def successors(self, state: State) -> list[Transition]:
         found: list[Transition] = []
@@ -60,13 +67,40 @@ class Stepper:
 Payers = tuple[tuple[str, tuple[int, ...]], ...] | None
 
 
-@lru_cache(maxsize=64)
-def _compiled(
-    model: ir.Model, sizes: tuple[tuple[str, int], ...], counts: tuple[int, ...], payers: Payers, emissions: bool
-) -> tuple[CodeType, dict[str, Any]]:
-    writer = _Writer(model, Layout(model, dict(sizes), len(counts)), counts, payers, emissions)
-    text = "\n".join(line for index, step in enumerate(model.steps) for line in writer.step(index, step))
-    return compile(text, "<lifted model>", "exec"), {name: type_.members for type_, name in writer.enums.items()}
+class _Program:
+    """Most steps never pass their leading guards in a small scope, so a body is compiled only once it is reached."""
+
+    def __init__(
+        self,
+        model: ir.Model,
+        sizes: tuple[tuple[str, int], ...],
+        counts: tuple[int, ...],
+        payers: Payers,
+        emissions: bool,
+    ) -> None:
+        self._steps, self._whole = model.steps, dict[int, CodeType]()
+        self._writer = writer = _Writer(model, Layout(model, dict(sizes), len(counts)), counts, payers, emissions)
+        self.guards = _compile(line for pair in enumerate(model.steps) for line in writer.step(*pair, whole=False))
+        """Defines each step as its leading guards, and then a call of `complete`."""
+
+    def whole(self, index: int) -> CodeType:
+        if index not in self._whole:
+            names: dict[str, Any] = {}
+            exec(_compile(self._writer.step(index, self._steps[index], whole=True)), names)
+            self._whole[index] = names[f"step_{index}"].__code__
+        return self._whole[index]
+
+    @property
+    def members(self) -> dict[str, object]:
+        """The enums that the bodies compiled so far emit."""
+        return {name: type_.members for type_, name in self._writer.enums.items()}
+
+
+_program = lru_cache(maxsize=64)(_Program)
+
+
+def _compile(lines: Iterator[str]) -> CodeType:
+    return compile("\n".join(lines), "<lifted model>", "exec")
 
 
 def _indented(lines: Iterator[str]) -> list[str]:
@@ -127,7 +161,7 @@ class _Writer:
                 first = self.layout.base[node.sort, Layout.USED] + 1
                 return f"(0 in {state}[{first}:{first + self.layout.sizes[node.sort]}])"
 
-    def step(self, index: int, step: ir.Step) -> Iterator[str]:
+    def step(self, index: int, step: ir.Step, *, whole: bool) -> Iterator[str]:
         """Each leading guard is tested as soon as its parameters are bound, and before the state is copied."""
         body, bound = list(step.body), set[ir.Expr]()
         self.head = f"{index},({''.join(p.name + ',' for p in step.parameters)})"
@@ -141,6 +175,9 @@ class _Writer:
             while body and isinstance(body[0], ir.Require) and unbound.isdisjoint(ir.expressions(body[0])):
                 yield " " * depth + f"if not {self.expression(body[0].condition, 's')}: continue"
                 del body[0]
+        if not whole:
+            yield " " * depth + f"return complete({index})(s,add)"
+            return
         result = f"add(make(Transition,({self.head},bytes(n),faults,triggered,broken,emitted)))"
         for line in ("n=bytearray(s);faults=emitted=();triggered=broken=0", *self.block(tuple(body)), result):
             yield " " * depth + line

@@ -1,5 +1,7 @@
 """The `quiesce` command. Each subcommand's module imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import importlib
 import traceback
 from typing import Annotated, Any
@@ -25,6 +27,8 @@ COMMANDS = (
     "record",
     "init",
 )
+
+YOUNG_OBJECTS = 100_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -74,8 +78,15 @@ for _name in COMMANDS:
     app.command(_name, cls=_Command)(getattr(importlib.import_module(f"quiesce.cli.{_name}"), _name))
 
 
+def _spare_the_collector() -> None:
+    """Nearly all that a command builds lives until it exits, and the collector would walk it again and again."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     """Exit 1 is for verdicts alone, so nothing else may end the process with it."""
+    _spare_the_collector()
     with guarded_streams() as lost:
         status: object = Exit.USAGE
         try:

@@ -31,7 +31,7 @@ PropertyOption = Annotated[
     list[str] | None, typer.Option("--property", metavar="P", help="Only this property. Repeatable.")
 ]
 ModelOption = Annotated[
-    Path | None, typer.Option("--model", metavar="DIR", help="Use an edited copy of the model (see init).")
+    Path | None, typer.Option("--model", metavar="DIR", help="Use an extension (see init), or a whole model.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write an HTML page.")]

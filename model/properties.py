@@ -10,13 +10,13 @@ from .state import (
     has_active_execution,
     has_ended,
     has_live_writer,
+    has_open_shell_call,
     holds_lease,
     is_blocked_by_design,
     is_fenced,
     is_unsettled,
 )
 from .values import (
-    CANCEL_PHASES,
     ENDED,
     INCOMPLETE,
     TERMINAL,
@@ -24,15 +24,16 @@ from .values import (
     Attachment,
     BindingState,
     Boot,
+    CancelPhase,
     Capture,
     Evidence,
     ExecutionState,
+    FaultHistory,
     Item,
     Late,
-    Ordeal,
-    Record,
     RuntimeState,
-    Stop,
+    StopEvidence,
+    TerminalRecord,
     TurnStatus,
 )
 
@@ -162,21 +163,23 @@ def session_takes_next_turn(t: Turn) -> Claim:
 
 @always(TAKEOVER_COMPLETES, on_write=(Turn, "status"))
 def driven_turn_does_not_fail(t: Turn, status: TurnStatus) -> Claim:
-    driven = t.status is TurnStatus.RUNNING and not t.wake and not (t.item is not None and t.item.shell)
-    return Claim(status in ENDED and t.ordeal is Ordeal.PARKED_DEATH and driven, status is not TurnStatus.FAILED)
+    driven = t.status is TurnStatus.RUNNING and not t.wake and not has_open_shell_call(t)
+    return Claim(
+        status in ENDED and t.fault_history is FaultHistory.PARKED_DEATH and driven, status is not TurnStatus.FAILED
+    )
 
 
 @always(NO_DISPATCH_ON_CANCEL, on_write=(Execution, "state"))
 def cancellation_starts_nothing(e: Execution, state: ExecutionState) -> Claim:
     """A start that an earlier handler left in flight is not the takeover's."""
-    cancelling = e.turn.passive or e.turn.phase in CANCEL_PHASES
+    cancelling = e.turn.passive or isinstance(e.turn.phase, CancelPhase)
     return Claim(state is ExecutionState.DISPATCHING and cancelling, e.turn.late is Late.START)
 
 
 @always(NO_DISPATCH_ON_CANCEL, on_write=(Turn, "record"))
-def cancelled_after_calls_end(t: Turn, record: Record) -> Claim:
+def cancelled_after_calls_end(t: Turn, record: TerminalRecord) -> Claim:
     over = all(e.state in TERMINAL for e in Execution if e.turn is t and e.item is not Item.NONE)
-    return Claim(record is Record.CANCELLED, over)
+    return Claim(record is TerminalRecord.CANCELLED, over)
 
 
 @always(REPLAY_AT_WATERMARK, on_write=(Turn, "replayed_late"))
@@ -198,7 +201,7 @@ def operator_clears_after_attesting(w: Workspace, holder: Turn | None) -> Claim:
     old = w.holder
     if old is None or holder is old or old.binding is None:
         return Claim(False, True)
-    return Claim(old.binding.stop is Stop.OPERATOR, old.binding.attestation is Evidence.AFTER_FENCE)
+    return Claim(old.binding.stop is StopEvidence.OPERATOR, old.binding.attestation is Evidence.AFTER_FENCE)
 
 
 @always(RECOVERY_AUDITED, on_write=(Binding, "attestation"))
@@ -216,7 +219,7 @@ def untouched_turn_succeeds(t: Turn) -> Claim:
     """About a Turn that is alone on its Workspace, and that no fault has hit."""
     w = t.session.workspace
     alone = all(other is t for other in Turn if other.session.workspace is w)
-    untouched = alone and t.ordeal is Ordeal.NONE and not is_blocked_by_design(t)
+    untouched = alone and t.fault_history is FaultHistory.NONE and not is_blocked_by_design(t)
     beside_stuck = any(other is not w and is_stuck(other) for other in Workspace)
     return Claim(untouched and beside_stuck, t.status in (TurnStatus.COMPLETED, TurnStatus.CANCELLED))
 

@@ -1,57 +1,18 @@
-"""Puts the model together. A new file of steps or properties must be listed here."""
+"""Puts the model together. Every file in a listed folder is part of it."""
 
 from quiesce.checker.language import Definition
 
-from . import (
-    bindings,
-    boundary,
-    broker_client,
-    coordinator,
-    crashes,
-    descendants,
-    dispatch,
-    harness,
-    harness_cancel,
-    harness_load,
-    harness_turn,
-    harness_wake,
-    operator_complete,
-    operator_prepare,
-    properties,
-    shortcuts,
-    sweep,
-    timers,
-    users,
-)
+from . import bounds, broker, coordinator, environment, harness, operator, properties, proposals, routes, values
+from .environment import users
 from .rules import rules
 from .state import Binding, Execution, Owner, Session, Turn, Workspace
-from .world import world
 
 DEFAULT_CONTRACT = "landed"
 
 DEFINITION = Definition(
     sorts=(Owner, Workspace, Session, Turn, Execution, Binding),
-    modules=(
-        users,
-        coordinator,
-        harness_turn,
-        harness_load,
-        harness_cancel,
-        harness_wake,
-        harness,
-        dispatch,
-        descendants,
-        bindings,
-        broker_client,
-        operator_prepare,
-        operator_complete,
-        boundary,
-        sweep,
-        shortcuts,
-        timers,
-        crashes,
-        properties,
-    ),
+    # Of two stories that are equally short, the one whose steps come earlier here is told.
+    modules=(values, routes, users, coordinator, harness, broker, operator, proposals, environment, bounds, properties),
     rules=rules,
-    options=world,
+    options=bounds.world,
 )

@@ -1,37 +1,13 @@
-"""Every call that the model knows: its route, how it can be delivered, and what it can be answered."""
+"""How a route is declared, how a call can be delivered, and what it can be answered."""
 
+import re
+from collections.abc import Callable
 from enum import Enum
-from typing import NamedTuple
+from typing import Any
 
+from quiesce.checker.language import Family, Handler
 
-class Route(Enum):
-    CREATE = "create"
-    PROMPT = "prompt"
-    LOAD = "load"
-    CANCEL = "cancel"
-    CONTINUE = "continue"
-    EVENTS = "events"
-    LIVE_CANCEL = "live-cancel"
-    DETACH = "detach"
-
-    WARM = "warm"
-    ACQUIRE = "acquire"
-    CONTROL = "control"
-    PREPARE = "prepare"
-    START = "start"
-    STATUS = "status"
-    STOP = "stop"
-    RELEASE = "release"
-
-    READ_JOURNAL = "read"
-    COMMIT_CHECKPOINT = "checkpoint"
-    COMMIT_RESULT = "result"
-    COMMIT_MARKER = "marker"
-    COMMIT_TERMINAL = "terminal"
-
-    OPERATOR_INSPECT = "operator-inspect"
-    OPERATOR_PREPARE = "operator-prepare"
-    OPERATOR_COMPLETE = "operator-complete"
+from .values import Late
 
 
 class Channel(Enum):
@@ -43,51 +19,8 @@ class Channel(Enum):
     COMMAND = "command"
 
 
-class Endpoint(NamedTuple):
-    channel: Channel
-    requests: tuple[str, ...]
-    """Method and path, with ids in braces. The first is the one that stories show."""
-
-
+_REQUEST = re.compile(r"[A-Z]+ /[^\s{}]*(\{\w+\}[^\s{}]*)*")
 BROKER_PREFIX = "/internal/runtime-broker/v1"
-
-
-def _at(channel: Channel, *requests: str) -> Endpoint:
-    return Endpoint(channel, requests)
-
-
-ENDPOINTS = {
-    Route.CREATE: _at(Channel.HARNESS, "POST /session"),
-    Route.PROMPT: _at(Channel.HARNESS, "POST /session/{session}/prompt"),
-    Route.LOAD: _at(Channel.HARNESS, "POST /session/{session}/load"),
-    Route.CANCEL: _at(Channel.HARNESS, "POST /session/{session}/managed-runtime/cancel"),
-    Route.CONTINUE: _at(Channel.HARNESS, "POST /session/{session}/managed-runtime/continue"),
-    Route.EVENTS: _at(Channel.HARNESS, "GET /session/{session}/events"),
-    Route.LIVE_CANCEL: _at(Channel.HARNESS, "POST /session/{session}/cancel"),
-    Route.DETACH: _at(Channel.HARNESS, "POST /session/{session}/detach", "DELETE /session/{session}"),
-    Route.WARM: _at(Channel.BROKER, "POST /runtimes:warm"),
-    Route.ACQUIRE: _at(Channel.BROKER, "POST /tool-sessions:acquire"),
-    Route.CONTROL: _at(
-        Channel.BROKER,
-        "POST /tool-sessions/{turn}/control",
-        # Guess: the full paths of a Shell call's two extra requests. They need the same adoption and change nothing.
-        "POST /tool-sessions/{turn}:publisher",
-        "POST /executions/{execution}:acknowledge",
-    ),
-    Route.PREPARE: _at(Channel.BROKER, "POST /executions:prepare"),
-    Route.START: _at(Channel.BROKER, "POST /executions/{execution}:start"),
-    Route.STATUS: _at(Channel.BROKER, "GET /executions/{execution}"),
-    Route.STOP: _at(Channel.BROKER, "POST /executions/{execution}:cancel"),
-    Route.RELEASE: _at(Channel.BROKER, "POST /tool-sessions/{turn}:release"),
-    Route.READ_JOURNAL: _at(Channel.STORE, "read the journal"),
-    Route.COMMIT_CHECKPOINT: _at(Channel.STORE, "commitCheckpoint"),
-    Route.COMMIT_RESULT: _at(Channel.STORE, "commitMessage"),
-    Route.COMMIT_MARKER: _at(Channel.STORE, "commitFileHistory"),
-    Route.COMMIT_TERMINAL: _at(Channel.STORE, "settleTurn"),
-    Route.OPERATOR_INSPECT: _at(Channel.COMMAND, "inspect"),
-    Route.OPERATOR_PREPARE: _at(Channel.COMMAND, "prepare"),
-    Route.OPERATOR_COMPLETE: _at(Channel.COMMAND, "complete"),
-}
 
 
 class Delivery(Enum):
@@ -110,9 +43,25 @@ class Watermark(Enum):
     REPLAY = "the stored admission"
 
 
-class Answer(Enum):
-    """A status, then the error code or execution state, then in brackets what tells equal codes apart."""
+class Reply(Family):
+    """A status, then the error code or execution state, then in brackets what tells equal codes apart.
 
+    An extension subclasses this for answers of its own.
+    """
+
+    @property
+    def status(self) -> int | None:
+        """The HTTP status, or a command's exit status."""
+        first = self.value.split()[0]
+        return int(first) if first.isdigit() else None
+
+    @property
+    def code(self) -> str:
+        """The error code, or the state in a 200 about an execution; empty if there is none."""
+        return str(self.value).partition("(")[0].partition(" ")[2].strip()
+
+
+class Answer(Reply):
     NONE = "- no answer"
     PENDING = "- still running"
 
@@ -165,18 +114,40 @@ class Answer(Enum):
     RECOVERY_PENDING = "1 recovery_remains_pending"
     STOP_EVIDENCE_MISMATCH = "1 stop_evidence_mismatch"
 
-    @property
-    def status(self) -> int | None:
-        """The HTTP status, or a command's exit status."""
-        first = self.value.split()[0]
-        return int(first) if first.isdigit() else None
-
-    @property
-    def code(self) -> str:
-        """The error code, or the state in a 200 about an execution; empty if there is none."""
-        return self.value.partition("(")[0].partition(" ")[2].strip()
-
 
 EXECUTION_STATES = (Answer.PREPARED, Answer.EXECUTING, Answer.CANCEL_REQUESTED, Answer.SETTLED)
 STILL_ACTIVE = (Answer.PREPARED, Answer.EXECUTING, Answer.CANCEL_REQUESTED)
 OUTCOME_UNKNOWN = (Answer.RUNTIME_BROKER_EXECUTION_UNKNOWN, Answer.RUNTIME_BROKER_EXECUTION_ABANDONED)
+
+
+class Route(Handler):
+    """A handler takes what it needs of `broker`, `t`, `e` and `worker_fails`, and any fields of its request."""
+
+    channel: Channel
+    requests: tuple[str, ...]
+    late: Late
+    worker_failure: Reply
+    names_new_call: bool
+
+
+def route(
+    channel: Channel,
+    *requests: str,
+    name: str = "",
+    late: Late = Late.NONE,
+    worker_failure: Reply = Answer.NONE,
+    names_new_call: bool = False,
+) -> Callable[[Callable[..., Any]], Route]:
+    """Declares a route on its handler. Faults, fixtures, stories and log matching all read this.
+
+    `requests` are a method and a path, with ids in braces; stories show the first. `name` is the word in fault names.
+    A call can time out only if `late` says what it leaves in flight, and fail at the worker only if it has a
+    `worker_failure` to answer then.
+    """
+    over_http = channel in (Channel.HARNESS, Channel.BROKER)
+    if not requests or (over_http and not all(_REQUEST.fullmatch(request) for request in requests)):
+        raise ValueError('a route needs its method and path, such as "POST /tool-sessions/{turn}:release"')
+    facts = {"late": late, "worker_failure": worker_failure, "names_new_call": names_new_call}
+    return lambda handler: Route.of(
+        name or handler.__name__.replace("_", "-"), handler, channel=channel, requests=requests, **facts
+    )

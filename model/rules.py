@@ -1,4 +1,4 @@
-"""Every design choice that a contract can make. The defaults are the contract `landed`."""
+"""The design choices that a contract can make. Any file may declare more. The defaults are the contract `landed`."""
 
 from enum import Enum
 
@@ -245,12 +245,6 @@ class Rules(Settings):
     )
     failed_release_blocks: bool = rule(
         True, HARNESS, READ, "A Turn whose own release fails blocks, and writes no terminal record."
-    )
-    sweep_ended_turns: bool = rule(
-        False,
-        BROKER,
-        PROPOSED,
-        "A scan of the SQL rows closes the executions of ended Turns and releases their leases.",
     )
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from quiesce.checker.language import Entity, ghost
+from typing import Annotated
+
+from quiesce.checker.language import Entity, UpTo, ghost, volatile
 
 from .values import (
     ENDED,
@@ -17,25 +19,28 @@ from .values import (
     Audit,
     BindingState,
     Boot,
-    Call,
     Capture,
     Checkpoint,
     Command,
     Count,
     Evidence,
     ExecutionState,
+    FaultHistory,
+    Idle,
     Item,
     Late,
     Loss,
-    Ordeal,
+    Memory,
     Phase,
-    Record,
+    Progress,
     Report,
     RuntimeState,
-    Stop,
+    StopEvidence,
+    TerminalRecord,
     Tool,
     TurnStatus,
     Unit,
+    WorkerCall,
 )
 
 
@@ -43,7 +48,7 @@ class Owner(Entity):
     """A coordinator, Broker and Harness. A death wipes all that they knew, so the replacement reuses the entity."""
 
     replacement: bool = False
-    """Kept only in a scope that treats a replacement differently."""
+    """For the bounds: it has taken over from one that died."""
 
 
 class Workspace(Entity):
@@ -54,20 +59,18 @@ class Workspace(Entity):
 class Session(Entity):
     workspace: Workspace
     owner: Owner
-    main: bool
-    """False for a neighbour, which a scope may keep to one file tool."""
+    first: bool = False
+    """For the bounds: the others are its neighbours."""
     turn: Turn | None = None
     """Its latest Turn."""
     binding: Binding | None = None
     boot: Boot = Boot.NONE
     """The Session row's `harness_boot_id`."""
 
-    # The coordinator's memory.
-    cached: Boot = Boot.NONE
+    cached: Boot = volatile(Boot.NONE, Memory.COORDINATOR)
 
-    # The Harness's memory.
-    attachment: Attachment = Attachment.NONE
-    latched: bool = False
+    attachment: Attachment = volatile(Attachment.NONE, Memory.HARNESS)
+    latched: bool = volatile(False, Memory.HARNESS)
     """An append has failed, so every later one fails until the Session is opened again."""
 
     turned_away: bool = ghost(False)
@@ -86,11 +89,7 @@ class Turn(Entity):
 
     # The journal.
     checkpoint: Checkpoint = Checkpoint.NONE
-    item: Execution | None = None
-    """The tool item in progress."""
-    record: Record = Record.NONE
-    rounds: Count = Count.ZERO
-    """Tool rounds so far, while the Turn is unsettled."""
+    record: TerminalRecord = TerminalRecord.NONE
 
     # The Runtime Session row, and the Brokers' memory of it.
     runtime: RuntimeState = RuntimeState.NONE
@@ -101,31 +100,35 @@ class Turn(Entity):
     late: Late = Late.NONE
     late_at: Owner | None = None
 
-    # The coordinator's memory.
-    attempt: Attempt = Attempt.BACKING_OFF
-    cancel_path: bool = False
+    attempt: Attempt = volatile(Attempt.BACKING_OFF, Memory.COORDINATOR)
+    cancel_path: bool = volatile(False, Memory.COORDINATOR)
     """This attempt found the Turn CANCELLING when it claimed it."""
-    report: Report = Report.NONE
+    report: Report = volatile(Report.NONE, Memory.COORDINATOR)
 
-    # The Harness's memory.
-    phase: Phase = Phase.IDLE
-    passive: bool = False
+    phase: Phase = volatile(Idle.IDLE, Memory.HANDLER)
+    passive: bool = volatile(False, Memory.HANDLER)
     """The running load is a passive one."""
-    resumed: bool = False
+    resumed: bool = volatile(False, Memory.HANDLER)
     """The running work was started by `continue`."""
-    tool: Tool = Tool.NONE
-    prepared: Execution | None = None
-    """Prepared at the Broker, and not yet journaled."""
-    acquired: bool = False
+    tool: Tool = volatile(Tool.NONE, Memory.HANDLER)
+    prepared: Execution | None = volatile(None, Memory.HANDLER)
+    """The call of the latest prepare, until it is journaled. It stands for the idempotency key."""
+    prepare_retries: Annotated[int, UpTo(1)] = volatile(0, Memory.HANDLER)
+    acquired: bool = volatile(False, Memory.HANDLER)
     """The running handler has acquired."""
-    ending: Record = Record.NONE
+    ending: TerminalRecord = volatile(TerminalRecord.NONE, Memory.HANDLER)
     """How the work will end, once it has been aborted or has failed."""
-    blocked: bool = False
-    admitted: bool = False
-    owed: bool = False
-    handing_back: bool = False
+    blocked: bool = volatile(False, Memory.HARNESS)
+    admitted: bool = volatile(False, Memory.HARNESS)
+    owed: bool = volatile(False, Memory.HARNESS)
+    handing_back: bool = volatile(False, Memory.HARNESS)
 
-    ordeal: Ordeal = ghost(Ordeal.NONE)
+    rounds: Count = 0
+    """For the bounds: tool rounds so far, while the Turn is unsettled."""
+
+    item: Execution | None = ghost(None)
+    """The latest call that the journal has in progress, by which stories and proofs describe a round."""
+    fault_history: FaultHistory = ghost(FaultHistory.NONE)
     replayed_late: bool = ghost(False)
 
 
@@ -135,15 +138,16 @@ class Execution(Entity):
     turn: Turn
     shell: bool
     state: ExecutionState = ExecutionState.PREPARED
-    generation: Count = Count.ZERO
+    generation: Count = 0
     claim: Owner | None = None
     """The Broker whose dispatch claim is live."""
     cancel_requested: bool = False
     stalled_dispatcher: Owner | None = None
     item: Item = Item.NONE
+    progress: Progress = volatile(Progress.NONE, Memory.HANDLER)
 
     # The worker's side.
-    call: Call = Call.NONE
+    call: WorkerCall = WorkerCall.NONE
     publisher_lost: bool = False
     """The Harness can no longer store this call's output."""
     capture: Capture = Capture.NONE
@@ -168,7 +172,7 @@ class Binding(Entity):
     rebooted: bool = False
     """The worker's registration is from an earlier boot of the host."""
     loss: Loss = Loss.NONE
-    stop: Stop = Stop.NONE
+    stop: StopEvidence = StopEvidence.NONE
     unit: Unit = Unit.EMPTY
 
     # Operator recovery.
@@ -189,7 +193,20 @@ def has_ended(t: Turn) -> bool:
 
 def is_unsettled(t: Turn) -> bool:
     """The journal has admitted its prompt, and has no terminal record for it."""
-    return t.checkpoint is not Checkpoint.NONE and t.record is Record.NONE
+    return t.checkpoint is not Checkpoint.NONE and t.record is TerminalRecord.NONE
+
+
+def is_open(e: Execution, t: Turn) -> bool:
+    """The Turn's journal has this call in progress."""
+    return e.turn is t and e.item is Item.IN_PROGRESS
+
+
+def has_open_call(t: Turn) -> bool:
+    return any(is_open(e, t) for e in Execution)
+
+
+def has_open_shell_call(t: Turn) -> bool:
+    return any(is_open(e, t) and e.shell for e in Execution)
 
 
 def holds_lease(t: Turn) -> bool:

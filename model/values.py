@@ -1,6 +1,9 @@
 """The values that the state's fields can take."""
 
 from enum import Enum
+from typing import Annotated
+
+from quiesce.checker.language import Family, UpTo
 
 
 class TurnStatus(Enum):
@@ -58,7 +61,7 @@ class Checkpoint(Enum):
 TAKEABLE = (Checkpoint.AWAIT_RUNTIME, Checkpoint.RESULTS_READY)
 
 
-class Record(Enum):
+class TerminalRecord(Enum):
     """The journal's terminal record."""
 
     NONE = "none"
@@ -67,57 +70,88 @@ class Record(Enum):
     FAILED = "failed"
 
 
-class Phase(Enum):
-    """What the Harness does next for a Turn."""
+class Memory(Enum):
+    """What a volatile field lasts as long as."""
 
+    HANDLER = "the Harness's running handler"
+    HARNESS = "the Harness's attachment to the Session"
+    COORDINATOR = "the coordinator's process"
+    BROKER = "the Broker's process"
+
+
+class Phase(Family):
+    """What the Harness does next for a Turn. In a handler's CALLS, each call's own progress says the rest."""
+
+
+class WorkPhase(Phase):
+    """Of the Turn's own work, which a live cancel aborts."""
+
+
+class LoadPhase(Phase):
+    pass
+
+
+class CancelPhase(Phase):
+    pass
+
+
+class Idle(Phase):
     IDLE = "idle"
 
+
+class Work(WorkPhase):
     WARM = "turn: warm"
     ADOPT = "turn: acquire before the model"
     MODEL = "turn: model"
     ACQUIRE = "turn: acquire"
     PREPARE = "turn: prepare"
-    PREPARE_AGAIN = "turn: prepare again"
     CHECKPOINT = "turn: checkpoint"
-    START = "turn: start"
-    POLL = "turn: poll"
-    POLL_STOPPED = "turn: poll after :cancel"
-    RESOLVE = "turn: journal the result"
+    CALLS = "turn: its calls"
     RELEASE = "turn: release"
     SETTLE = "turn: terminal record"
 
-    LOAD_ACQUIRE = "load: acquire"
-    LOAD_STATUS = "load: status"
-    LOAD_START = "load: start"
-    LOAD_POLL = "load: poll"
-    LOAD_RESOLVE = "load: journal the result"
-    LOAD_SETTLE = "load: terminal record"
-    LOAD_RELEASE = "load: release after a failure"
-    LOAD_ANSWER = "load: answer"
-    LOAD_ANSWER_UNKNOWN = "load: answer with an unknown outcome"
-    LOAD_REFUSE = "load: refuse"
 
-    CANCEL_STATUS = "cancel: status"
-    CANCEL_STOP = "cancel: send :cancel"
-    CANCEL_POLL = "cancel: poll"
-    CANCEL_RESOLVE = "cancel: journal the result"
-    CANCEL_CLEAR = "cancel: clear the marker"
-    CANCEL_SETTLE = "cancel: terminal record"
-    CANCEL_RELEASE = "cancel: release"
-    CANCEL_ANSWER = "cancel: answer"
-    CANCEL_FAIL = "cancel: fail"
-
-    WAKE_ADOPT = "clean-up: first acquire"
-    WAKE_STATUS = "clean-up: status"
-    WAKE_STOP = "clean-up: send :cancel"
-    WAKE_ACQUIRE = "clean-up: second acquire"
-    WAKE_RELEASE = "clean-up: release"
-    WAKE_SETTLE = "clean-up: terminal record"
+class Load(LoadPhase):
+    ACQUIRE = "load: acquire"
+    CALLS = "load: its calls"
+    SETTLE = "load: terminal record"
+    RELEASE = "load: release after a failure"
+    ANSWER = "load: answer"
+    ANSWER_UNKNOWN = "load: answer with an unknown outcome"
+    REFUSE = "load: refuse"
 
 
-TURN_PHASES = tuple(phase for phase in Phase if phase.value.startswith("turn"))
-LOAD_PHASES = tuple(phase for phase in Phase if phase.value.startswith("load"))
-CANCEL_PHASES = tuple(phase for phase in Phase if phase.value.startswith("cancel"))
+class Cancel(CancelPhase):
+    CALLS = "cancel: its calls"
+    CLEAR = "cancel: clear the marker"
+    SETTLE = "cancel: terminal record"
+    RELEASE = "cancel: release"
+    ANSWER = "cancel: answer"
+    FAIL = "cancel: fail"
+
+
+class CleanUp(Phase):
+    ADOPT = "clean-up: first acquire"
+    CALLS = "clean-up: its calls"
+    ACQUIRE = "clean-up: second acquire"
+    RELEASE = "clean-up: release"
+    SETTLE = "clean-up: terminal record"
+
+
+class Progress(Enum):
+    """What the running handler does next for one call."""
+
+    NONE = "nothing"
+    CHECKPOINT = "journal it"
+    STATUS = "status"
+    START = "start"
+    STOP = "send :cancel"
+    POLL = "poll"
+    POLL_STOPPED = "poll after :cancel"
+    RESOLVE = "journal the result"
+
+
+POLLING = (Progress.POLL, Progress.POLL_STOPPED)
 
 
 class Tool(Enum):
@@ -126,10 +160,8 @@ class Tool(Enum):
     SHELL = "a Shell call"
 
 
-class Count(Enum):
-    ZERO = "0"
-    ONE = "1"
-    MORE = "2 or more"
+Count = Annotated[int, UpTo(2)]
+"""2 stands for two or more."""
 
 
 class RuntimeState(Enum):
@@ -151,7 +183,7 @@ class Late(Enum):
     RELEASE_AT_WORKER = "release, waiting for the worker"
 
 
-class Ordeal(Enum):
+class FaultHistory(Enum):
     NONE = "nothing"
     PARKED_DEATH = "one owner death at a parked point"
     MORE = "something else"
@@ -181,7 +213,7 @@ class Item(Enum):
     RESOLVED = "settled"
 
 
-class Call(Enum):
+class WorkerCall(Enum):
     """The call between Broker and worker."""
 
     NONE = "none"
@@ -191,7 +223,7 @@ class Call(Enum):
     DONE = "done"
 
 
-RUNNING = (Call.RUNNING, Call.SHELL_RUNNING)
+RUNNING = (WorkerCall.RUNNING, WorkerCall.SHELL_RUNNING)
 
 
 class Capture(Enum):
@@ -222,7 +254,7 @@ class Loss(Enum):
     REBOOT = "trusted-host-reboot"
 
 
-class Stop(Enum):
+class StopEvidence(Enum):
     NONE = "none"
     REBOOT = "trusted-host-reboot"
     OPERATOR = "operator-attested"

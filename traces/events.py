@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from quiesce.traces.paths import plain_path
+
 Facts = Mapping[str, str]
 NO_FACTS: Facts = {}  # not a mapping proxy, which cannot be sent to another process
 NOTHING_CUT: frozenset[str] = frozenset()
@@ -112,6 +114,10 @@ class Call(NamedTuple):
     owner: str = ""  # which owner's processes took part ("A", then "B", ...); "" when the log does not say
     arrival: int | None = None  # how many requests with this method and path came earlier
     also: tuple[Source, ...] = ()  # other lines about the same request
+
+    @property
+    def masked_path(self) -> str:
+        return plain_path(self.path)
 
 
 class Sample(NamedTuple):

@@ -10,6 +10,7 @@ from quiesce.checker.conform import passing
 from quiesce.checker.conform.clues import MAX_ASSUMED, Part, Reading
 from quiesce.checker.conform.contracts import Family, Fit, fit, label
 from quiesce.checker.conform.verdicts import OUT_OF_BUDGET, concluded, sentence
+from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract
 from quiesce.checker.results.conform import Doubt, RunResult, Verdict
@@ -30,7 +31,8 @@ def judge(
     collecting = gc.isenabled()
     gc.disable()  # A search makes millions of objects that all stay alive, and the collector would go over them often.
     try:
-        reading: Reading = catalog.module("logs.reading").read(run)
+        narration_of(catalog)  # If the model cannot tell a story, that is said before any search.
+        reading: Reading = catalog.module("logs.reading").read(run, catalog.model)
         result = _judge(catalog, run, reading, contract, tuple(assignments), any_contract)
         doubts = passing.of_lines((*run.unjudged, *reading.unjudged))
         doubts += [Doubt("It has routes that the model does not know.")] * bool(reading.unknown_routes and not doubts)

@@ -31,8 +31,8 @@ class Lens:
         return type(sort.name, (sort.python,), fields)
 
     def without(self, state: State, gone: Iterable[Ref]) -> State:
-        """The state with these entities' slots free again, and references to them None."""
-        result = bytearray(state)
+        """The state with these entities' slots free. A reference to one becomes None, or takes its holder too."""
+        result, gone = bytearray(state), list(gone)
         for sort, slot in gone:
             for field in (Layout.USED, *self.model.sorts[sort].fields):
                 result[self.layout.base[sort, field] + slot] = 0
@@ -41,7 +41,12 @@ class Lens:
                 for other in range(1, self.layout.sizes[owner] + 1):
                     if result[base + other] == slot:
                         result[base + other] = 0
+                        gone += [Ref(owner, other)] * _is_needed(self.model.sorts[owner].fields[field])
         return bytes(result)
+
+
+def _is_needed(field: ir.Field) -> bool:
+    return isinstance(field.type, ir.RefType) and not field.type.optional
 
 
 @cache
@@ -69,11 +74,11 @@ class View:
 
     def at(self, sort: type[E], slot: int) -> E | None:
         """The entity in a slot, as an emission gives it."""
-        found: E | None = self.entity(sort.__name__, slot)
+        found: E | None = self.entity(sort.sort_name, slot)
         return found
 
     def all(self, sort: type[E]) -> list[E]:
-        return [self.entity(sort.__name__, slot) for slot in self._lens.layout.slots(self.state, sort.__name__)]
+        return [self.entity(sort.sort_name, slot) for slot in self._lens.layout.slots(self.state, sort.sort_name)]
 
     def is_named(self, entity: Entity) -> bool:
         return ref(entity) in self.named

@@ -1,17 +1,16 @@
 """Turns a list of actions into a story, by running them on the model's plain functions."""
 
-import inspect
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from quiesce.checker import ir, plain
 from quiesce.checker.explain.narrator import Narrator, quote
 from quiesce.checker.explore.replay import TakenStep, replay
 from quiesce.checker.explore.space import Action
-from quiesce.checker.language import ClaimMark
-from quiesce.checker.lifting.declarations import read_function
-from quiesce.checker.lifting.model import marked
+from quiesce.checker.language.declaring import ClaimMark
+from quiesce.checker.lifting.contents import contents_of
+from quiesce.checker.lifting.model import OBSERVER
+from quiesce.checker.lifting.sources import location_of, syntax_of
 from quiesce.checker.problem import Problem, State
 from quiesce.checker.results.story import Reason, Story, StoryStep
 
@@ -19,7 +18,6 @@ from quiesce.checker.results.story import Reason, Story, StoryStep
 class Formatter:
     def __init__(self, problem: Problem, narration: type[Narrator] = Narrator) -> None:
         self.problem, self.narration = problem, narration
-        self._folder = Path(inspect.getfile(problem.model.steps[0].function)).parent
 
     def tell(
         self, actions: Iterable[Action], loop: int | None = None, start: State | None = None, budgeted: bool = True
@@ -38,36 +36,43 @@ class Formatter:
         return Story(tuple(narrator.order(list(lanes))), beats, loop, scenario=scenario, recipe=recipe)
 
     def reason(self, reason: plain.Reason) -> Reason:
-        return quote(reason.text, reason.location, self._folder)
+        return quote(reason.text, reason.location)
 
     def source(self, step: ir.Step) -> Reason:
-        return quote(step.name, step.location, self._folder, above=0, below=1)
+        return quote(step.name, step.location, above=0, below=1)
 
     def _claims(self, property: str, taken: TakenStep) -> list[Callable[..., Any]]:
         """The claims of a safety property that look at what a step wrote."""
         written = {(change.entity.sort, change.field) for change in taken.outcome.changes}
         return [
             function
-            for function, mark in marked(self.problem.model.definition)
+            for function, mark in contents_of(self.problem.model.definition).marked
             if isinstance(mark, ClaimMark) and mark.property.name == property
             if function is taken.step.function
-            or (mark.on_write and (mark.on_write[0].__name__, mark.on_write[1]) in written)
+            or (mark.on_write and (mark.on_write[0].sort_name, mark.on_write[1]) in written)
         ]
 
     def claims(self, property: str, taken: TakenStep) -> list[Reason]:
         meaning = self.problem.model.properties[property].meaning
-        found = map(read_function, self._claims(property, taken)[:1])
-        return [quote(meaning, s.at(s.node), self._folder, 0, (s.node.end_lineno or 0) - s.node.lineno) for s in found]
+        found = ((location_of(claim), syntax_of(claim)) for claim in self._claims(property, taken)[:1])
+        return [quote(meaning, place, 0, (node.end_lineno or 0) - node.lineno) for place, node in found]
+
+    def _own_words(self, property: str, taken: TakenStep) -> str:
+        with taken.before.entered():
+            return self.narration(self.problem).breach(property, taken)
 
     def breach(self, property: str, taken: TakenStep) -> str:
         """How a step breaks a safety property, as a clause."""
-        with taken.before.entered():
-            return self.narration(self.problem).breach(property, taken)
+        return self._own_words(property, taken) or self.unkept(property)
+
+    def unkept(self, property: str) -> str:
+        return f'this is not so: "{self.problem.model.properties[property].meaning.rstrip(".") or property}"'
 
     def cause(self, property: str, taken: TakenStep) -> str:
         """The breach, with the step and the claim that it breaks."""
         claims = " or ".join(claim.__name__ for claim in self._claims(property, taken)) or property
-        return f"{self.breach(property, taken)}; {taken.step.name} breaks {claims}"
+        broken = f"{claims} is false" if taken.step.actor is OBSERVER else f"{taken.step.name} breaks {claims}"
+        return "; ".join(filter(None, (self._own_words(property, taken), broken)))
 
     def _beat(self, narrator: Narrator, taken: TakenStep) -> StoryStep:
         outcome = taken.outcome
@@ -75,6 +80,8 @@ class Formatter:
             lane, text, arrows = narrator.lane(taken), narrator.text(taken), tuple(narrator.arrows(taken))
             changes, crashed = tuple(narrator.changes(taken)), tuple(narrator.crashed(taken))
             minor = narrator.minor(taken) and not outcome.faults and not outcome.broken
+        if taken.step.actor is OBSERVER:
+            text = f"In this state, {self.unkept(vars(taken.step.function)['mark'].property.name)}"
         with taken.after.entered():
             facts = tuple(narrator.facts(taken))
         return StoryStep(

@@ -1,10 +1,12 @@
 """Finds the guards that keep an entity from its goal while nothing happens."""
 
+from dataclasses import replace
 from functools import cache
 
 from quiesce.checker import ir, plain
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.language import Fair
+from quiesce.checker.lifting.contents import contents_of
 from quiesce.checker.problem import Problem, State
 
 
@@ -17,6 +19,22 @@ def holding_back(problem: Problem, state: State, goal: ir.Goal) -> list[plain.Re
             if refused and refused.location in guards:
                 refusals[refused] = max(refusals.get(refused, 0), guards.index(refused.location))
     return [reason for reason, passed in refusals.items() if passed == max(refusals.values())][:2]
+
+
+def added_guards(problem: Problem, state: State, entity: plain.Ref) -> list[plain.Reason]:
+    """The guards of an extension that alone keep a fair step from being taken for this entity."""
+    contents, found = contents_of(problem.model.definition), []
+    for step in problem.model.steps:
+        hooks = contents.hooks.get(step.function)
+        if step.fair is Fair.NO or hooks is None or not any(map(contents.is_added, hooks.guards)):
+            continue
+        unguarded = replace(step, function=vars(step.function)["__wrapped__"])
+        for arguments in plain.choices(problem, state, step):
+            given = zip(step.parameters, arguments, strict=True)
+            if all(code == entity.slot for p, code in given if p.type == ir.RefType(entity.sort)):
+                refused, otherwise = (plain.run(problem, state, each, arguments) for each in (step, unguarded))
+                found += [refused.refused] if refused.refused and otherwise.target and not otherwise.faults else []
+    return found
 
 
 @cache

@@ -3,11 +3,12 @@
 import linecache
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from pathlib import Path
+from functools import cache
 from typing import Any, ClassVar
 
 from quiesce.checker import ir
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.additions import added_waits
 from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.language import Entity
@@ -23,20 +24,18 @@ class Narrator:
     """
 
     marks: ClassVar[Mapping[str, str]] = {}
-    """Steps that set a scenario apart without being faults, each with its word."""
+    """By name, the tag of each step that has one. `narration_of` fills it in."""
     unmarked: ClassVar[str] = ""
     """The word for a scenario without a mark."""
     remedies: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """What a person could do about a wedge, each with the kinds of fault that it amounts to."""
-    round_begins: ClassVar[str] = ""
-    """The step with which a reader would say that a loop begins."""
     lifted_options: ClassVar[tuple[str, ...]] = ()
     """Scope options that say how a wedge may come about, and do not limit what is done about it."""
-    traits: ClassVar[tuple[Callable[..., Any], ...]] = ()
+    traits: ClassVar[tuple[Callable[..., Any] | ir.Predicate, ...]] = ()
     """Functions of one entity, in the model's language, that can tell wedges apart. Without any, every field can."""
     relief: ClassVar[Mapping[str, Callable[..., Any]]] = {}
     """For a liveness property, what a way out must reach, where ending its trigger would be an empty gain."""
-    machines: ClassVar[tuple[tuple[str, str], ...] | None] = None
+    machines: ClassVar[tuple[tuple[type[Entity], str], ...] | None] = None
     """The sorts and fields whose state machines are worth a picture. None means every Enum field."""
 
     def __init__(self, problem: Problem) -> None:
@@ -99,7 +98,7 @@ class Narrator:
         """The entity that is to blame when this one's goal stays unmet."""
         return entity
 
-    def awaited(self, property: str, entity: Entity) -> Sequence[tuple[str, Entity]] | None:
+    def awaited(self, property: str, entity: Entity) -> Sequence[tuple[Callable[..., Any], Entity]] | None:
         """The steps whose failed guards say why nothing happens, each with its entity. None lets the checker pick."""
         return None
 
@@ -110,18 +109,23 @@ class Narrator:
         return f"a {type(entity).__name__} is stuck" + (f" while its {' and '.join(values)}" if values else "")
 
     def breach(self, property: str, taken: TakenStep) -> str:
-        """How a step breaks a safety property, as a clause. It too sets failures apart, and names no slot."""
-        return f"the step {taken.step.name} breaks {property}"
+        """How a step breaks a safety property, as a clause. It too sets failures apart, and names no slot.
+
+        With none, the property's own meaning is told.
+        """
+        return ""
 
     def recipe(self, played: Sequence[TakenStep], scenario: Scenario) -> Sequence[str]:
         return ()
 
 
+@cache
 def narration_of(catalog: Catalog) -> type[Narrator]:
-    if not (catalog.folder / "narration.py").is_file():
-        return Narrator
-    narrator: type[Narrator] = catalog.module("narration").NARRATOR
-    return narrator
+    module, model = catalog.part("narration"), catalog.model
+    base: type[Narrator] = module.NARRATOR if module else Narrator
+    marks = {step.name: step.tag for step in model.steps if step.tag}
+    added = [wait.trait() for wait in added_waits(model)] if base.traits else []
+    return type(base.__name__, (base,), {"marks": marks, "traits": (*base.traits, *added)})
 
 
 def net_changes(taken: TakenStep) -> list[tuple[Ref, str, Any, Any]]:
@@ -132,11 +136,10 @@ def net_changes(taken: TakenStep) -> list[tuple[Ref, str, Any, Any]]:
     return [(*place, before, after) for place, (before, after) in ends.items() if before != after]
 
 
-def quote(text: str, location: ir.Location, folder: Path, above: int = 2, below: int = 1) -> Reason:
+def quote(text: str, location: ir.Location, above: int = 2, below: int = 1) -> Reason:
     """A reason with the model's source around it."""
-    beside = folder / Path(location.file).name
-    path = next((str(p) for p in (folder.parent / location.file, beside) if p.is_file()), location.file)
-    lines = [linecache.getline(path, line) for line in range(location.line - above, location.line + below + 1)]
+    numbers = range(location.line - above, location.line + below + 1)
+    lines = [linecache.getline(location.path, number) for number in numbers]
     indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     code = "".join(line[indent:] if line.strip() else line for line in lines).strip("\n")
     return Reason(text, location.file, location.line, code)

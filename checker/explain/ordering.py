@@ -14,8 +14,8 @@ def tidied(moves: Moves, narration: type[Narrator], example: Counterexample) -> 
 
     A loop that is entered halfway is told to the end of that round first.
     """
-    names = [moves.problem.model.steps[action.step].name for action in example.loop]
-    turn = names.index(narration.round_begins) if narration.round_begins in names else 0
+    retries = (at for at, action in enumerate(example.loop) if moves.problem.model.steps[action.step].starts_retry)
+    first_retry = next(retries, 0)
     played, narrator = replay(moves.problem, example.prefix), narration(moves.problem)
     steps = [(action, m.outcome.faults, narrator.can_wait(m)) for action, m in zip(example.prefix, played, strict=True)]
     states = [moves.problem.layout.initial, *(taken.target for taken in played)]
@@ -31,5 +31,5 @@ def tidied(moves: Moves, narration: type[Narrator], example: Counterexample) -> 
             if steps[at + 1][2] or between is None or after(between, *steps[at][:2]) != states[at + 2]:
                 break
             steps[at], steps[at + 1], states[at + 1] = steps[at + 1], steps[at], between
-    prefix = (*(action for action, _, _ in steps), *example.loop[:turn])
-    return replace(example, prefix=prefix, loop=example.loop[turn:] + example.loop[:turn])
+    prefix = (*(action for action, _, _ in steps), *example.loop[:first_retry])
+    return replace(example, prefix=prefix, loop=example.loop[first_retry:] + example.loop[:first_retry])

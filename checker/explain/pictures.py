@@ -60,7 +60,7 @@ def picture(findings: Findings[N], formatter: Formatter, example: Counterexample
 def machines(findings: Findings[N], narration: type[Narrator]) -> tuple[Machine, ...]:
     model, found = findings.model, []
     every = ((sort.name, name) for sort in model.sorts.values() for name in sort.fields)
-    for sort, field in every if narration.machines is None else narration.machines:
+    for sort, field in every if narration.machines is None else ((s.sort_name, f) for s, f in narration.machines):
         if not isinstance(type_ := model.sorts[sort].fields[field].type, ir.EnumType):
             continue
         names, steps = [str(spell(value)) for value in values_of(type_)], defaultdict(list)

@@ -124,8 +124,7 @@ class _Searcher:
 @cache
 def _summary(model: ir.Model) -> list[tuple[bool, set[str]]]:
     """For each step, whether it creates an entity, and the faults that it can spend."""
-    bodies = [list(ir.statements(step.body)) for step in model.steps]
-    return [(any(isinstance(n, ir.New) for n in b), {n.fault for n in b if isinstance(n, ir.Spend)}) for b in bodies]
+    return [(any(isinstance(node, ir.New) for node in ir.statements(step.body)), step.faults) for step in model.steps]
 
 
 _searcher = lru_cache(maxsize=2)(_Searcher)

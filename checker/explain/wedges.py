@@ -1,11 +1,13 @@
 """Puts into words where an entity is stuck, and what keeps it there."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 from quiesce.checker import ir, plain
+from quiesce.checker.explain.additions import added_waits
 from quiesce.checker.explain.formatting import Formatter
-from quiesce.checker.explain.guards import holding_back
+from quiesce.checker.explain.guards import added_guards, holding_back
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.language import Entity
 from quiesce.checker.plain import Ref, World
@@ -21,12 +23,12 @@ class Wedge:
         world, narrator = World(formatter.problem, state), formatter.narration(formatter.problem)
         with world.entered():
             culprit = narrator.culprit(goal.property, world.entities[Ref(goal.sort, slot)])
-            self._situation = narrator.situation(goal.property, culprit)
+            self._situation = narrator.situation(goal.property, culprit) + _added_waits(narrator, world, culprit)
             awaited = narrator.awaited(goal.property, culprit)
-        self._awaited = None if awaited is None else [(name, world.refs[entity].slot) for name, entity in awaited]
+        self._awaited = None if awaited is None else [(step, world.refs[entity].slot) for step, entity in awaited]
         self._culprit = world.refs[culprit]
         self._loop = [taken for taken in loop if self._concerns(taken)]
-        first = next((at for at, taken in enumerate(self._loop) if taken.step.name == narrator.round_begins), 0)
+        first = next((at for at, taken in enumerate(self._loop) if taken.step.starts_retry), 0)
         self._loop = sorted(self._loop[first:] + self._loop[:first], key=lambda taken: taken.step.actor.person)
         self._notes = list(dict.fromkeys(note for taken in self._loop for note in taken.outcome.notes))
 
@@ -62,26 +64,34 @@ class Wedge:
 
     def summary(self) -> str:
         refused = ", then ".join(self._answers)
-        return f"{self._situation}: again and again, {refused}" if refused else self._situation
+        stuck = f"{self._situation}: again and again, {refused}" if refused else self._situation
+        return f"{self._formatter.unkept(self._goal.property)}. For ever, {stuck}" if self._goal.added else stuck
 
     def guards(self, history: Sequence[TakenStep] = ()) -> tuple[Reason, ...]:
         """The loop's own reasons; or else the last one on the way in, and why the awaited steps do not come."""
         reasons = self._notes
         if not reasons:
             last = next((m.outcome.notes for m in reversed(history) if m.outcome.notes and self._concerns(m)), [])
-            reasons = [*last[:1], *self._failed_guards()]
+            added = added_guards(self._formatter.problem, self._state, self._culprit)
+            reasons = [*added, *last[:1], *self._failed_guards()]
         return tuple(self._formatter.reason(reason) for reason in {reason.text: reason for reason in reasons}.values())
 
     def _failed_guards(self) -> list[plain.Reason]:
         problem = self._formatter.problem
         if self._awaited is None:
             return holding_back(problem, self._state, self._goal)
-        steps = _steps(problem.model)
-        known = [(steps[name], slot) for name, slot in self._awaited if name in steps]
+        known = [(problem.model.step_of[function], slot) for function, slot in self._awaited]
         outcomes = (plain.run(problem, self._state, s, (slot, *[0] * len(s.parameters[1:]))) for s, slot in known)
         return [outcome.refused for outcome in outcomes if outcome.refused]
 
 
-@cache
-def _steps(model: ir.Model) -> dict[str, ir.Step]:
-    return {step.name: step for step in model.steps}
+def _added_waits(narrator: Narrator, world: World, culprit: Entity) -> str:
+    """Those of the entity, and of the entities that refer to it."""
+    near = [entity for entity in world.entities.values() if entity is culprit or culprit in vars(entity).values()]
+    clauses = {
+        f"{wait.field.name} is {narrator.spell(vars(entity)[wait.field.name])}"
+        for wait in added_waits(world.problem.model)
+        for entity in near
+        if world.refs[entity].sort == wait.sort and vars(entity)[wait.field.name] in wait.values
+    }
+    return f", while {' and '.join(sorted(clauses))}" if clauses else ""

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import ast
 import builtins
+import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import count
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from quiesce.checker import folding, ir, language
 from quiesce.checker.errors import ModelError
-from quiesce.checker.lifting.declarations import NONE, Source, constant, describe, read_function
+from quiesce.checker.language.state import Sort
+from quiesce.checker.lifting import integers
+from quiesce.checker.lifting.contents import Hooks
+from quiesce.checker.lifting.declarations import NONE, Declarations, Source, describe
 
 NOT_STATIC = object()
+MAX_DEPTH = 30
+REST = "**"
+"""Among a frame's names, what each argument that a `**` parameter holds starts with."""
 
 
 class Access(Enum):
@@ -31,10 +38,8 @@ class Access(Enum):
 class Context:
     """What is the same throughout one step."""
 
-    sorts: Mapping[str, ir.Sort]
-    rules: Mapping[str, ir.SettingSpec]
-    options: Mapping[str, ir.SettingSpec]
-    watchers: Mapping[tuple[str, str], list[Callable[..., Any]]] = field(default_factory=dict)
+    declared: Declarations
+    before_added_step: Mapping[str, ir.Predicate] | None = None
     serial: Iterator[int] = field(default_factory=count)
 
     def variable(self, name: str, type_: ir.Type) -> ir.Var:
@@ -64,9 +69,21 @@ class Frame:
 
     def entering(self, source: Source, arguments: Mapping[str, ir.Expr], node: ast.stmt | ast.expr) -> Frame:
         callers = (*self.callers, self.source.function)
-        if source.function in callers:
+        # A handler may use the helper that called it, and so enter that again.
+        if source.function in callers[-1 if any(map(_handler, arguments.values())) else 0 :] or callers[MAX_DEPTH:]:
             raise self.source.error(node, f"{source.node.name} calls itself; recursion is not supported")
         return Frame(self.context, source, self.access, arguments, self.present, callers)
+
+    def hooks(self, function: Callable[..., Any]) -> Hooks | None:
+        """Those that apply to a call from here. A replacement reaches the original."""
+        found = self.context.declared.contents.hooks.get(function)
+        return None if found and found.replacement in (*self.callers, self.source.function) else found
+
+    def blamed(self, node: ast.Call, error: ModelError) -> ModelError:
+        """An extension's author is shown their own line, and not only one inside a helper that they called."""
+        if error.in_extension or not self.source.added:
+            return error
+        return self.source.error(node, f"in this call of {ast.unparse(node.func)}: {error}", type(error))
 
     def may_be_none(self, value: ir.Expr) -> bool:
         optional = isinstance(value.type, ir.RefType) and value.type.optional
@@ -86,31 +103,42 @@ def _implied_present(condition: ir.Expr, outcome: bool) -> Iterator[ir.Expr]:
             yield condition.left
 
 
+def _handler(value: ir.Expr) -> language.Handler | None:
+    member = (
+        value.type.members[value.value] if isinstance(value, ir.Const) and isinstance(value.type, ir.EnumType) else None
+    )
+    return member if isinstance(member, language.Handler) else None
+
+
 def static(node: ast.expr, frame: Frame) -> object:
     """The Python object that a global name stands for: a class, a function, a constant."""
-    if isinstance(node, ast.Name) and node.id not in frame.source.function.__code__.co_varnames:
-        if node.id not in frame.names:
-            return frame.source.function.__globals__.get(node.id, getattr(builtins, node.id, NOT_STATIC))
+    if isinstance(node, ast.Name) and node.id in frame.names:
+        return _handler(frame.names[node.id]) or NOT_STATIC
+    if isinstance(node, ast.Name) and node.id not in frame.source.bare.__code__.co_varnames:
+        return frame.source.bare.__globals__.get(node.id, getattr(builtins, node.id, NOT_STATIC))
     if isinstance(node, ast.Attribute):
         base = static(node.value, frame)
-        if isinstance(base, ModuleType) or (isinstance(base, type) and issubclass(base, Enum)):
+        if isinstance(base, ModuleType | language.Handler) or (isinstance(base, type) and issubclass(base, Enum)):
             if not hasattr(base, node.attr):
-                raise frame.source.error(node, f"{base.__name__} has no {node.attr}")
+                raise frame.source.error(node, f"{ast.unparse(node.value)} has no {node.attr}")
             return getattr(base, node.attr)
     return NOT_STATIC
 
 
 def sort_named(node: ast.expr, frame: Frame) -> ir.Sort:
     python = static(node, frame)
-    if not isinstance(python, language.Sort) or python.__name__ not in frame.context.sorts:
+    if not isinstance(python, Sort) or python.sort_name not in frame.context.declared.sorts:
         raise frame.source.error(node, f"{ast.unparse(node)} is not one of the model's entity classes")
-    return frame.context.sorts[python.__name__]
+    return frame.context.declared.sorts[python.sort_name]
 
 
 def coerce(value: ir.Expr, wanted: ir.Type, node: ast.expr, frame: Frame) -> ir.Expr:
     """`value`, checked against a type."""
     if isinstance(wanted, ir.RefType) and value is NONE:
         value = ir.Const(0, ir.RefType(wanted.sort, optional=True))
+    if value.type != wanted and (numbers := integers.range_of(value.type)):
+        if set(numbers) <= set(integers.range_of(wanted)):
+            return integers.clamped(value, wanted)
     if value.type != wanted:
         raise frame.source.error(node, f"{ast.unparse(node)} is {describe(value.type)}, not {describe(wanted)}")
     if isinstance(wanted, ir.RefType) and not wanted.optional:
@@ -118,6 +146,13 @@ def coerce(value: ir.Expr, wanted: ir.Type, node: ast.expr, frame: Frame) -> ir.
             raise frame.source.error(node, f"{ast.unparse(node)} may be None here; test it, or use present()")
         return replace(value, type=wanted) if getattr(value.type, "optional", False) else value
     return value
+
+
+def stored(value: ir.Expr, wanted: ir.Type, node: ast.expr, frame: Frame) -> ir.Expr:
+    """As `coerce`, but a field keeps the nearest number that it can hold."""
+    if integers.range_of(value.type) and integers.range_of(wanted) and not isinstance(node, ast.Constant):
+        return integers.clamped(value, wanted)
+    return coerce(value, wanted, node, frame)
 
 
 def typed(node: ast.expr, wanted: ir.Type, frame: Frame) -> ir.Expr:
@@ -128,7 +163,7 @@ def field_of(node: ast.Attribute, frame: Frame) -> tuple[ir.Expr, str, ir.Field]
     entity = expression(node.value, frame)
     if not isinstance(entity.type, ir.RefType) or entity is NONE:
         raise frame.source.error(node, f"{ast.unparse(node.value)} is not an entity")
-    sort = frame.context.sorts[entity.type.sort]
+    sort = frame.context.declared.sorts[entity.type.sort]
     if node.attr not in sort.fields:
         raise frame.source.error(node, f"{sort.name} has no field {node.attr}")
     return coerce(entity, ir.RefType(sort.name), node.value, frame), sort.name, sort.fields[node.attr]
@@ -139,9 +174,13 @@ def expression(node: ast.expr, frame: Frame) -> ir.Expr:
         case ast.Name() if node.id in frame.names:
             return frame.names[node.id]
         case ast.Constant() | ast.Name():
-            value = constant(node.value if isinstance(node, ast.Constant) else static(node, frame))
+            value = frame.context.declared.constant(
+                node.value if isinstance(node, ast.Constant) else static(node, frame)
+            )
             if value is None:
-                raise frame.source.error(node, f"{ast.unparse(node)} is not a bool, an Enum member or a set local")
+                raise frame.source.error(
+                    node, f"{ast.unparse(node)} is not a bool, a number, an Enum member or a set local"
+                )
             return value
         case ast.Attribute():
             return _attribute(node, frame)
@@ -153,6 +192,8 @@ def expression(node: ast.expr, frame: Frame) -> ir.Expr:
                 operands.append(typed(part, ir.BOOL, frame))
                 frame = frame.assuming(operands[-1], conjunction)
             return folding.and_(*operands) if conjunction else folding.or_(*operands)
+        case ast.BinOp() if compute := integers.ARITHMETIC.get(type(node.op)):
+            return integers.computed(_number(node.left, frame), compute, _number(node.right, frame))
         case ast.Compare(ops=[operator], comparators=[right]):
             return _compare(node.left, operator, right, frame)
         case ast.IfExp():
@@ -160,6 +201,8 @@ def expression(node: ast.expr, frame: Frame) -> ir.Expr:
             yes, no = frame.assuming(test, True), frame.assuming(test, False)
             then, otherwise = expression(node.body, yes), expression(node.orelse, no)
             type_ = otherwise.type if then is NONE else then.type
+            if numbers := [*integers.range_of(then.type), *integers.range_of(otherwise.type)]:
+                type_ = integers.type_of(min(numbers), max(numbers))
             if isinstance(type_, ir.RefType):
                 type_ = ir.RefType(type_.sort, yes.may_be_none(then) or no.may_be_none(otherwise))
             return folding.choose(test, coerce(then, type_, node.body, yes), coerce(otherwise, type_, node, no), type_)
@@ -168,14 +211,22 @@ def expression(node: ast.expr, frame: Frame) -> ir.Expr:
     raise frame.source.error(node, f"{ast.unparse(node)} is outside the model language")
 
 
+def _number(node: ast.expr, frame: Frame) -> ir.Expr:
+    value = expression(node, frame)
+    if not integers.range_of(value.type):
+        raise frame.source.error(node, f"{ast.unparse(node)} is {describe(value.type)}, not a number")
+    return value
+
+
 def _attribute(node: ast.Attribute, frame: Frame) -> ir.Expr:
-    if (value := constant(static(node, frame))) is not None:
+    declared = frame.context.declared
+    if (value := declared.constant(static(node, frame))) is not None:
         return value
-    if isinstance(static(node.value, frame), language.Settings):
-        spec = frame.context.rules.get(node.attr) or frame.context.options.get(node.attr)
-        if spec is None:
-            raise frame.source.error(node, f"there is no rule or option {node.attr}")
-        if frame.access is Access.PROPERTY and node.attr in frame.context.rules:
+    if isinstance(group := static(node.value, frame), language.Settings):
+        spec = declared.rules.get(node.attr) or declared.options.get(node.attr)
+        if spec is None or not any(node.attr in vars(each) for each in type(group).__mro__):
+            raise frame.source.error(node, f"{ast.unparse(node.value)} has no rule or option {node.attr}")
+        if frame.access is Access.PROPERTY and node.attr in declared.rules:
             raise frame.source.error(node, "a property may not mention a rule")
         return ir.Setting(spec.name, spec.type)
     entity, sort, found = field_of(node, frame)
@@ -186,13 +237,15 @@ def _attribute(node: ast.Attribute, frame: Frame) -> ir.Expr:
 
 def _compare(left_node: ast.expr, operator: ast.cmpop, right_node: ast.expr, frame: Frame) -> ir.Expr:
     left = expression(left_node, frame)
+    if integers.range_of(left.type):
+        return _compare_numbers(left_node, left, operator, right_node, frame)
     if isinstance(operator, ast.In | ast.NotIn) and isinstance(left.type, ir.EnumType):
         named = static(right_node, frame)
         members: list[ir.Expr | None] = [None]
         if isinstance(right_node, ast.Tuple):
             members = [expression(element, frame) for element in right_node.elts]
         elif isinstance(named, tuple):
-            members = [constant(element) for element in named]
+            members = [frame.context.declared.constant(element) for element in named]
         values = tuple(m.value for m in members if isinstance(m, ir.Const) and m.type == left.type)
         if len(values) != len(members):
             raise frame.source.error(right_node, f"`in` needs a tuple of {describe(left.type)} members")
@@ -205,6 +258,15 @@ def _compare(left_node: ast.expr, operator: ast.cmpop, right_node: ast.expr, fra
     return folding.not_(result) if isinstance(operator, ast.IsNot | ast.NotEq | ast.NotIn) else result
 
 
+def _compare_numbers(node: ast.expr, left: ir.Expr, operator: ast.cmpop, other: ast.expr, frame: Frame) -> ir.Expr:
+    if (compare := integers.COMPARISONS.get(type(operator))) is None:
+        raise frame.source.error(node, "compare numbers with ==, !=, <, <=, > or >=")
+    result = integers.compared(left, compare, _number(other, frame))
+    if isinstance(result, ir.Const) and isinstance(left, ir.Read) and isinstance(other, ast.Constant):
+        raise frame.source.error(node, f"{ast.unparse(node)} is {describe(left.type)}, so this test cannot vary")
+    return result
+
+
 def _call(node: ast.Call, frame: Frame) -> ir.Expr:
     callee = static(node.func, frame)
     match node.args:
@@ -214,12 +276,42 @@ def _call(node: ast.Call, frame: Frame) -> ir.Expr:
             if frame.access is not Access.ENVIRONMENT:
                 raise frame.source.error(node, "only the environment may ask for room()")
             return ir.Room(sort_named(sort, frame).name)
-    source = helper(node, frame)
+        case [sort, entity] if callee is typing.cast:
+            return typed(entity, ir.RefType(sort_named(sort, frame).name), frame)
+        case [value, group] if callee is isinstance:
+            return _belongs(value, group, frame)
+        case [entity] if callee is language.is_before_added_step:
+            return _is_before_added_step(entity, frame)
+    source, lenient = helper(node, frame)
     if source.result is None:
-        raise frame.source.error(node, f"{source.node.name} must return a bool, an Enum or an entity")
-    wanted = source.result
-    inner = frame.entering(source, arguments(node, source, frame), node)
-    return returned(source.body, inner, wanted, lambda value, at: typed(value, wanted, at))
+        raise frame.source.error(node, f"{source.node.name} must return a bool, a number, an Enum or an entity")
+    wanted, given, hooks = source.result, arguments(node, source, frame, lenient), frame.hooks(source.function)
+    source = frame.context.declared.source(hooks.replacement) if hooks and hooks.replacement else source
+    inner = frame.entering(source, given, node)
+    try:
+        if hooks and (hooks.guards or hooks.followers):
+            raise HasEffects
+        return returned(source.body, inner, wanted, lambda value, at: typed(value, wanted, at))
+    except HasEffects:
+        advice = "has effects, so it cannot be part of an expression; assign its result first"
+        raise frame.source.error(node, f"{ast.unparse(node.func)} {advice}", HasEffects) from None
+    except ModelError as error:
+        raise frame.blamed(node, error) from None
+
+
+def _belongs(node: ast.expr, group: ast.expr, frame: Frame) -> ir.Expr:
+    value, python = expression(node, frame), static(group, frame)
+    if not (isinstance(value.type, ir.EnumType) and isinstance(python, type) and issubclass(python, value.type.python)):
+        raise frame.source.error(node, "isinstance takes a value of a family, and a class of that family")
+    return folding.among(value, tuple(code for code, each in enumerate(value.type.members) if isinstance(each, python)))
+
+
+def _is_before_added_step(node: ast.expr, frame: Frame) -> ir.Expr:
+    value, meanings = expression(node, frame), frame.context.before_added_step
+    if meanings is None or not isinstance(value.type, ir.RefType):
+        raise frame.source.error(node, "is_before_added_step takes an entity, outside the steps of an extension")
+    meaning, entity = meanings[value.type.sort], coerce(value, ir.RefType(value.type.sort), node, frame)
+    return folding.substitute(meaning.body, lambda leaf: entity if leaf == meaning.parameters[0] else leaf)
 
 
 def _quantifier(node: ast.GeneratorExp, universal: bool, frame: Frame) -> ir.Expr:
@@ -240,13 +332,17 @@ def _quantifier(node: ast.GeneratorExp, universal: bool, frame: Frame) -> ir.Exp
     return folding.not_(result) if universal else result
 
 
-def helper(node: ast.Call, frame: Frame) -> Source:
-    callee = static(node.func, frame)
+def helper(node: ast.Call, frame: Frame) -> tuple[Source, bool]:
+    """What is called, and whether arguments that it does not take are left out."""
+    callee, lenient = static(node.func, frame), False
+    if isinstance(callee, MethodType) and callee.__func__ is language.Handler.serve:
+        callee, lenient = callee.__self__, True
+    callee = callee.function if isinstance(callee, language.Handler) else callee
     if not isinstance(callee, FunctionType):
         raise frame.source.error(node, f"a call to {ast.unparse(node.func)} is outside the model language")
-    if callee.__module__ == language.__name__:
-        raise HasEffects(f"{frame.source.at(node)}: {callee.__name__}() cannot stand inside an expression")
-    return read_function(callee)
+    if callee.__module__.startswith(language.__name__):
+        raise frame.source.error(node, f"{callee.__name__}() cannot stand inside an expression", HasEffects)
+    return frame.context.declared.source(callee), lenient
 
 
 def named_arguments(node: ast.Call, names: list[str], frame: Frame) -> dict[str, ast.expr]:
@@ -256,9 +352,29 @@ def named_arguments(node: ast.Call, names: list[str], frame: Frame) -> dict[str,
     return given
 
 
-def arguments(node: ast.Call, source: Source, frame: Frame) -> dict[str, ir.Expr]:
-    given = named_arguments(node, list(source.parameters), frame)
-    return {name: typed(given[name], type_, frame) for name, type_ in source.parameters.items()}
+def arguments(node: ast.Call, source: Source, frame: Frame, lenient: bool) -> dict[str, ir.Expr]:
+    given = [(name, each, expression(each, frame)) for name, each in zip(source.parameters, node.args, strict=False)]
+    for keyword in node.keywords:
+        if keyword.arg:
+            given.append((keyword.arg, keyword.value, expression(keyword.value, frame)))
+        else:
+            rest = ((name.removeprefix(REST), value) for name, value in frame.names.items() if name.startswith(REST))
+            given += ((name, keyword.value, value) for name, value in rest)
+    named = [name for name, _, _ in given]
+    spare = len(node.args) > len(source.parameters) or len(set(named)) < len(named)
+    spare |= not (lenient or source.node.args.kwarg or source.parameters.keys() >= set(named))
+    if spare or source.parameters.keys() - named - source.defaults.keys():
+        raise frame.source.error(node, f"{source.node.name} takes ({', '.join(source.parameters)})")
+    for name in source.defaults.keys() - named:
+        if (default := frame.context.declared.constant(source.defaults[name])) is None:
+            raise source.error(source.node, f"the default of {name} must be a constant")
+        given.append((name, node, default))
+    names = {
+        name: coerce(value, source.parameters[name], at, frame)
+        for name, at, value in given
+        if name in source.parameters
+    }
+    return names | {REST + name: value for name, _, value in given if name not in names and source.node.args.kwarg}
 
 
 class HasEffects(ModelError):
@@ -281,8 +397,7 @@ def returned(
                 otherwise = returned(node.orelse + rest, frame.assuming(test, False), type_, result)
                 return folding.choose(test, then, otherwise, type_)
             case _:
-                name = frame.source.node.name
-                raise HasEffects(f"{frame.source.at(node)}: {name} has effects, so it cannot be part of an expression")
+                raise frame.source.error(node, f"{frame.source.node.name} may only compute a value", HasEffects)
     raise frame.source.error(frame.source.node, f"{frame.source.node.name} can end without returning a value")
 
 

@@ -1,14 +1,24 @@
 """Lifts statements. Helpers are inlined, and an early return becomes the branch that skips the rest."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from itertools import takewhile
+from typing import Any
 
 from quiesce.checker import folding, ir, language
+from quiesce.checker.errors import ModelError
+from quiesce.checker.language.declaring import BookkeepingMark
 from quiesce.checker.lifting import expressions
-from quiesce.checker.lifting.declarations import NONE, read_function, type_of
-from quiesce.checker.lifting.effects import refuse_dependent_iterations, refuse_real_effects, still_present
-from quiesce.checker.lifting.expressions import Access, Frame, HasEffects, coerce, expression, static, typed
+from quiesce.checker.lifting.declarations import NONE
+from quiesce.checker.lifting.effects import (
+    refuse_dependent_iterations,
+    refuse_effects_of_guard,
+    refuse_real_effects,
+    still_present,
+)
+from quiesce.checker.lifting.expressions import Access, Frame, HasEffects, coerce, expression, static, stored, typed
 
 Lifted = tuple[ir.Block, Frame]
 
@@ -27,6 +37,31 @@ class Call:
     returned: ir.Var
     needs_flag: bool = False
     locals: dict[str, ir.Var] = field(default_factory=dict)
+
+
+def hooked(frame: Frame) -> tuple[ir.Block, ir.Var | None]:
+    """As `function`, with whatever other files have added to it."""
+    if (hooks := frame.hooks(frame.source.function)) is None:
+        return function(frame)
+
+    def hook(added: Callable[..., Any], present: frozenset[ir.Expr]) -> tuple[ir.Block, ir.Var | None]:
+        source = frame.context.declared.source(added)
+        if added in frame.callers:
+            raise source.error(source.node, f"{source.node.name} calls what it adds to; recursion is not supported")
+        names = {name: frame.names[name] for name in source.parameters}
+        return function(replace(frame, source=source, names=names, present=present))
+
+    body, result = hook(hooks.replacement, frame.present) if hooks.replacement else function(frame)
+    # The engines test a step's opening guards before they copy a state, so those stay first.
+    opening = tuple(takewhile(lambda node: isinstance(node, ir.Require), body))
+    guarded = opening
+    for guard in hooks.guards:
+        block, _ = hook(guard, frame.present)
+        refuse_effects_of_guard(block, frame.context.declared.source(guard))
+        guarded += block
+    lasting = frozenset(known for known in frame.present if isinstance(known, ir.Var))
+    after = (node for follower in hooks.followers for node in hook(follower, lasting)[0])
+    return (*guarded, *body[len(opening) :], *after), result
 
 
 def function(frame: Frame) -> tuple[ir.Block, ir.Var | None]:
@@ -116,10 +151,12 @@ def _statement(node: ast.stmt, frame: Frame, call: Call) -> Lifted:
             return _action(action, frame)
         case ast.Assign(targets=[ast.Attribute() as target]):
             return _store(target, node.value, frame)
+        case ast.AugAssign(target=ast.Attribute() as target):
+            return _store(target, ast.copy_location(ast.BinOp(target, node.op, node.value), node), frame)
         case ast.Assign(targets=[ast.Name() as name]):
             return _assign(name, node.value, None, frame, call)
         case ast.AnnAssign(target=ast.Name() as name, value=ast.expr() as value):
-            declared = type_of(eval(ast.unparse(node.annotation), frame.source.function.__globals__))
+            declared = frame.context.declared.type_of(eval(ast.unparse(node.annotation), frame.source.bare.__globals__))
             return _assign(name, value, declared, frame, call)
         case ast.For(target=ast.Name(id=bound), orelse=[]):
             return _loop(node, bound, frame, call)
@@ -151,16 +188,32 @@ def _assign(name: ast.Name, node: ast.expr, declared: ir.Type | None, frame: Fra
 def _store(target: ast.Attribute, node: ast.expr, frame: Frame) -> Lifted:
     before, value, frame = _value(node, frame)
     entity, sort, found = expressions.field_of(target, frame)
-    value = coerce(value, found.type, node, frame)
-    checks = []
-    for watcher in frame.context.watchers.get((sort, found.name), ()):
-        source = read_function(watcher)
-        names = dict(zip(source.parameters, (entity, value), strict=True))
+    block = _written(ir.Store(entity, sort, found.name, stored(value, found.type, node, frame)), frame)
+    return (*before, *block), _after(block, frame)
+
+
+def _written(store: ir.Store, frame: Frame) -> ir.Block:
+    """A write, after the claims about it."""
+    checks, declared = [], frame.context.declared
+    for watcher in declared.contents.watchers.get((store.sort, store.field), ()):
+        source = declared.source(watcher)
+        names = dict(zip(source.parameters, (store.entity, store.value), strict=True))
         when, holds = expressions.claim(Frame(frame.context, source, Access.PROPERTY, names))
         if when != ir.FALSE:
             checks.append(ir.Check(vars(watcher)["mark"].property.name, when, holds))
-    store = ir.Store(entity, sort, found.name, value)
-    return (*before, *checks, store), _after((store,), frame)
+    return (*checks, store)
+
+
+def _forget(node: ast.Call, frame: Frame) -> Lifted:
+    given = expressions.named_arguments(node, ["entity", "until"], frame)
+    match expression(given["entity"], frame), expression(given["until"], frame):
+        case ir.Var(type=ir.RefType(sort)), ir.Const(code, ir.EnumType(members=members)):
+            entity, block = typed(given["entity"], ir.RefType(sort), frame), tuple[ir.Statement, ...]()
+            for each in frame.context.declared.sorts[sort].fields.values():
+                if each.until is members[code] and each.default is not None:
+                    block += _written(ir.Store(entity, sort, each.name, ir.Const(each.default, each.type)), frame)
+            return block, _after(block, frame)
+    raise frame.source.error(node, "forget takes a parameter or a local that holds an entity, and an Enum member")
 
 
 def _loop(node: ast.For, name: str, frame: Frame, call: Call) -> Lifted:
@@ -171,7 +224,7 @@ def _loop(node: ast.For, name: str, frame: Frame, call: Call) -> Lifted:
     # What was known before the loop may not survive an earlier iteration.
     inner = frame.binding(name, variable).knowing(frozenset(p for p in frame.present if isinstance(p, ir.Var)))
     body, _ = _block(node.body, inner, call)
-    refuse_dependent_iterations(ir.ForEach(variable, sort, body), set(frame.names.values()), frame.source.at(node))
+    refuse_dependent_iterations(ir.ForEach(variable, sort, body), set(frame.names.values()), frame.source, node)
     return ((ir.ForEach(variable, sort, body),) if body else ()), _after(body, frame)
 
 
@@ -207,9 +260,10 @@ def _new(node: ast.Call, frame: Frame) -> tuple[ir.Block, ir.Expr, Frame]:
     fields: list[tuple[str, ir.Expr]] = []
     for name, found in sort.fields.items():
         if name in given:
-            if (sort.name, name) in frame.context.watchers:
+            if (sort.name, name) in frame.context.declared.contents.watchers:
                 raise frame.source.error(node, f"a property watches {name}; assign it after new()")
-            fields.append((name, typed(given.pop(name), found.type, frame)))
+            value = given.pop(name)
+            fields.append((name, stored(expression(value, frame), found.type, value, frame)))
         elif found.default is None:
             raise frame.source.error(node, f"a new {sort.name} needs {name}")
         else:
@@ -242,6 +296,8 @@ def _action(node: ast.Call, frame: Frame) -> Lifted:
         return (), frame
     if callee is language.emit and not node.args:
         return (ir.Emit(tuple((k.arg or "", expression(k.value, frame)) for k in node.keywords)),), frame
+    if callee is language.forget:
+        return _forget(node, frame)
     if callee is language.fault:
         return _fault(node, frame), frame
     block, _, frame = _value(node, frame) if callee in (language.new, language.present) else _inline(node, frame)
@@ -252,6 +308,8 @@ def _fault(node: ast.Call, frame: Frame) -> ir.Block:
     match [expression(argument, frame) for argument in node.args] if not node.keywords else []:
         case [ir.Const(index, ir.EnumType(members=kinds))]:
             return (ir.Spend(language.fault_name(kinds[index], None)),)
+        case [ir.Const(index, ir.EnumType(members=kinds)), ir.Const(code, ir.EnumType(members=details))]:
+            return (ir.Spend(language.fault_name(kinds[index], details[code])),)
         case [ir.Const(index, ir.EnumType(members=kinds)), detail] if isinstance(detail.type, ir.EnumType):
             block: ir.Block = ()
             for value, member in enumerate(detail.type.members):
@@ -262,16 +320,19 @@ def _fault(node: ast.Call, frame: Frame) -> ir.Block:
 
 
 def _inline(node: ast.Call, frame: Frame) -> tuple[ir.Block, ir.Var | None, Frame]:
-    source = expressions.helper(node, frame)
+    source, lenient = expressions.helper(node, frame)
     before, names = [], {}
-    for name, value in expressions.arguments(node, source, frame).items():
+    for name, value in expressions.arguments(node, source, frame, lenient).items():
         if not isinstance(value, ir.Const | ir.Var):  # The helper may change what it was computed from.
-            before.append(ir.Assign(frame.context.variable(name, value.type), value))
+            before.append(ir.Assign(frame.context.variable(name.lstrip("*"), value.type), value))
             value = before[-1].variable
         names[name] = value
     inner = frame.entering(source, names, node)
-    bookkeeping = isinstance(getattr(source.function, "mark", None), language.BookkeepingMark)
-    body, result = function(replace(inner, access=Access.BOOKKEEPING) if bookkeeping else inner)
+    bookkeeping = isinstance(getattr(source.function, "mark", None), BookkeepingMark)
+    try:
+        body, result = hooked(replace(inner, access=Access.BOOKKEEPING) if bookkeeping else inner)
+    except ModelError as error:
+        raise frame.blamed(node, error) from None
     if bookkeeping:
-        refuse_real_effects(body, result, frame.context.sorts, source.at(source.node))
+        refuse_real_effects(body, result, frame.context.declared.sorts, source)
     return (*before, *body), result, _after(body, frame)

@@ -144,7 +144,7 @@ class Encoding:
             return type_.sort if isinstance(type_, ir.RefType) else "Bool"
         if type_ not in self._enums:
             name = self._enums[type_] = self.fresh(f"{type_.python.__name__}!enum")
-            members = [f"{name}.{member.name}" for member in type_.members]
+            members = [f"{name}.{member}" for member in type_.names]
             if self.sizes is None:
                 self._add(f"(declare-datatype {name} ({' '.join(f'({m})' for m in members)}))", name, *members)
             else:
@@ -155,7 +155,7 @@ class Encoding:
         if isinstance(type_, ir.RefType):
             return f"{type_.sort}!{code or 'none'}"
         if isinstance(type_, ir.EnumType):
-            return f"{self.sort(type_)}.{type_.members[code].name}"
+            return f"{self.sort(type_)}.{type_.names[code]}"
         return smt.TRUE if code else smt.FALSE
 
     def slots(self, sort: str) -> list[Term]:

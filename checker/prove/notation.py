@@ -82,8 +82,8 @@ class _Writer:
                 return f"{self.inner(node.entity)}.{node.field} is {str(positive).lower()}"
             case ir.Read():
                 return f"{no}{self.inner(node.entity)}.{node.field}"
-            case ir.Const(type=ir.EnumType(members=members)):
-                return members[node.value].name
+            case ir.Const(type=ir.EnumType(names=names)):
+                return names[node.value]
             case ir.Const():
                 return "None" if isinstance(node.type, ir.RefType) else str(bool(node.value) is positive)
             case ir.Var() | ir.Setting():
@@ -91,9 +91,9 @@ class _Writer:
 
     def among(self, node: ir.Among, positive: bool) -> str:
         assert isinstance(node.operand.type, ir.EnumType)
-        members = node.operand.type.members
-        inside = [member.name for code, member in enumerate(members) if (code in node.values) is positive]
-        outside = [member.name for member in members if member.name not in inside]
+        members = node.operand.type.names
+        inside = [member for code, member in enumerate(members) if (code in node.values) is positive]
+        outside = [member for member in members if member not in inside]
         listed = min(inside, outside, key=lambda names: len(names) or len(members) + 1)
         subject, no = self.inner(node.operand), "" if listed is inside else "not "
         if len(listed) == 1:
@@ -134,7 +134,7 @@ class _Reader:
         return found
 
     def member(self, node: ast.expr, type_: ir.Type | None) -> int | None:
-        listed = [member.name for member in type_.members] if isinstance(type_, ir.EnumType) else []
+        listed = type_.names if isinstance(type_, ir.EnumType) else ()
         return listed.index(node.id) if isinstance(node, ast.Name) and node.id in listed else None
 
     def expression(self, node: ast.expr, wanted: ir.Type | None, names: Mapping[str, ir.Var]) -> ir.Expr:

@@ -39,7 +39,7 @@ def discover(task: Task, name: str) -> Argument:
 class Attempt:
     def __init__(self, task: Task, name: str) -> None:
         model = task.catalog.model
-        declared = task.catalog.module("ranking") if (task.catalog.folder / "ranking.py").is_file() else None
+        declared = task.catalog.part("ranking")
         goal, *others = (goal for goal in model.goals if goal.property == name)
         if others:
             raise Stuck("a rank can prove only a property that is made of one claim")

@@ -39,14 +39,14 @@ def path_of(catalog: Catalog, contract: str) -> Path:
 
 
 def library(catalog: Catalog, contract: Contract) -> list[Stored]:
-    """Everything stored, first for the contract whose rules are nearest. A name plays no part."""
+    """Everything stored, first for the contract whose rules are nearest. An extension's own come before the shipped."""
 
     def distance(other: Contract) -> int:
         return sum(other.rules[name] != value for name, value in contract.rules.items())
 
-    return [
-        entry for other in sorted(catalog.contracts(), key=distance) for entry in read(path_of(catalog, other.name))
-    ]
+    nearest = sorted(catalog.contracts(), key=distance)
+    paths = (folder / "proofs" / f"{other.name}.toml" for other in nearest for folder in reversed(catalog.folders))
+    return [entry for path in paths for entry in read(path)]
 
 
 def read(path: Path) -> list[Stored]:

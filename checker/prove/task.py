@@ -81,7 +81,7 @@ class Task:
     @cached_property
     def declarations(self) -> Any:
         """The model's `lemmas` module, if it has one."""
-        return self.catalog.module("lemmas") if (self.catalog.folder / "lemmas.py").is_file() else None
+        return self.catalog.part("lemmas")
 
     @cached_property
     def lemmas(self) -> dict[str, Clause]:

@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import cache
 from itertools import accumulate, pairwise
 
-from quiesce.checker.conform.clues import FREE, Price
+from quiesce.checker.language.observing import FREE, Price
 from quiesce.traces.events import Call, Channel, Format, Sample, Trace, TurnOutcome
 
-from ..routes import Answer, Route
+from ..routes import Answer
+from . import wire
 from .drafts import Draft, Drafts
 from .history import add_stranger, earlier_sessions, presupposes_holder
 from .sessions import Mentions, is_to_harness, is_whole_turn, mentions_in, nameless_warms
@@ -112,17 +113,17 @@ class Arrivals:
             if is_whole_turn(line):
                 if used:
                     self._next_turn(session, index, None)
-            elif route is Route.PROMPT and (fresh or turn is None):
+            elif route is wire.prompt and (fresh or turn is None):
                 if used:
                     self._next_turn(session, index if loads is None else loads, FREE)
                     named = False
             elif fresh and named:
-                self._next_turn(session, index, None if route is Route.WARM else FREE)
-            elif route is Route.WARM and turn is None and used and not prompted:
+                self._next_turn(session, index, None if route is wire.warm else FREE)
+            elif route is wire.warm and turn is None and used and not prompted:
                 self._next_turn(session, index, FREE)
                 named = False
-            loads = (index if loads is None else loads) if route is Route.LOAD else None if route else loads
-            used = used or bool(route and route is not Route.CREATE) or isinstance(line.event, TurnOutcome)
+            loads = (index if loads is None else loads) if route is wire.load else None if route else loads
+            used = used or bool(route and route is not wire.create) or isinstance(line.event, TurnOutcome)
             if turn:
                 named = True
                 seen.add(turn)
@@ -133,10 +134,10 @@ class Arrivals:
             return len(self.lines)
         last = self.lines[index]
         if Channel.BROKER not in self.channels and last.route in (
-            Route.PROMPT,
-            Route.CONTINUE,
-            Route.EVENTS,
-            Route.LOAD,
+            wire.prompt,
+            wire.continue_takeover,
+            wire.events,
+            wire.load,
         ):
             self.unconfirmed += 1
         self.drafts.after[index].append(Draft(_OVER, {"session": session}, adjust=_winding_up))
@@ -149,23 +150,23 @@ class Arrivals:
             line = self.lines[index]
             line.ids.pop("session", None)
             line.ids.pop("binding", None)
-            if line.route is Route.ACQUIRE and isinstance(line.event, Call):
+            if line.route is wire.acquire and isinstance(line.event, Call):
                 refusals = refusals + 1 if line.event.status == 409 else 0
                 demand = min(MAX_NAMELESS, demand + (refusals <= MAX_NAMELESS))
-            elif line.route is Route.WARM:
+            elif line.route is wire.warm:
                 demand, refusals = max(0, demand - 1), 0
             needed[index] = demand
         self._name_refused_takeovers()
         last = {line.ids["turn"]: index for index, line in enumerate(self.lines) if "turn" in line.ids}
         wakes = any(turn.startswith(WAKE_PREFIX) for turn in last)
         for index, line in enumerate(self.lines):
-            if line.route is Route.WARM:
+            if line.route is wire.warm:
                 before, self.turns = self.drafts.before[start := self._start(index)], self.turns + 1 + wakes
                 before += [Draft(_at_most(needed[start] + spare), {}, adjust=_winding_up) for spare in (1, 0)]
                 before.append(Draft(NEW_SESSION, {}, skip=EXTRA))
                 if wakes:
                     before += [Draft(WAKE, {}, skip=FREE, adjust=_winding_up), Draft(_TIDY, {})]
-            elif line.route is Route.RELEASE and last.get(line.ids.get("turn", "")) == index:
+            elif line.route is wire.release and last.get(line.ids.get("turn", "")) == index:
                 self.drafts.after[index].append(Draft(_OVER, {"turn": line.ids["turn"]}, adjust=_winding_up))
         self.sessions = max(1, self.turns)
         self.live = min(self.sessions, MAX_NAMELESS + 2)
@@ -174,7 +175,7 @@ class Arrivals:
         """Only a released Turn is not acquirable. Guess: the last to release before the first such refusal."""
         released = refused = ""
         for line in self.lines:
-            if line.route is Route.RELEASE:
+            if line.route is wire.release:
                 released = line.ids.get("turn", released)
             elif isinstance(line.event, Call) and line.event.code == Answer.RUNTIME_SESSION_NOT_ACQUIRABLE.code:
                 if refused := refused or released:

@@ -5,9 +5,10 @@ from quiesce.traces.events import Delivery as Journey
 
 from ..routes import Answer
 from ..values import BindingState
-from .call_clues import REFUSALS, answers_like, is_unmodelled_failure
+from .call_clues import REFUSALS
 from .lines import CAPTURE
 from .suspects import is_transport_error
+from .vocabulary import Vocabulary
 
 OUTSIDE = "The model has nothing like what this line shows. Judge the line yourself, or extend the model"
 UNCOMPARED = "This line has a fact that is not compared with the model. If it says nothing about the run, remove it"
@@ -92,7 +93,7 @@ _OF_THE_SHELL = ("Recovery entry is not private to its owner", "Private local Ru
 """Refusals that depend on who runs the command, and not on the state."""
 
 
-def left_out(event: Event) -> str:
+def left_out(known: Vocabulary, event: Event) -> str:
     """Why an event is not judged whole, or "" if it is."""
     kind = event.kind if isinstance(event, Sample) else _KINDS[type(event)]
     if kind == "counters":
@@ -106,29 +107,31 @@ def left_out(event: Event) -> str:
             return UNCOMPARED
         if any(not only[key].startswith(value) for key, value in event.facts.items() if key in only):
             return OUTSIDE
-    return OUTSIDE * _is_outside(event)
+    return OUTSIDE * _is_outside(known, event)
 
 
-def _is_outside(event: Event) -> bool:
+def _is_outside(known: Vocabulary, event: Event) -> bool:
     facts = event.facts
     match event:
         case Call(status=int(status)) if status >= 400 and event.delivery is not Journey.INJECTED:
             return event.channel is not Channel.STORE and _is_unmodelled_refusal(
-                status, event.code, "code" in event.cut
+                known, status, event.code, "code" in event.cut
             )
         case Message():
             # The code of a Turn that the coordinator gave up on says why, and the model has few of those causes.
-            return event.kind == "failed-terminally" or _quotes_unmodelled_refusal(facts, "status", "code")
+            return event.kind == "failed-terminally" or _quotes_unmodelled_refusal(known, facts, "status", "code")
         case Command():
             refusal = facts.get("refusal", "")
             unknown = bool(refusal) and not refusal.startswith((*REFUSALS, *_OF_THE_SHELL))
             return unknown or _has_odd_binding(facts) or _has_odd_capture(facts)
         case TurnOutcome(outcome="refused"):
             admit = facts.get("admit", "409")
-            return not (admit.isdecimal() and len(admit) == 3 and answers_like(int(admit), facts.get("code")))
+            return not (admit.isdecimal() and len(admit) == 3 and known.answers_like(int(admit), facts.get("code")))
         case TurnOutcome():
             failure = facts.get("origin") in ("store", "latch") or is_transport_error(facts)
-            odd = facts.get("admit", "202") != "202" or _quotes_unmodelled_refusal(facts, "brokerStatus", "brokerCode")
+            odd = facts.get("admit", "202") != "202" or _quotes_unmodelled_refusal(
+                known, facts, "brokerStatus", "brokerCode"
+            )
             return failure or odd
         case Sample(kind="probe") if facts.get("name", "").startswith("nextTurn"):
             return facts.get("code") != "turn.completed"
@@ -139,14 +142,16 @@ def _is_outside(event: Event) -> bool:
     return False
 
 
-def _is_unmodelled_refusal(status: int, code: str | None, cut: bool) -> bool:
+def _is_unmodelled_refusal(known: Vocabulary, status: int, code: str | None, cut: bool) -> bool:
     """A 5xx that the model lacks is a call that failed, whatever it did. A 4xx tells of a state."""
-    return status < 500 and is_unmodelled_failure(status, code, cut)
+    return status < 500 and known.is_unmodelled_failure(status, code, cut)
 
 
-def _quotes_unmodelled_refusal(facts: Facts, status: str, code: str) -> bool:
+def _quotes_unmodelled_refusal(known: Vocabulary, facts: Facts, status: str, code: str) -> bool:
     quoted = facts.get(status, "")
-    return quoted.isdecimal() and len(quoted) == 3 and _is_unmodelled_refusal(int(quoted), facts.get(code), False)
+    return (
+        quoted.isdecimal() and len(quoted) == 3 and _is_unmodelled_refusal(known, int(quoted), facts.get(code), False)
+    )
 
 
 def _has_odd_binding(facts: Facts) -> bool:

@@ -2,7 +2,7 @@
 
 from quiesce.traces.events import Call, Delivery
 
-from ..routes import Route
+from . import wire
 from .lines import Line
 
 
@@ -18,13 +18,13 @@ def _second_call_of_a_round(lines: list[Line]) -> int | None:
     prepared: Line | None = None
     for index, line in enumerate(lines):
         call = line.event
-        if line.route is Route.PREPARE and isinstance(call, Call):
+        if line.route is wire.prepare and isinstance(call, Call):
             if prepared and len(_executions([prepared, *lines[index : index + 200]])) > 1:
                 return index
             prepared = line if call.status == 200 and call.delivery is Delivery.ANSWERED else None
-        elif line.route in (Route.START, Route.STOP, Route.RELEASE) or not line.route:
+        elif line.route in (wire.start, wire.stop, wire.release) or not line.route:
             prepared = None
-        elif line.route is Route.ACQUIRE and isinstance(call, Call) and call.status == 200:
+        elif line.route is wire.acquire and isinstance(call, Call) and call.status == 200:
             prepared = None
     return None
 
@@ -33,9 +33,9 @@ def _executions(lines: list[Line]) -> set[str]:
     """Those that are named before the next round begins."""
     found, started = set(), False
     for line in lines:
-        if line.route is Route.RELEASE or (started and line.route is Route.PREPARE):
+        if line.route is wire.release or (started and line.route is wire.prepare):
             break
-        started = started or line.route is Route.START
+        started = started or line.route is wire.start
         if "execution" in line.ids:
             found.add(line.ids["execution"])
     return found

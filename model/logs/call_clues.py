@@ -4,33 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Emitted, Possible
-from quiesce.checker.conform.view import View
-from quiesce.checker.stepper import Emission
+from quiesce.checker.language.observing import Cast, Emission, Emitted, Possible, Step, View
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
-from ..routes import ENDPOINTS, EXECUTION_STATES, Answer, Channel, Delivery, Route, Watermark
+from ..routes import Answer, Channel, Delivery, Reply, Route, Watermark
 from ..state import Binding, Execution, Session, Turn
-from ..values import Audit, BindingState, Capture, Stop
+from ..values import Audit, BindingState, Capture, StopEvidence
+from . import wire
+from .vocabulary import Vocabulary
 
-ANY_ANSWER = frozenset(Answer) - {Answer.PENDING}
 ANY_WATERMARK = frozenset(Watermark)
 HEARD = frozenset({Delivery.DELIVERED, Delivery.WORKER_FAILED})
 UNHEARD = frozenset(Delivery) - HEARD
-UNFAILING = (Route.PROMPT, Route.EVENTS, Route.LIVE_CANCEL, Route.DETACH)
+UNFAILING = (wire.prompt, wire.events, wire.live_cancel, wire.detach)
 """The model loses none of these."""
-
-UNMODELLED_REFUSALS = frozenset(
-    """workspace_unavailable runtime_broker_unauthorized runtime_broker_invalid_request runtime_broker_protocol_conflict
-    runtime_broker_route_not_found runtime_broker_request_too_large runtime_broker_recovery_failed
-    runtime_broker_resource_conflict runtime_broker_runtime_identity_conflict runtime_broker_attestation_conflict
-    runtime_session_state_conflict runtime_execution_state_conflict runtime_control_operation_invalid
-    hosted_session_closing hosted_mcp_operation_active hosted_hook_recovery_required
-    hosted_file_history_recovery_required hosted_tool_profile_conflict""".split()
-)
-"""Real refusals whose causes the model leaves out. Like a 5xx that it does not know, each counts as a failed call."""
 
 REFUSALS = {
     "Exact Hosted Shell operator recovery is unavailable": Answer.RECOVERY_UNAVAILABLE,
@@ -43,48 +31,30 @@ REFUSALS = {
     "Operator stop evidence does not match": Answer.STOP_EVIDENCE_MISMATCH,
 }
 """By how the message starts."""
-VERBS = {"inspect": Route.OPERATOR_INSPECT, "prepare": Route.OPERATOR_PREPARE, "complete": Route.OPERATOR_COMPLETE}
+VERBS = {"inspect": wire.inspection, "prepare": wire.preparation, "complete": wire.completion}
 
-_SHOWN_BY_CODE = {
+_SHOWN_BY_CODE: dict[Reply, Fault] = {
     Answer.MANAGED_SESSION_OPEN_FAILED: Fault.STORE_READ,
     Answer.RUNTIME_SESSION_ACQUIRE_FAILED: Fault.WORKER_CALL,
     Answer.RUNTIME_SESSION_RELEASE_FAILED: Fault.WORKER_CALL,
 }
 
 
-def answers_like(status: int | None, code: str | None, cut: bool = False, state: str = "") -> frozenset[Answer]:
-    """`code` is None where the log hides it, and `state` is an execution's, where a 200 shows it."""
-    if status is None:
-        return ANY_ANSWER
-    answers = [answer for answer in Answer if answer.status == status]
-    if status < 300:
-        return frozenset(a for a in answers if a not in EXECUTION_STATES or a.code.startswith(state))
-    return frozenset(a for a in answers if not code or (a.code.startswith(code) if cut else a.code == code))
-
-
-def is_unmodelled_failure(status: int | None, code: str | None, cut: bool) -> bool:
-    if status is None or answers_like(status, code, cut):
-        return False
-    return status >= 500 or any(
-        known.startswith(code or "-") if cut else known == code for known in UNMODELLED_REFUSALS
-    )
-
-
 def roles(emission: Emission, view: View) -> Cast:
     sorts = {"session": Session, "turn": Turn, "execution": Execution, "binding": Binding}
-    cast = {role: view.entity(sort.__name__, emission[role]) for role, sort in sorts.items()}
+    cast = {role: view.entity(sort.sort_name, emission[role]) for role, sort in sorts.items()}
     return {role: entity for role, entity in cast.items() if entity is not None}
 
 
 def spell(route: Route, answer: str) -> str:
-    return f"{ENDPOINTS[route].requests[0]} -> {answer}"
+    return f"{route.requests[0]} -> {answer}"
 
 
 @dataclass(frozen=True)
 class Request(Emitted):
     route: Route
     text: str
-    answers: frozenset[Answer]
+    answers: frozenset[Reply]
     deliveries: frozenset[Delivery]
     shown: frozenset[str]
     """The kinds of fault that the line is evidence of."""
@@ -107,34 +77,36 @@ class Request(Emitted):
     def shows(self, fault: str) -> bool:
         return fault.partition(":")[0] in self.shown
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
         return any(self.route in emission["route"] for emission in emissions)
 
 
 @cache
-def request(route: Route, journey: Journey, status: int | None, code: str | None, cut: bool, state: str) -> Request:
+def request(
+    known: Vocabulary, route: Route, journey: Journey, status: int | None, code: str | None, cut: bool, state: str
+) -> Request:
     said = " ".join(str(part) for part in (status, code or state) if part)
     text = said if journey in (Journey.ANSWERED, Journey.SERVED) else f"{said} ({journey.value})".strip()
     text = text if journey is not Journey.UNSEEN else "(its answer is cut off in the log)"
-    answers, silent = answers_like(status, code, cut, state), frozenset({Answer.NONE})
-    if ENDPOINTS[route].channel is Channel.HARNESS:
+    answers, silent = known.answers_like(status, code, cut, state), frozenset[Reply]({Answer.NONE})
+    if route.channel is Channel.HARNESS:
         answers -= {Answer.STORE_FAILED}
     own = [_SHOWN_BY_CODE[answer].value for answer in answers if answer in _SHOWN_BY_CODE and status is not None]
-    if not code and route is not Route.LOAD:  # Only a load has a status that means one thing.
+    if not code and route is not wire.load:  # Only a load has a status that means one thing.
         own = []
 
-    def clue(answers: frozenset[Answer], *deliveries: Delivery, shown: bool = True) -> Request:
+    def clue(answers: frozenset[Reply], *deliveries: Delivery, shown: bool = True) -> Request:
         kinds = [delivery.value for delivery in deliveries if shown and delivery in UNHEARD]
         return Request(route, text, answers, frozenset(deliveries), frozenset(own + kinds))
 
     if journey in (Journey.DROPPED, Journey.INJECTED, Journey.HELD):
         return clue(silent, Delivery.LOST_REQUEST)
-    if journey is Journey.UNKNOWN or is_unmodelled_failure(status, code, cut):
-        return clue(ANY_ANSWER, *UNHEARD)
+    if journey is Journey.UNKNOWN or known.is_unmodelled_failure(status, code, cut):
+        return clue(known.answers, *UNHEARD)
     if journey in (Journey.REPLY_LOST, Journey.REPLY_HELD):
         return clue(answers, Delivery.LOST_REPLY)
     if journey is Journey.OPEN:
-        return clue(ANY_ANSWER, *Delivery)
+        return clue(known.answers, *Delivery)
     if journey is Journey.UNSEEN:
         return clue(answers, *Delivery, shown=False)
     if journey is Journey.SERVED:
@@ -147,7 +119,7 @@ class Ran(Emitted):
     """An operator's command ended. Its arguments are not logged, so a refusal may be about any binding."""
 
     routes: tuple[Route, ...]
-    answers: frozenset[Answer]
+    answers: frozenset[Reply]
     text: str
     state: str = ""
     eligible: bool | None = None
@@ -163,7 +135,7 @@ class Ran(Emitted):
         b = after.at(Binding, emission["binding"])
         if b is None or self.state not in ("", b.state.value):
             return None
-        eligible = b.audit is Audit.NONE and b.stop is Stop.NONE and b.state is not BindingState.RELEASED
+        eligible = b.audit is Audit.NONE and b.stop is StopEvidence.NONE and b.state is not BindingState.RELEASED
         if self.eligible not in (None, eligible):
             return None
         if emission["answer"] is not Answer.COMMAND_DONE:
@@ -174,7 +146,7 @@ class Ran(Emitted):
         held = {"turn": holder, "execution": holder and holder.item}
         return {"binding": b, **{role: entity for role, entity in held.items() if entity is not None}}
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
         return any(not emission["route"].isdisjoint(self.routes) for emission in emissions)
 
 

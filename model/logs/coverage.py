@@ -20,10 +20,12 @@ from quiesce.traces.events import (
     TurnOutcome,
 )
 
-from ..routes import ENDPOINTS, Answer, Route
+from ..routes import Answer, Route
+from . import wire
 from .drafts import Drafts
 from .lines import Line
-from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Record, Sight
+from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Recording, Sight
+from .vocabulary import Vocabulary
 
 _NONE: frozenset[Route] = frozenset()
 _union = cache(frozenset[Route].union)
@@ -33,24 +35,25 @@ OVERTAKING_MS = 50
 
 
 @cache
-def _seen(base: Sight, spans: tuple[Coverage, ...], arriving: frozenset[Route], operator: Operator) -> Sight:
-    def record(channel: Channel) -> Record:
+def _seen(
+    known: Vocabulary, base: Sight, spans: tuple[Coverage, ...], arriving: frozenset[Route], operator: Operator
+) -> Sight:
+    def record(channel: Channel) -> Recording:
         shown = [span.shows_faults for span in spans if span.channel is channel]
-        return Record.BY_PROXY if any(shown) else Record.BY_SERVER if shown else Record.NOT
+        return Recording.BY_PROXY if any(shown) else Recording.BY_SERVER if shown else Recording.NOT
 
     def is_unlogged(route: Route) -> bool:
-        endpoint = ENDPOINTS[route]
-        own = [span for span in spans if span.channel.value == endpoint.channel.value]
-        return bool(own) and all(any(part in endpoint.requests[0] for part in span.hides) for span in own)
+        own = [span for span in spans if span.channel.value == route.channel.value]
+        return bool(own) and all(any(part in route.requests[0] for part in span.hides) for span in own)
 
-    excluded = base.excluded | (STORE_FAULTS if record(Channel.STORE) is not Record.NOT else frozenset())
+    excluded = base.excluded | (STORE_FAULTS if record(Channel.STORE) is not Recording.NOT else frozenset())
     if any(span.channel is Channel.HARNESS and not span.shows_faults for span in spans):
         excluded |= HARNESS_DEATHS  # The process's own log goes on.
     return replace(
         base,
         broker=record(Channel.BROKER),
         harness=record(Channel.HARNESS),
-        unlogged=frozenset(filter(is_unlogged, Route)),
+        unlogged=frozenset(filter(is_unlogged, known.routes)),
         arriving=arriving,
         excluded=excluded,
         operator=operator,
@@ -85,7 +88,7 @@ def _arriving(drafts: Drafts, sees_broker: bool) -> list[frozenset[Route]]:
 
 def _is_refused_at_once(lines: Sequence[Line], index: int, call: Call) -> bool:
     """A load that begins a takeover and then fails says why in the Harness's log."""
-    refused = call.delivery is Delivery.SERVED and lines[index].route is Route.LOAD and call.status == 409
+    refused = call.delivery is Delivery.SERVED and lines[index].route is wire.load and call.status == 409
     return refused and not any(isinstance(line.event, Message) for line in lines[max(0, index - 2) : index])
 
 
@@ -132,7 +135,7 @@ def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
             if isinstance(event, Mark) and event.kind == "restart" and event.owner:
                 owner = event.owner
         if last != (spans, arriving, operator):
-            last, sight = (spans, arriving, operator), _seen(base, spans, arriving, operator)
+            last, sight = (spans, arriving, operator), _seen(drafts.known, base, spans, arriving, operator)
         found.append(sight)
     if not {Format.PAIRED_TAP, Format.RIG_RESULT}.intersection(run.formats):
         for index, route in _cut_off(drafts):
@@ -145,14 +148,14 @@ def _cut_off(drafts: Drafts) -> Iterator[tuple[int, Route]]:
     only_refusals = True
     for index in range(len(drafts.lines) - 1, max(-1, len(drafts.lines) - 1 - LAST_LINES), -1):
         line, age = drafts.lines[index], drafts.times[-1] - drafts.times[index]
-        if not isinstance(line.event, Call) or line.event.channel is not Channel.BROKER or line.route is Route.WARM:
+        if not isinstance(line.event, Call) or line.event.channel is not Channel.BROKER or line.route is wire.warm:
             continue
-        refused = line.route is Route.ACQUIRE and line.event.code == Answer.WORKSPACE_BUSY.code
+        refused = line.route is wire.acquire and line.event.code == Answer.WORKSPACE_BUSY.code
         only_refusals = only_refusals and refused
         if only_refusals:
-            yield index, Route.ACQUIRE
-        elif line.route is Route.ACQUIRE and line.event.status == 200 and age <= OVERTAKING_MS:
-            yield index, Route.RELEASE
+            yield index, wire.acquire
+        elif line.route is wire.acquire and line.event.status == 200 and age <= OVERTAKING_MS:
+            yield index, wire.release
 
 
 def beginnings(lines: Sequence[Line], seen: Sequence[Sight]) -> Iterator[int]:
@@ -160,7 +163,7 @@ def beginnings(lines: Sequence[Line], seen: Sequence[Sight]) -> Iterator[int]:
     for index, (before, now) in enumerate(pairwise(seen), 1):
         if before is not now and not isinstance(lines[index - 1].event, Mark):
             if any(
-                old is Record.NOT is not new
+                old is Recording.NOT is not new
                 for old, new in ((before.harness, now.harness), (before.broker, now.broker))
             ):
                 yield index

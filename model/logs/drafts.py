@@ -7,11 +7,12 @@ from itertools import accumulate
 from math import inf
 from typing import NamedTuple
 
-from quiesce.checker.conform.clues import Clue, Name, Observation, Price
+from quiesce.checker.language.observing import Clue, Name, Observation, Price
 from quiesce.traces.events import Call
 
 from .lines import Line
 from .sight import Sight
+from .vocabulary import Vocabulary
 
 _ROLES = {
     "session": "session",
@@ -41,8 +42,8 @@ class Draft(NamedTuple):
 
 
 class Drafts:
-    def __init__(self, lines: Sequence[Line]) -> None:
-        self.lines = lines
+    def __init__(self, lines: Sequence[Line], known: Vocabulary) -> None:
+        self.lines, self.known = lines, known
         times = (line.event.start if line.event.end is None else line.event.end for line in lines)
         self.times = list(accumulate((-inf if time is None else time for time in times), max))
         """When each line was complete, as far as is known."""

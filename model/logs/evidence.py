@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from quiesce.traces.events import Call, Channel, Command, Message, Sample, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
 
-from ..routes import OUTCOME_UNKNOWN, Answer, Route
+from ..routes import OUTCOME_UNKNOWN, Answer
 from ..values import UNCERTAIN
+from . import wire
 from .lines import Line, is_success
 
-_PRELIMINARY = (Route.CREATE, Route.WARM, Route.EVENTS, Route.DETACH)
+_PRELIMINARY = (wire.create, wire.warm, wire.events, wire.detach)
 """They succeed in a system that can do nothing else."""
 _DOUBTING_CODES = {
     answer.code

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from quiesce.checker.conform.clues import FREE
+from quiesce.checker.language.observing import FREE
 from quiesce.traces.events import Call, Command, Mark, Message, Sample, Trace, TurnOutcome
 
 from ..calls import Fault
-from ..routes import Answer, Route
+from ..routes import Answer
+from . import wire
 from .drafts import Adjustment, Draft, Drafts
 from .lines import Line
 from .sessions import Mentions, is_to_harness, is_whole_turn
@@ -18,7 +19,7 @@ from .step_clues import NEW_SESSION, Struck
 
 HELD_OFF = (Answer.WORKSPACE_BUSY.code, Answer.RUNTIME_PLACEMENT_RECOVERY_REQUIRED.code)
 _STRANGER = {"session": "a Session from before the log"}
-_OPENING = (Route.CREATE, Route.PROMPT, Route.WARM)
+_OPENING = (wire.create, wire.prompt, wire.warm)
 _REPLACED = Struck("the earlier Harness has died", (Fault.OWNER_DEATH.value, Fault.HARNESS_CRASH.value))
 _LASTING = frozenset(
     fault.value
@@ -65,8 +66,8 @@ def _has_a_past(run: Trace, first: Line) -> bool:
 
 def _was_idle(lines: Sequence[Line]) -> bool:
     """If a prompt follows its load, the Session had no Turn open."""
-    first = next((line for line in lines if line.route not in (None, Route.LOAD)), None)
-    return bool(first and first.route is Route.PROMPT and isinstance(first.event, Call) and first.event.status != 409)
+    first = next((line for line in lines if line.route not in (None, wire.load)), None)
+    return bool(first and first.route is wire.prompt and isinstance(first.event, Call) and first.event.status != 409)
 
 
 def earlier_sessions(run: Trace, drafts: Drafts, mentions: Mentions) -> list[str]:
@@ -79,7 +80,7 @@ def earlier_sessions(run: Trace, drafts: Drafts, mentions: Mentions) -> list[str
         if session in idle:
             drafts.history.append(Draft(Over(), {"session": session}, adjust=_text_only))
     if earlier:
-        loaded = all(lines[mentions[session][0]].route is Route.LOAD for session in earlier)
+        loaded = all(lines[mentions[session][0]].route is wire.load for session in earlier)
         drafts.history.append(Draft(_REPLACED, {}, skip=None if loaded else FREE, adjust=_unrecorded()))
         if not loaded:
             drafts.history.append(Draft(Begins(), {}, adjust=_as_the_log_suggests(lines)))
@@ -93,7 +94,7 @@ def presupposes_holder(lines: Sequence[Line], mentions: Mentions) -> bool:
         event = line.event
         if isinstance(event, TurnOutcome) and event.whole:
             return event.outcome == "failed"
-        if isinstance(event, Call) and (event.code in HELD_OFF or line.route is Route.ACQUIRE):
+        if isinstance(event, Call) and (event.code in HELD_OFF or line.route is wire.acquire):
             return event.code in HELD_OFF
         if isinstance(event, Message) and event.facts.get("code") in HELD_OFF:
             return True
@@ -113,8 +114,8 @@ def add_stranger(drafts: Drafts, *, judged_elsewhere: bool) -> None:
 
 def recording_begins(drafts: Drafts, index: int) -> None:
     """One log of a run starts later than the others. Until this line, its channel could do anything."""
-    requests = (line.route for line in drafts.lines[index:] if is_to_harness(line) and line.route is not Route.CREATE)
-    if next(requests, None) is Route.LOAD:
+    requests = (line.route for line in drafts.lines[index:] if is_to_harness(line) and line.route is not wire.create)
+    if next(requests, None) is wire.load:
         drafts.after[index - 1].append(Draft(_REPLACED, {}, skip=EXTRA, adjust=unhurried))
     else:
         drafts.after[index - 1].append(Draft(Begins(), {}, adjust=unhurried))

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from quiesce.traces.events import Call, Channel, Delivery, Event, Sample, Trace
-from quiesce.traces.paths import plain_path
 
-from ..routes import BROKER_PREFIX, ENDPOINTS, Route
+from ..routes import BROKER_PREFIX, Route
+from . import wire
+from .vocabulary import Vocabulary
 
 IGNORED = re.compile(r"/(?:capabilities|health)$|/session/[^/]+/(?:heartbeat|status|files/history)$")
 """Requests that the model leaves out because they change nothing in it."""
@@ -47,29 +48,7 @@ class Line:
     """By space: session, turn, execution, binding, holder, recovery, row (the public Turn id) and workspace."""
 
 
-def _pattern(channel: Channel) -> tuple[re.Pattern[str], list[tuple[Route, str]]]:
-    """One alternative for each request, whose only group is its id or is empty."""
-    patterns, routes = [], []
-    for route, endpoint in ENDPOINTS.items():
-        for request in endpoint.requests if endpoint.channel.value == channel.value else ():
-            before, space, after = (*re.split("[{}]", request), "", "")[:3]
-            patterns.append(re.escape(before) + ("([^/:]+)" if space else "()") + re.escape(after))
-            routes.append((route, space))
-    return re.compile("|".join(patterns)), routes
-
-
-_PATTERNS = {channel: _pattern(channel) for channel in (Channel.HARNESS, Channel.BROKER)}
-_COMMITS = {e.requests[0]: route for route, e in ENDPOINTS.items() if e.channel.value == Channel.STORE.value}
-
-
-def route_of(channel: Channel, method: str, path: str) -> tuple[Route, str, str] | None:
-    """With the space and the id that the path holds, if it holds one."""
-    pattern, routes = _PATTERNS[channel]
-    found = pattern.fullmatch(f"{method} {path.removeprefix(BROKER_PREFIX)}")
-    return (*routes[found.lastindex - 1], found[found.lastindex]) if found and found.lastindex else None
-
-
-def lines_of(run: Trace) -> tuple[list[Line], list[Call]]:
+def lines_of(run: Trace, known: Vocabulary) -> tuple[list[Line], list[Call]]:
     """The events that the model can speak of, and the requests that it does not know."""
     lines, unknown, shortened = [], [], []
     for event in _with_captures(run.events):
@@ -79,8 +58,10 @@ def lines_of(run: Trace) -> tuple[list[Line], list[Call]]:
         if isinstance(event, Call):
             ids.pop("row", None)  # In a prepare, turnId is the Harness's own name for something else.
             if event.channel is Channel.STORE:
-                route = _COMMITS.get(event.facts.get("op", ""), Route.READ_JOURNAL if event.method == "GET" else None)
-            elif found := route_of(event.channel, event.method, event.path):
+                route = known.commits.get(
+                    event.facts.get("op", ""), wire.journal_read if event.method == "GET" else None
+                )
+            elif found := known.route_of(event.channel, event.method, event.path):
                 route, space, id_ = found
                 if space:
                     ids[space] = id_
@@ -98,7 +79,7 @@ def lines_of(run: Trace) -> tuple[list[Line], list[Call]]:
 
 
 def route_name(call: Call) -> str:
-    return f"{call.method} {_ID_LIKE.sub('{id}', plain_path(call.path).removeprefix(BROKER_PREFIX))}"
+    return f"{call.method} {_ID_LIKE.sub('{id}', call.masked_path.removeprefix(BROKER_PREFIX))}"
 
 
 def is_success(call: Call) -> bool:

@@ -3,25 +3,27 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from quiesce.checker.conform.clues import FREE
+from quiesce.checker.language.observing import FREE
 from quiesce.traces.events import Call, Channel, Command, Facts, Format, Mark, Message, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
 from ..routes import Answer, Route
 from ..routes import Channel as Side
-from ..values import Record, RuntimeState
+from ..values import RuntimeState, TerminalRecord
+from . import wire
 from .arrivals import FEW_SESSIONS, Arrivals
-from .call_clues import answers_like, is_unmodelled_failure, ran, request
+from .call_clues import ran, request
 from .drafts import Draft, Drafts
 from .history import HELD_OFF
-from .lines import Line, route_of
+from .lines import Line
 from .requests import OF_A_REQUEST
 from .samples import row
 from .sight import EXTRA, STORE_FAULTS, Sight, unhurried
 from .state_clues import Effects, TurnRow
 from .step_clues import Cancels, Counted, Quoted, Struck, WorkerKilled
 from .suspects import LEASE_FORMATS, is_transport_error
+from .vocabulary import Vocabulary
 
 LOG_DELAY_MS = 50
 """A message may be written this long after what it reports."""
@@ -42,13 +44,15 @@ _UNREACHED = Counted(
 _LATCHED = Counted("an append has failed for good", (Fault.WRITER_LOSS.value, Fault.STORE_WRITE.value))
 
 
-def _broker_error(status: str, code: str | None, cut: bool, routes: tuple[Route, ...]) -> Quoted | None:
+def _broker_error(
+    known: Vocabulary, status: str, code: str | None, cut: bool, routes: tuple[Route, ...]
+) -> Quoted | None:
     if not (status.isdecimal() and len(status) == 3):
         return None
     text = f"the Broker answers {status} {code or ''}".strip()
-    if is_unmodelled_failure(int(status), code, cut):
+    if known.is_unmodelled_failure(int(status), code, cut):
         return Quoted(text, Side.BROKER, frozenset(), frozenset({Fault.LOST_REQUEST.value}), routes)
-    answers = answers_like(int(status), code, cut) or frozenset({Answer.PENDING})
+    answers = known.answers_like(int(status), code, cut) or frozenset({Answer.PENDING})
     return Quoted(text, Side.BROKER, answers, frozenset({Fault.WORKER_CALL.value} if code else ()), routes)
 
 
@@ -159,7 +163,11 @@ class Notices:
             if crowded and facts.get("code") in HELD_OFF:
                 return None  # The holder may be a Turn that was let run to its end.
             return _broker_error(
-                facts.get("status", ""), facts.get("code"), cut, (Route.RELEASE,) * (kind in _RELEASES)
+                self.drafts.known,
+                facts.get("status", ""),
+                facts.get("code"),
+                cut,
+                (wire.release,) * (kind in _RELEASES),
             )
         if origin == "latch":
             # One failed append gives two messages: the Turn fails, and then cannot write that it has.
@@ -186,14 +194,22 @@ class Notices:
         own, facts = self.drafts.own[index], turn.facts
         if turn.outcome == "refused":
             status = int(facts["admit"]) if facts.get("admit", "").isdecimal() and len(facts["admit"]) == 3 else 409
-            if answers_like(status, facts.get("code")):
+            if self.drafts.known.answers_like(status, facts.get("code")):
                 own.append(
-                    Draft(request(Route.PROMPT, Journey.ANSWERED, status, facts.get("code"), False, ""), line.ids, line)
+                    Draft(
+                        request(self.drafts.known, wire.prompt, Journey.ANSWERED, status, facts.get("code"), False, ""),
+                        line.ids,
+                        line,
+                    )
                 )
             return
-        known = route_of(Channel.BROKER, "POST", facts.get("brokerPath", ""))
+        known = self.drafts.known.route_of(Channel.BROKER, "POST", facts.get("brokerPath", ""))
         if cause := _broker_error(
-            facts.get("brokerStatus", ""), facts.get("brokerCode"), False, (known[0],) if known else ()
+            self.drafts.known,
+            facts.get("brokerStatus", ""),
+            facts.get("brokerCode"),
+            False,
+            (known[0],) if known else (),
         ):
             own.append(Draft(cause, line.ids, line, self.drafts.overlapped(index, turn.start)))
         values: dict[str, str | None]
@@ -209,7 +225,7 @@ class Notices:
             if turn.outcome == "completed" and "tools" in facts:
                 values["Runtime Session"] = RuntimeState.RELEASED.value
             if turn.outcome == "failed":
-                values["record"] = Record.FAILED.value
+                values["record"] = TerminalRecord.FAILED.value
         elif "turn" not in line.ids:
             values["latest"] = "true"
         own.append(Draft(row(TurnRow, values), line.ids, line))

@@ -3,46 +3,64 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from quiesce.checker.conform.clues import Kind, Policy
-from quiesce.checker.conform.view import View
 from quiesce.checker.language import Entity
-from quiesce.checker.stepper import Emission
+from quiesce.checker.language.observing import Emission, Kind, Policy, View
 
 from ..actors import Actor
 from ..calls import Fault
+from ..environment.shell import shell_forks
+from ..environment.users import detaches_session, loads_without_recovery
 from ..properties import LEASE_RETURNS, WORKSPACE_USABLE
-from ..routes import Answer, Delivery, Watermark
+from ..routes import Answer, Delivery, Reply, Watermark
 from ..state import Binding, Execution, Session, Turn, has_ended, holds_lease, is_uncertain, is_unsettled
-from ..values import INCOMPLETE, TERMINAL, UNRECLAIMED, Audit, Call, Checkpoint, Item, Late, Phase, Record, RuntimeState
+from ..values import (
+    INCOMPLETE,
+    TERMINAL,
+    UNRECLAIMED,
+    Audit,
+    Checkpoint,
+    Idle,
+    Item,
+    Late,
+    Progress,
+    RuntimeState,
+    TerminalRecord,
+    Work,
+    WorkerCall,
+)
 from .call_clues import spell
 
 _BROKER_GOALS = (LEASE_RETURNS.name, WORKSPACE_USABLE.name)
-_UNSEEN = {"shell_forks": "descendant", "detaches_session": "detach", "loads_without_recovery": "client-load"}
+_UNSEEN: dict[object, str] = {
+    shell_forks: "descendant",
+    detaches_session: "detach",
+    loads_without_recovery: "client-load",
+}
 
 
 def _is_spent(e: Execution) -> bool:
-    done = e.state in TERMINAL and e.call is Call.NONE and not e.child_alive and e.stalled_dispatcher is None
+    done = e.state in TERMINAL and e.call is WorkerCall.NONE and not e.child_alive and e.stalled_dispatcher is None
     return done and e.turn.prepared is not e
 
 
 def is_finished(t: Turn, view: View) -> bool:
     """It has ended everywhere, and has left nothing behind."""
-    quiet = t.phase is Phase.IDLE and t.late is Late.NONE and not t.handing_back and not t.blocked
+    quiet = t.phase is Idle.IDLE and t.late is Late.NONE and not t.handing_back and not t.blocked
     settled = has_ended(t) and not is_unsettled(t) and not holds_lease(t)
     return quiet and settled and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
 
 
 def _is_mute(t: Turn, view: View) -> bool:
     """It will never call its Broker again, which to a tap is as good as finished."""
-    idle = t.phase is Phase.IDLE and t.late is Late.NONE and not (t.owed or t.wake or holds_lease(t))
-    over = t.checkpoint is Checkpoint.BEFORE_MODEL or t.record is not Record.NONE
+    idle = t.phase is Idle.IDLE and t.late is Late.NONE and not (t.owed or t.wake or holds_lease(t))
+    over = t.checkpoint is Checkpoint.BEFORE_MODEL or t.record is not TerminalRecord.NONE
     return (
         idle and over and not view.is_named(t.session) and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
     )
 
 
 @dataclass(frozen=True)
-class Judge(Policy):
+class TurnPolicy(Policy):
     turns: bool
     """Whether the log shows enough of Turns to call one wedged. A Broker tap does not."""
     rows: bool
@@ -87,8 +105,8 @@ class Judge(Policy):
     def awaits(self, property: str, entity: Entity) -> bool:
         if self.rows or property in _BROKER_GOALS or not isinstance(entity, Turn):
             return True
-        released = entity.phase is Phase.SETTLE and entity.runtime is RuntimeState.RELEASED
-        return entity.record is Record.NONE and not released
+        released = entity.phase is Work.SETTLE and entity.runtime is RuntimeState.RELEASED
+        return entity.record is TerminalRecord.NONE and not released
 
     def fenced(self, view: View) -> bool:
         return any(e.capture in INCOMPLETE or is_uncertain(e) for e in view.all(Execution))
@@ -97,7 +115,7 @@ class Judge(Policy):
         return kind.faults == self.remedies or (kind.step.actor is Actor.OPERATOR and not kind.faults)
 
     def describe(self, emission: Emission) -> str:
-        answer: Answer = emission["answer"]
+        answer: Reply = emission["answer"]
         text = "arrives" if answer is Answer.PENDING else answer.value.removeprefix("- ")
         if emission["watermark"] in (Watermark.REPLAY, Watermark.ADMISSION):
             text += f", at the watermark of {emission['watermark'].value}"
@@ -107,9 +125,11 @@ class Judge(Policy):
     def standing(self, entity: Entity) -> str:
         if not isinstance(entity, Turn):
             return ""
-        if entity.phase is not Phase.IDLE:
+        if entity.item is not None and entity.item.progress is not Progress.NONE:
+            return f"the Harness is at `{entity.phase.value} ({entity.item.progress.value})`"
+        if entity.phase is not Idle.IDLE:
             return f"the Harness is at `{entity.phase.value}`"
         return "the Harness owes a release" if entity.handing_back else "no handler is running"
 
     def unseen(self, kind: Kind) -> str:
-        return _UNSEEN.get(kind.step.name, "")
+        return _UNSEEN.get(kind.step.function, "")

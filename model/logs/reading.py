@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from quiesce.checker.conform.clues import MAX_ASSUMED, Part, Price, Reading
 from quiesce.checker.language import Value
+from quiesce.checker.language.observing import MAX_ASSUMED, Model, Part, Price, Reading
 from quiesce.traces.events import Call, Channel, Command, Format, Mark, Message, Sample, Trace, TurnOutcome, Unjudged
 
-from ..routes import Route
-from ..world import Rounds
+from ..bounds import Rounds
+from . import wire
 from .arrivals import Arrivals
 from .bearing import OUTSIDE, left_out
 from .beyond import within_the_model
@@ -17,13 +17,14 @@ from .evidence import explains_a_fence, shows_failure, shows_work
 from .history import recording_begins
 from .lines import Line, lines_of, route_name
 from .notices import Notices
-from .policy import Judge
+from .policy import TurnPolicy
 from .requests import Requests
 from .samples import Samples
 from .sessions import is_whole_turn
 from .sight import Sight, Unseen
 from .storms import storms
 from .suspects import LEASE_FORMATS, base_sight
+from .vocabulary import vocabulary_of
 from .workspaces import Share, concerns_all, split
 
 UNBUILT = ("recommended",)
@@ -43,15 +44,16 @@ _UNEXPLAINED = (
 )
 
 
-def read(run: Trace) -> Reading:
-    lines, unknown = lines_of(run)
+def read(run: Trace, model: Model) -> Reading:
+    known = vocabulary_of(model)
+    lines, unknown = lines_of(run, known)
     found = storms(lines)
     shares, unplaced = split(lines)
     unjudged = [Unjudged(call.source, _UNKNOWN_ROUTE) for call in unknown]
-    unjudged += (Unjudged(line.event.source, reason) for line in lines if (reason := left_out(line.event)))
+    unjudged += (Unjudged(line.event.source, reason) for line in lines if (reason := left_out(known, line.event)))
     parts = []
     for share in shares:
-        if part := _part(run, share, lines, unjudged):
+        if part := _part(model, run, share, lines, unjudged):
             parts.append(part)
         else:
             unplaced += share.lines
@@ -65,13 +67,13 @@ def _tells_of_a_workspace(line: Line) -> bool:
     event = line.event
     if isinstance(event, Sample):
         return event.kind not in _OF_NO_WORKSPACE and not concerns_all(line)
-    succeeded = line.route is Route.CREATE and not shows_failure(line)
+    succeeded = line.route is wire.create and not shows_failure(line)
     return not (succeeded or concerns_all(line) or (isinstance(event, Mark) and event.kind == "boot"))
 
 
 def _names_an_entity(line: Line) -> bool:
     if isinstance(line.event, Call):
-        return line.route is not Route.CREATE and line.event.channel is not Channel.STORE
+        return line.route is not wire.create and line.event.channel is not Channel.STORE
     return isinstance(line.event, TurnOutcome) or (
         isinstance(line.event, Sample | Command) and bool(line.ids.keys() - {"workspace"})
     )
@@ -83,18 +85,18 @@ def _attribute_to_first_session(lines: Sequence[Line]) -> None:
     for line in lines:
         event = line.event
         sampled = isinstance(event, Sample) and event.kind in _OF_THE_FIRST_SESSION
-        if sampled or (line.route not in (None, Route.CREATE)) or isinstance(event, Mark | TurnOutcome):
+        if sampled or (line.route not in (None, wire.create)) or isinstance(event, Mark | TurnOutcome):
             line.ids.setdefault("session", session)
 
 
-def _part(run: Trace, share: Share, everywhere: Sequence[Line], unjudged: list[Unjudged]) -> Part | None:
+def _part(model: Model, run: Trace, share: Share, everywhere: Sequence[Line], unjudged: list[Unjudged]) -> Part | None:
     """It adds to `unjudged` the lines that it has no clue for."""
     lines, beyond = within_the_model(share.lines)
     if not any(map(_names_an_entity, lines)):
         return None
     if Format.RIG_RESULT in run.formats:
         _attribute_to_first_session(lines)
-    drafts = Drafts(lines)
+    drafts = Drafts(lines, vocabulary_of(model))
     arrivals = Arrivals(run, drafts, share.adrift)
     if not arrivals.sessions:
         return None
@@ -112,17 +114,17 @@ def _part(run: Trace, share: Share, everywhere: Sequence[Line], unjudged: list[U
     return Part(
         name=share.name,
         observations=drafts.observations(seen),
-        sizes=sizes,
+        sizes=model.sizes(sizes),
         policy=policy,
         options=options,
         limit=Price(MAX_ASSUMED, 0 if base.shell is Unseen.NEVER else min(MAX_DESCENDANTS, arrivals.turns), MAX_EXTRAS),
         doubt=beyond or unconfirmed or _IDLE * idle,
-        ceiling=ceiling,
+        ceiling=model.sizes(ceiling),
         unexplained="" if explains_a_fence(lines, everywhere) else _UNEXPLAINED,
     )
 
 
-def _translate(run: Trace, drafts: Drafts, arrivals: Arrivals, policy: Judge) -> None:
+def _translate(run: Trace, drafts: Drafts, arrivals: Arrivals, policy: TurnPolicy) -> None:
     requests = Requests(drafts)
     samples = Samples(drafts, requests.highest, policy.keeps_executions)
     notices = Notices(drafts, arrivals, run.formats)
@@ -144,7 +146,7 @@ def _translate(run: Trace, drafts: Drafts, arrivals: Arrivals, policy: Judge) ->
                 notices.outcome(index, line, event)
 
 
-def _policy(run: Trace, lines: Sequence[Line], arrivals: Arrivals) -> Judge:
+def _policy(run: Trace, lines: Sequence[Line], arrivals: Arrivals) -> TurnPolicy:
     others = [line for line in lines if not line.route]
     kinds = {line.event.kind for line in others if isinstance(line.event, Sample)}
     rows = "turn" in kinds or any(isinstance(line.event, TurnOutcome) for line in others)
@@ -152,7 +154,7 @@ def _policy(run: Trace, lines: Sequence[Line], arrivals: Arrivals) -> Judge:
     turned_away = sum(is_whole_turn(line) and getattr(line.event, "outcome", "") == "failed" for line in others)
     small = arrivals.turns - turned_away <= MAX_KEPT and arrivals.sessions <= 2 * MAX_KEPT
     operated = any(isinstance(line.event, Command) for line in others)
-    return Judge(
+    return TurnPolicy(
         turns=turns,
         rows=rows,
         keeps_sessions=small and (operated or bool(kinds & {"binding", "worker", "turn", "runtime-session"})),
@@ -164,7 +166,7 @@ def _policy(run: Trace, lines: Sequence[Line], arrivals: Arrivals) -> Judge:
 def _options(run: Trace, lines: Sequence[Line], base: Sight) -> dict[str, Value]:
     """Where the Broker's calls are hidden, further tool rounds would multiply the states and explain nothing new."""
     rounds = Rounds.ANY
-    if not any(line.route is Route.PREPARE for line in lines):
+    if not any(line.route is wire.prepare for line in lines):
         blocks = any(isinstance(line.event, Message) and line.event.kind == "turn-blocked" for line in lines)
         sampled = len({line.ids["execution"] for line in lines if "execution" in line.ids})
         lease_rig = bool(LEASE_FORMATS.intersection(run.formats))
@@ -173,10 +175,10 @@ def _options(run: Trace, lines: Sequence[Line], base: Sight) -> dict[str, Value]
 
 
 def _sizes(
-    run: Trace, lines: Sequence[Line], arrivals: Arrivals, policy: Judge, options: dict[str, Value]
+    run: Trace, lines: Sequence[Line], arrivals: Arrivals, policy: TurnPolicy, options: dict[str, Value]
 ) -> tuple[dict[str, int], dict[str, int]]:
     """The slots to start with, and as many as the log could need if nothing were ever recycled."""
-    prepares = sum(line.route is Route.PREPARE for line in lines)
+    prepares = sum(line.route is wire.prepare for line in lines)
     named = len({line.ids["execution"] for line in lines if "execution" in line.ids})
     # One spare for each Turn: a wedge is judged by what could still happen, and that includes another tool call.
     executions = max(prepares, named) + arrivals.turns * (2 if options["tool_rounds"] is Rounds.TWO else 1)

@@ -4,15 +4,16 @@ from bisect import bisect_right
 from dataclasses import replace
 from functools import cache
 
-from quiesce.checker.conform.clues import FREE
 from quiesce.checker.language import fault_name
+from quiesce.checker.language.observing import FREE
 from quiesce.traces.events import Call, Channel, Mark, Message
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
 from ..routes import Answer, Route, Watermark
 from ..routes import Channel as Side
-from .call_clues import UNFAILING, Request, answers_like, request
+from . import wire
+from .call_clues import UNFAILING, Request, request
 from .drafts import Draft, Drafts
 from .lines import Line, is_success
 from .sight import EXTRA, Sight, Unseen
@@ -25,7 +26,11 @@ PROXY_DELAY_MS = 1000
 """A ledger may write a reply down this long after the Harness gave it."""
 RETRY_MS = 1000
 """The tries of one append are this close together."""
-OF_A_REQUEST = {"recovery-failed": Route.LOAD, "recovery-release-failed": Route.LOAD, "cancel-failed": Route.CANCEL}
+OF_A_REQUEST = {
+    "recovery-failed": wire.load,
+    "recovery-release-failed": wire.load,
+    "cancel-failed": wire.cancel_takeover,
+}
 """The messages that a handler writes just before it answers."""
 _UNANSWERED = (Journey.HELD, Journey.REPLY_HELD, Journey.REPLY_LOST)
 _ANSWERED = (Journey.ANSWERED, Journey.SERVED, Journey.REPLY_LOST, Journey.REPLY_HELD)
@@ -33,7 +38,7 @@ _STARTING = TurnRow((("about to start its call", "true"),))
 _STREAM_ENDS = Struck("the event stream ends", (Fault.CUT_STREAM.value,))
 _STORE_ANSWERS = frozenset({Answer.OK, Answer.STORE_FAILED, Answer.WRITES_STOPPED})
 _TERMINAL = Committed(
-    "the terminal record is sent to the store", Side.STORE, _STORE_ANSWERS, routes=(Route.COMMIT_TERMINAL,)
+    "the terminal record is sent to the store", Side.STORE, _STORE_ANSWERS, routes=(wire.commit_terminal,)
 )
 
 
@@ -71,11 +76,19 @@ class Requests:
                 return None
         if journey in _UNANSWERED and self._caller_dies(index, journey):
             if journey is Journey.HELD:
-                return own.append(Draft(_STARTING, line.ids, line)) if route is Route.START else None
+                return own.append(Draft(_STARTING, line.ids, line)) if route is wire.start else None
             journey = Journey.ANSWERED
         if route in UNFAILING and journey is not Journey.SERVED:
             journey = Journey.ANSWERED
-        clue = request(route, journey, call.status, call.code, "code" in call.cut, call.facts.get("status.state", ""))
+        clue = request(
+            self.drafts.known,
+            route,
+            journey,
+            call.status,
+            call.code,
+            "code" in call.cut,
+            call.facts.get("status.state", ""),
+        )
         if "lastEventId" in call.facts and call.status == 200 and "lastEventId" not in call.cut:
             clue = self._with_watermark(clue, line.ids.get("session", ""), call)
         if journey in (Journey.OPEN, Journey.HELD, Journey.REPLY_HELD):
@@ -87,19 +100,21 @@ class Requests:
         return own.append(Draft(clue, line.ids, line, since if since < index else None, None, False, adjust))
 
     def _says_nothing(self, line: Line, call: Call, route: Route) -> bool:
-        if route is Route.PROMPT and call.status == 202 and "turn" in line.ids:
+        if route is wire.prompt and call.status == 202 and "turn" in line.ids:
             replayed = line.ids["turn"] in self.prompts
             self.prompts.add(line.ids["turn"])
             return replayed
-        if route is Route.CREATE:
+        if route is wire.create:
             failed = not is_success(call)
         elif route in UNFAILING:  # The model has no step for one that fails in another way.
-            failed = call.delivery not in _ANSWERED or not answers_like(call.status, call.code, "code" in call.cut)
+            failed = call.delivery not in _ANSWERED or not self.drafts.known.answers_like(
+                call.status, call.code, "code" in call.cut
+            )
         else:
             return False
-        if failed and not (route is Route.EVENTS and call.status is None):  # A stream that is open has no answer yet.
+        if failed and not (route is wire.events and call.status is None):  # A stream that is open has no answer yet.
             self.drafts.left_out.append(line)
-        return failed or route is Route.CREATE
+        return failed or route is wire.create
 
     def _caller_dies(self, index: int, journey: Journey) -> bool:
         """A rig parks a Turn by leaving a call unanswered, and then kills its owner. That is no lost call."""
@@ -116,7 +131,7 @@ class Requests:
             return clue
         mark, epoch = int(text), "" if "eventEpoch" in call.cut else call.facts.get("eventEpoch", "")
         self.highest[session] = max(mark, self.highest.get(session, 0))
-        if clue.route is Route.LOAD:
+        if clue.route is wire.load:
             self.loaded[session] = mark, epoch
             self.admitted.pop(session, None)
             return clue
@@ -134,17 +149,17 @@ class Requests:
         if call.facts.get("probe") == "true" or self._is_retried(index, call):
             return
         if call.delivery is Journey.INJECTED or (call.status or 0) >= 500:
-            fault = Fault.STORE_READ.value if route is Route.READ_JOURNAL else fault_name(Fault.STORE_WRITE, route)
+            fault = Fault.STORE_READ.value if route is wire.journal_read else fault_name(Fault.STORE_WRITE, route)
             failed = Struck(f"the Session Store fails: {fault}", (fault,))
             self.drafts.own[index].append(Draft(failed, line.ids, line, max(0, index - 1), EXTRA))
-        elif route is Route.COMMIT_TERMINAL:
+        elif route is wire.commit_terminal:
             self.drafts.own[index].append(Draft(_TERMINAL, line.ids, line))
 
     def _is_retried(self, index: int, call: Call) -> bool:
         for at in range(index + 1, len(self.lines)):
             if self.drafts.times[at] > self.drafts.times[index] + RETRY_MS or at > index + 20:
                 break
-            if self.lines[at].route is self.lines[index].route is not Route.READ_JOURNAL:
+            if self.lines[at].route is self.lines[index].route is not wire.journal_read:
                 return self.lines[at].ids == self.lines[index].ids
         return False
 

@@ -4,18 +4,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from quiesce.checker.conform.clues import FREE, Clue
 from quiesce.checker.language import fault_name
+from quiesce.checker.language.observing import FREE, Clue
 from quiesce.traces.events import Facts, Sample
 
 from ..calls import Fault
-from ..routes import Answer, Route
-from ..values import ENDED, Count, Loss, Stop
+from ..routes import Answer
+from ..values import ENDED, Loss, StopEvidence
+from . import wire
 from .call_clues import capture_of
 from .drafts import Draft, Drafts
 from .lines import Line
 from .sight import Sight
 from .state_clues import (
+    GENERATIONS,
     AuditRow,
     BindingRow,
     Effects,
@@ -62,7 +64,7 @@ def _execution(facts: Facts) -> Row:
     generation = _number(facts, "dispatchGeneration")
     values = {
         "state": facts.get("state"),
-        "generation": None if generation is None else list(Count)[min(generation, 2)].value,
+        "generation": None if generation is None else GENERATIONS[min(generation, 2)],
     }
     return row(
         ExecutionRow,
@@ -71,7 +73,7 @@ def _execution(facts: Facts) -> Row:
     )
 
 
-def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:
+def _evidence(text: str | None, kinds: type[Loss] | type[StopEvidence]) -> str | None:
     if text is None:
         return None
     return next((str(kind.value) for kind in kinds if kind.value in (text or "none")), text)
@@ -80,7 +82,7 @@ def _evidence(text: str | None, kinds: type[Loss] | type[Stop]) -> str | None:
 def _binding(facts: Facts) -> Row | None:
     if facts.get("state") in UNMODELLED_STATES:
         return None
-    evidence = {"loss": _evidence(facts.get("loss"), Loss), "stop": _evidence(facts.get("stop"), Stop)}
+    evidence = {"loss": _evidence(facts.get("loss"), Loss), "stop": _evidence(facts.get("stop"), StopEvidence)}
     return row(BindingRow, {"state": facts.get("state"), **evidence})
 
 
@@ -183,8 +185,8 @@ class Samples:
     def _counters(self, index: int, line: Line, facts: Facts) -> None:
         """A ledger's line hides that a status call was failed, and the store's ledger may be cut."""
         fired = [
-            ("injected.statusFails", 1, fault_name(Fault.LOST_REQUEST, Route.STATUS), None),
-            ("injected.terminalFails", TRIES_OF_AN_APPEND, fault_name(Fault.STORE_WRITE, Route.COMMIT_TERMINAL), FREE),
+            ("injected.statusFails", 1, fault_name(Fault.LOST_REQUEST, wire.status), None),
+            ("injected.terminalFails", TRIES_OF_AN_APPEND, fault_name(Fault.STORE_WRITE, wire.commit_terminal), FREE),
             ("injected.historyFails", 1, Fault.STORE_READ.value, FREE),
         ]
         first = index

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from quiesce.traces.events import Call, Channel, Mark, TurnOutcome
 
-from ..routes import Route
+from . import wire
 from .lines import Line
 
 Mentions = dict[str, list[int]]
@@ -27,7 +27,7 @@ def nameless_warms(lines: Sequence[Line]) -> list[int]:
     for index, line in enumerate(lines):
         if is_to_harness(line):
             break
-        if line.route is Route.WARM and not line.ids.keys() & {"session", "turn"}:
+        if line.route is wire.warm and not line.ids.keys() & {"session", "turn"}:
             found.append(index)
     return found
 
@@ -40,7 +40,7 @@ def mentions_in(lines: Sequence[Line]) -> Mentions:
         keys = [ids[space] for space in ("turn", "execution") if space in ids]
         if "session" not in ids and (known := [owners[key] for key in keys if key in owners]):
             ids["session"] = known[0]
-        elif "session" not in ids and (is_whole_turn(line) or (line.route is Route.WARM and keys)):
+        elif "session" not in ids and (is_whole_turn(line) or (line.route is wire.warm and keys)):
             ids["session"] = _unnamed(line)
         for key in keys if "session" in ids else ():
             owners.setdefault(key, ids["session"])
@@ -64,7 +64,7 @@ def _claim_warms(lines: Sequence[Line], mentions: Mentions) -> None:
     """Each began one of the Sessions that the log first names in mid-Turn, or one that it never names."""
     warms = nameless_warms(lines)
     firsts = [(lines[at[0]], at) for at in mentions.values()]
-    begun = [at for line, at in firsts if line.route is Route.LOAD or (line.route and not is_to_harness(line))]
+    begun = [at for line, at in firsts if line.route is wire.load or (line.route and not is_to_harness(line))]
     for warm, claimed in zip_longest(warms, begun[: len(warms)]):
         at = mentions[_unnamed(lines[warm])] if claimed is None else claimed
         at[:] = sorted({warm, *at})

@@ -3,32 +3,33 @@
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from quiesce.checker.conform.clues import FREE, Kind, Price, Regime
 from quiesce.checker.language import fault_name
-from quiesce.checker.stepper import Emission
+from quiesce.checker.language.observing import FREE, Emission, Kind, Price, Regime
 
-from ..actors import Actor
+from ..actors import Actor, Is
 from ..calls import Fault
-from ..routes import ENDPOINTS, Answer, Channel, Delivery, Route
+from ..environment.shell import shell_forks
+from ..environment.users import cancels_turn
+from ..harness.turn import model_answers
+from ..routes import Answer, Channel, Delivery, Route
 from ..values import Tool
+from . import wire
 
-ARRIVALS = ("opens_session", "sends_next_turn", "harness_wakes")
-CLIENT_STEPS = ("detaches_session", "loads_without_recovery")
-SLOW_ROUTES = frozenset({Route.LOAD, Route.CANCEL})
+SLOW_ROUTES = frozenset({wire.load, wire.cancel_takeover})
 """Their handlers take several steps, between the request's arrival and its answer."""
 HARNESS_DEATHS = frozenset(
     fault.value for fault in (Fault.OWNER_DEATH, Fault.HARNESS_CRASH, Fault.ACTIVATION_REPLACEMENT, Fault.REBOOT)
 )
 STORE_FAULTS = frozenset({Fault.STORE_READ.value, Fault.STORE_WRITE.value})
 _LIKE_ANOTHER_WHEN_UNSEEN = (
-    *(fault_name(Fault.TIME_OUT, route) for route in (Route.ACQUIRE, Route.START, Route.RELEASE)),
-    *(fault_name(Fault.LOST_REPLY, route) for route in (Route.STATUS, Route.CONTROL, Route.START, Route.STOP)),
+    *(fault_name(Fault.TIME_OUT, route) for route in (wire.acquire, wire.start, wire.release)),
+    *(fault_name(Fault.LOST_REPLY, route) for route in (wire.status, wire.control, wire.start, wire.stop)),
 )
 """With the Broker's calls unlogged, a lost request, a failed worker or no fault at all leaves what these would."""
 EXTRA, GHOST = Price(extras=1), Price(ghosts=1)
 
 
-class Record(Enum):
+class Recording(Enum):
     """How a channel is recorded."""
 
     NOT = "not at all"
@@ -54,8 +55,8 @@ class Operator(Enum):
 
 @dataclass(frozen=True)
 class Sight(Regime):
-    broker: Record = Record.NOT
-    harness: Record = Record.NOT
+    broker: Recording = Recording.NOT
+    harness: Recording = Recording.NOT
     unlogged: frozenset[Route] = frozenset()
     arriving: frozenset[Route] = SLOW_ROUTES
     """The requests that may be arriving now, to be logged when they are answered."""
@@ -67,7 +68,7 @@ class Sight(Regime):
     """The kinds of fault that the log shows to have happened before it began."""
     only: frozenset[str] | None = None
     """The only kinds of fault that may be assumed."""
-    hasty: frozenset[str] = frozenset()
+    hasty: frozenset[Is] = frozenset()
     down: bool = False
     """The coordinator has died, and its replacement has not been heard from."""
     arrivals: Unseen = Unseen.FREELY
@@ -80,47 +81,47 @@ class Sight(Regime):
 
     def hides(self, emission: Emission) -> bool:
         route, answer, delivery = emission["route"], emission["answer"], emission["delivery"]
-        channel = ENDPOINTS[route].channel
+        channel = route.channel
         if channel is Channel.COMMAND:
-            preparing = self.operator is Operator.PREPARING and route is Route.OPERATOR_PREPARE
+            preparing = self.operator is Operator.PREPARING and route is wire.preparation
             return preparing or self.operator is Operator.UNWATCHED
-        record = {Channel.BROKER: self.broker, Channel.HARNESS: self.harness}.get(channel, Record.NOT)
-        if record is Record.NOT or route in self.unlogged or route is Route.CREATE:
+        record = {Channel.BROKER: self.broker, Channel.HARNESS: self.harness}.get(channel, Recording.NOT)
+        if record is Recording.NOT or route in self.unlogged or route is wire.create:
             return True
         if route is self.unanswered and answer is Answer.OK and delivery is Delivery.DELIVERED:
             return True
         if answer is Answer.PENDING:
             return route in self.arriving
-        if record is Record.BY_SERVER:
+        if record is Recording.BY_SERVER:
             return answer is Answer.NONE
         # A proxy logs a call when its caller gives up, and not again when the handler ends.
         return delivery is Delivery.TIMED_OUT and answer is not Answer.NONE
 
     def _licence(self, kind: Kind) -> Unseen:
-        name = kind.step.name
+        step, facts = kind.step.function, kind.step.facts
         if self.down and kind.step.actor is Actor.COORDINATOR:
             return Unseen.NEVER
-        if name == "cancels_turn":
+        if step is cancels_turn:
             return self.cancels
-        if name == "shell_forks":
+        if step is shell_forks:
             # A detached writer that holds a pipe can become whatever else a log can tell from it.
             worst = kind.choices["holds_pipe"] and kind.choices["writes"] and not kind.choices["in_group"]
             return Unseen.FREELY if worst else Unseen.NEVER
-        if name in CLIENT_STEPS:
+        if Is.CLIENT_REQUEST in facts:
             return self.clients
-        if name == "model_answers" and kind.choices["tool"] is not Tool.NONE:
+        if step is model_answers and kind.choices["tool"] is not Tool.NONE:
             return self.shell if kind.choices["tool"] is Tool.SHELL else self.files
         if kind.step.actor is Actor.OPERATOR and not kind.emissions:
             completing = self.operator in (Operator.COMPLETING, Operator.UNWATCHED)
-            able = completing if name.startswith("complete_") else self.operator is not Operator.ABSENT
+            able = completing if Is.PART_OF_COMPLETE in facts else self.operator is not Operator.ABSENT
             return Unseen.FREELY if able else Unseen.NEVER
-        return self.arrivals if name in ARRIVALS else Unseen.FREELY
+        return self.arrivals if Is.ARRIVAL in facts else Unseen.FREELY
 
     def permits(self, kind: Kind) -> bool:
-        return kind.step.name not in ARRIVALS and self._licence(kind) is not Unseen.NEVER
+        return Is.ARRIVAL not in kind.step.facts and self._licence(kind) is not Unseen.NEVER
 
     def surcharge(self, kind: Kind) -> Price:
-        if kind.step.name == "shell_forks":
+        if kind.step.function is shell_forks:
             return GHOST
         return EXTRA if self._licence(kind) is Unseen.IF_NEEDED else FREE
 
@@ -130,20 +131,20 @@ class Sight(Regime):
             return 0
         if self.only is not None and kind not in self.only:
             return None
-        if self.broker is Record.NOT and fault in _LIKE_ANOTHER_WHEN_UNSEEN:
+        if self.broker is Recording.NOT and fault in _LIKE_ANOTHER_WHEN_UNSEEN:
             return None
         # With one owner, a restart is an owner's death by another name.
         return None if {kind, fault} & self.excluded or kind == Fault.RESTART.value else 1
 
     def hastens(self, kind: Kind) -> bool:
-        return kind.step.name in self.hasty and not self.down and all(map(self.hides, kind.emissions))
+        return bool(kind.step.facts & self.hasty) and not self.down and all(map(self.hides, kind.emissions))
 
     def may_wait(self, kind: Kind) -> bool:
-        return kind.step.name == "claims_turn"
+        return Is.SLOW in kind.step.facts
 
     def blind(self) -> "Sight":
         operator = Operator.ABSENT if self.operator is Operator.ABSENT else Operator.UNWATCHED
-        return replace(self, frozen=False, broker=Record.NOT, harness=Record.NOT, operator=operator)
+        return replace(self, frozen=False, broker=Recording.NOT, harness=Recording.NOT, operator=operator)
 
 
 def unhurried(sight: Sight) -> Sight:

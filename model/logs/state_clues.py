@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Holds, Possible, Settles
-from quiesce.checker.conform.view import View
+from quiesce.checker.language import Entity
+from quiesce.checker.language.observing import Cast, Holds, Possible, Settles, Step, View
 
 from ..state import Binding, Execution, Turn, Workspace, has_ended, holds_lease
-from ..values import Audit, Boot, Capture, Command, Count, Evidence, ExecutionState, Phase, RuntimeState
+from ..values import Audit, Boot, Capture, Command, Evidence, ExecutionState, Progress, RuntimeState
 from .policy import is_finished
 
+GENERATIONS = ("0", "1", "2 or more")
 _SELECTORS = ("latest", "the incident's")
 """Columns that only say which row is meant."""
 
@@ -22,7 +22,7 @@ class Row(Holds):
 
     values: tuple[tuple[str, str], ...] = ()
     title: ClassVar[str]
-    written: ClassVar[tuple[tuple[str, str], ...]] = ()
+    written: ClassVar[tuple[tuple[type[Entity], str], ...]] = ()
     """The sorts and fields whose writers a diagnosis lists."""
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
@@ -45,9 +45,8 @@ class Row(Holds):
         rows = (self._spell((name, row[name]) for name, _ in self.values) for row, _ in self.rows(view))
         return "; ".join(dict.fromkeys(rows)) or f"{self.title}: none"
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
-        stores = (node for node in ir.statements(step.body) if isinstance(node, ir.Store))
-        return any((store.sort, store.field) in self.written for store in stores)
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return any(step.writes(sort, field) for sort, field in self.written)
 
 
 def _text(value: object) -> str:
@@ -59,7 +58,7 @@ def _turn(t: Turn) -> Cast:
 
 
 class Lease(Row):
-    title, written = "the lease", (("Workspace", "holder"),)
+    title, written = "the lease", ((Workspace, "holder"),)
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         holder = next((w.holder for w in view.all(Workspace)), None)
@@ -67,24 +66,24 @@ class Lease(Row):
 
 
 class ExecutionRow(Row):
-    title, written = "an execution", (("Execution", "state"), ("Execution", "capture"))
+    title, written = "an execution", ((Execution, "state"), (Execution, "capture"))
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         for e in view.all(Execution):
             settled = e.state is ExecutionState.SETTLED
-            row = {"state": e.state, "generation": e.generation, "result": "stored" if settled else "none"}
+            row = {"state": e.state, "generation": GENERATIONS[e.generation], "result": "stored" if settled else "none"}
             yield row | {"capture": e.capture if settled else Capture.NONE}, {"execution": e, **_turn(e.turn)}
 
 
 class Executions(Row):
-    title, written = "executions", (("Turn", "prepared"),)
+    title, written = "executions", ((Turn, "prepared"),)
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         yield {"count": len(view.all(Execution))}, {}
 
 
 class TurnRow(Row):
-    title, written = "the Turn", (("Turn", "status"),)
+    title, written = "the Turn", ((Turn, "status"),)
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         for t in view.all(Turn):
@@ -99,18 +98,19 @@ class TurnRow(Row):
                 "latest": t.session.turn is t,
                 "bound to the new Harness": t.session.boot is Boot.CURRENT,
             }
-            yield row | {"about to start its call": t.phase in (Phase.START, Phase.LOAD_START)}, _turn(t)
+            starting = any(e.turn is t and e.progress is Progress.START for e in view.all(Execution))
+            yield row | {"about to start its call": starting}, _turn(t)
 
 
 class RuntimeRow(Row):
-    title, written = "the Runtime Session", (("Turn", "runtime"),)
+    title, written = "the Runtime Session", ((Turn, "runtime"),)
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         return (({"state": t.runtime}, _turn(t)) for t in view.all(Turn) if t.runtime is not RuntimeState.NONE)
 
 
 class BindingRow(Row):
-    title, written = "a binding", (("Binding", "state"), ("Binding", "stop"))
+    title, written = "a binding", ((Binding, "state"), (Binding, "stop"))
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         for b in view.all(Binding):
@@ -118,7 +118,7 @@ class BindingRow(Row):
 
 
 class AuditRow(Row):
-    title, written = "the audit table", (("Binding", "audit"), ("Binding", "attestation"))
+    title, written = "the audit table", ((Binding, "audit"), (Binding, "attestation"))
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         audited = [b for b in view.all(Binding) if b.audit is not Audit.NONE]
@@ -132,7 +132,7 @@ class AuditRow(Row):
 class Worker(Row):
     """Guess: a sample that names no binding is of the holder's worker, if the lease is held."""
 
-    title, written = "the worker", (("Binding", "worker_alive"),)
+    title, written = "the worker", ((Binding, "worker_alive"),)
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         holders = [t.binding for t in view.all(Turn) if holds_lease(t)]
@@ -142,7 +142,7 @@ class Worker(Row):
 
 
 class Effects(Row):
-    title, written = "side effects", (("Execution", "ran"), ("Execution", "child_writes"))
+    title, written = "side effects", ((Execution, "ran"), (Execution, "child_writes"))
 
     def rows(self, view: View) -> Iterator[tuple[Mapping[str, object], Cast]]:
         executions = view.all(Execution)
@@ -150,8 +150,8 @@ class Effects(Row):
             "made by a tool": any(e.ran for e in executions),
             "still being written": any(e.child_writes for e in executions),
         }
-        row["made twice"] = any(e.generation is Count.MORE for e in executions)
-        for writes in range(sum(e.ran + (e.generation is Count.MORE) for e in executions) + 1):
+        row["made twice"] = any(e.generation > 1 for e in executions)
+        for writes in range(sum(e.ran + (e.generation > 1) for e in executions) + 1):
             yield {**row, "writes": writes}, {}
 
 

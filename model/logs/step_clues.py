@@ -1,24 +1,26 @@
 """What marks and diagnostic messages say: that a certain step was taken."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from quiesce.checker import ir
-from quiesce.checker.conform.clues import Cast, Kind, Possible, Taken
-from quiesce.checker.conform.view import View, ref
 from quiesce.checker.language import Entity
-from quiesce.checker.stepper import Emission
+from quiesce.checker.language.observing import Cast, Emission, Kind, Possible, Step, Taken, View, ref
 
 from ..calls import Fault
-from ..routes import ENDPOINTS, Answer, Channel, Delivery, Route
-from ..state import Binding, Turn
+from ..environment.users import cancels_turn, opens_session, sends_next_turn
+from ..harness.wake import harness_wakes
+from ..operator.prepare import operator_stops_worker
+from ..routes import Channel, Delivery, Reply, Route
+from ..state import Binding, Execution, Turn
 from .call_clues import UNHEARD, roles
 
 Entities = Sequence[Entity | None]
 
 
 def _about(entities: Entities) -> Cast:
-    turn = next((entity for entity in entities if isinstance(entity, Turn)), None)
+    # The Harness takes a step about one of its calls for the call's Turn.
+    turns = (each.turn if isinstance(each, Execution) else each for each in entities)
+    turn = next((each for each in turns if isinstance(each, Turn)), None)
     return {"turn": turn, "session": turn.session} if turn else {}
 
 
@@ -26,13 +28,13 @@ def _about(entities: Entities) -> Cast:
 class Arrives(Taken):
     """A Turn arrives. A part has one Workspace, and its Sessions open under one owner."""
 
-    steps: tuple[str, ...]
+    steps: tuple[Callable[..., None], ...]
 
     def describe(self) -> str:
-        return "a wake Turn starts" if self.steps == ("harness_wakes",) else "a new Turn is accepted"
+        return "a wake Turn starts" if self.steps == (harness_wakes,) else "a new Turn is accepted"
 
     def fits(self, kind: Kind) -> bool:
-        return kind.step.name in self.steps
+        return kind.step.function in self.steps
 
     def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
         earlier = before.all(Turn)
@@ -41,11 +43,11 @@ class Arrives(Taken):
         known = set(map(ref, earlier))
         return _about([turn for turn in after.all(Turn) if ref(turn) not in known])
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
-        return step.name in self.steps
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return step.function in self.steps
 
 
-NEW_SESSION, NEXT_TURN, WAKE = Arrives(("opens_session",)), Arrives(("sends_next_turn",)), Arrives(("harness_wakes",))
+NEW_SESSION, NEXT_TURN, WAKE = Arrives((opens_session,)), Arrives((sends_next_turn,)), Arrives((harness_wakes,))
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,13 @@ class Cancels(Taken):
         return "the Turn is cancelled"
 
     def fits(self, kind: Kind) -> bool:
-        return kind.step.name == "cancels_turn"
+        return kind.step.function is cancels_turn
 
     def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
         return _about(entities)
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
-        return step.name == "cancels_turn"
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return step.function is cancels_turn
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,8 @@ class Struck(Taken):
     def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
         return _about(entities)
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
-        return any(isinstance(node, ir.Spend) and self.shows(node.fault) for node in ir.statements(step.body))
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return any(map(self.shows, step.faults))
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class WorkerKilled(Struck):
     named: bool = False
 
     def fits(self, kind: Kind) -> bool:
-        return super().fits(kind) or kind.step.name == "operator_stops_worker"
+        return super().fits(kind) or kind.step.function is operator_stops_worker
 
     def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
         victim = entities[0]
@@ -121,7 +123,7 @@ class Quoted(Taken):
 
     text: str
     channel: Channel
-    answers: frozenset[Answer]
+    answers: frozenset[Reply]
     """None of them means that the call failed on its way."""
     shown: frozenset[str] = frozenset()
     routes: tuple[Route, ...] = ()
@@ -129,8 +131,11 @@ class Quoted(Taken):
     def describe(self) -> str:
         return self.text
 
+    def _covers(self, route: Route) -> bool:
+        return route.channel is self.channel and (not self.routes or route in self.routes)
+
     def _quotes(self, emission: Emission) -> bool:
-        if ENDPOINTS[emission["route"]].channel is not self.channel or emission["route"] not in (self.routes or Route):
+        if not self._covers(emission["route"]):
             return False
         if not self.answers:
             return emission["delivery"] is Delivery.LOST_REQUEST
@@ -145,9 +150,8 @@ class Quoted(Taken):
     def shows(self, fault: str) -> bool:
         return fault.partition(":")[0] in self.shown
 
-    def concerns(self, step: ir.Step, emissions: Sequence[Possible]) -> bool:
-        routes = self.routes or [route for route, endpoint in ENDPOINTS.items() if endpoint.channel is self.channel]
-        return any(not emission["route"].isdisjoint(routes) for emission in emissions)
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return any(isinstance(route, Route) and self._covers(route) for each in emissions for route in each["route"])
 
 
 @dataclass(frozen=True)

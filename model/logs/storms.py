@@ -1,7 +1,6 @@
 """Finds retry storms: one request that fails the same way again and again."""
 
-from quiesce.checker.results.conform import Line as SourceLine
-from quiesce.checker.results.conform import Storm
+from quiesce.checker.language.observing import SourceLine, Storm
 from quiesce.traces.events import Call, Message
 
 from ..routes import Route

@@ -18,8 +18,10 @@ from quiesce.traces.events import (
     TurnOutcome,
 )
 
+from ..actors import Is
 from ..calls import Fault
 from ..routes import Answer, Route
+from . import wire
 from .lines import Line
 from .sight import HARNESS_DEATHS, Sight, Unseen
 
@@ -27,7 +29,7 @@ LEASE_FORMATS = {Format.LEASE_TIMED, Format.LEASE_BRACKETED, Format.COMMAND_OUTP
 
 _TRANSPORT_ERROR = re.compile("fetch failed|socket hang up|TimeoutError|ECONNRESET|ECONNREFUSED")
 """How Node words a request that got no answer."""
-_RECOVERY_ROUTES = (Route.LOAD, Route.CANCEL, Route.CONTINUE)
+_RECOVERY_ROUTES = (wire.load, wire.cancel_takeover, wire.continue_takeover)
 _SCRIPTED = HARNESS_DEATHS | {Fault.BROKER_CRASH.value, Fault.OPERATOR_DEATH.value}
 """A rig's driver is the only client, and writes down every cancel and every kill but a worker's."""
 _ONLY_RETRIED = frozenset(
@@ -42,9 +44,7 @@ _BEHIND_THE_BROKER = frozenset(
 )
 """They come to light in a refusal or in a row."""
 _ORDINARY_REFUSALS = (Answer.WORKSPACE_BUSY.code, Answer.RUNTIME_SESSION_NOT_READY.code)
-_COORDINATOR_STEPS = frozenset({"claims_turn", "creates_session", "opens_stream", "consumes_terminal_event"})
-_PROMPT_REACTIONS = frozenset({"meets_new_harness", "sends_live_cancel"})
-"""To a Broker tap, a slow reaction looks like a quick one to something that came later."""
+_COORDINATOR_STEPS = frozenset({Is.UNLOGGED})
 
 
 def is_transport_error(facts: Facts) -> bool:
@@ -59,7 +59,7 @@ def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
         return Sight(excluded=excluded, hasty=_COORDINATOR_STEPS, shell=Unseen.FREELY, files=files)
     calls = [(line.route, line.event) for line in lines if isinstance(line.event, Call)]
     answers = {(route, call.status) for route, call in calls}
-    hasty = frozenset(() if (Route.EVENTS, 200) in answers else ("opens_stream",))
+    hasty = frozenset(() if (wire.events, 200) in answers else (Is.STREAM_OPENING,))
     if Format.RIG_RESULT in formats:
         return Sight(excluded=_SCRIPTED, hasty=hasty)
 
@@ -71,10 +71,10 @@ def base_sight(run: Trace, lines: Sequence[Line]) -> Sight:
         excluded |= _SCRIPTED  # A driver that writes down one crash writes down all.
     if any(span.channel is Channel.BROKER for span in run.coverage) and not _shows_trouble(calls, others):
         excluded |= _BEHIND_THE_BROKER
-    if shell is Unseen.NEVER and (Route.PROMPT, 503) not in answers:  # A failed append then leaves the same.
+    if shell is Unseen.NEVER and (wire.prompt, 503) not in answers:  # A failed append then leaves the same.
         excluded |= {Fault.WRITER_LOSS.value}
     if not sees_harness and not any(isinstance(event, Sample | Mark | TurnOutcome) for event in others):
-        hasty = _COORDINATOR_STEPS | _PROMPT_REACTIONS
+        hasty = _COORDINATOR_STEPS | {Is.REACTION}
     clients = Unseen.IF_NEEDED if sees_harness else Unseen.NEVER
     return Sight(excluded=excluded, hasty=hasty, cancels=Unseen.IF_NEEDED, clients=clients, shell=shell)
 
@@ -85,11 +85,11 @@ def _shell(
     """Unless a line names it, a Shell call differs from a file tool only in that it can block a Turn or a load."""
     for route, call in calls:
         if (
-            route is Route.CONTROL and not call.path.endswith("/control")
+            route is wire.control and not call.path.endswith("/control")
         ) or call.code == Answer.WORKSPACE_WRITER_UNPROVEN.code:
             return Unseen.FREELY
-    telling = (Route.PREPARE, 200) in answers and any(
-        route in (*_RECOVERY_ROUTES, Route.PROMPT) and status == 409 for route, status in answers
+    telling = (wire.prepare, 200) in answers and any(
+        route in (*_RECOVERY_ROUTES, wire.prompt) and status == 409 for route, status in answers
     )
     for event in others:
         sampled = isinstance(event, Sample) and (event.kind in ("writer", "audit") or event.facts.get("captureStatus"))

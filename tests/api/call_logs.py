@@ -2,9 +2,11 @@
 
 import json
 
-from api.history import EPOCH, capture, generation, iso, rows
+from api.history import EPOCH, capture, iso, rows
 
-from quiesce.model.routes import Answer, Channel, Route
+from quiesce.model.logs import wire
+from quiesce.model.routes import Answer, Channel
+from quiesce.model.values import Cancel, Load
 
 LABEL = "generated-from-the-Quiesce-model"
 """One word, because a report shows no prose of a log."""
@@ -23,7 +25,7 @@ def by_time(timed):
 
 
 def url(history, call):
-    if call.route is not Route.STATUS:
+    if call.route is not wire.status:
         return call.path
     ids = f"harnessSessionId={call.session}&runtimeSessionId={call.turn}"
     return f"{call.path}?protocolVersion=1&requestId={history.ids('request', call.start)}&{ids}"
@@ -32,7 +34,7 @@ def url(history, call):
 def request_body(call):
     if call.channel is Channel.BROKER:
         return {"protocolVersion": 1, "harnessSessionId": call.session, "runtimeSessionId": call.turn}
-    return {"promptId": call.turn} if call.route in (Route.CANCEL, Route.CONTINUE) else {}
+    return {"promptId": call.turn} if call.route in (wire.cancel_takeover, wire.continue_takeover) else {}
 
 
 def reply_body(history, call):
@@ -40,21 +42,21 @@ def reply_body(history, call):
     if answer.status >= 400:
         return {"error": answer.code, "code": answer.code}
     if call.channel is Channel.BROKER:
-        if call.route is Route.WARM:
+        if call.route is wire.warm:
             return {"protocolVersion": 1, "ready": True, "harnessSessionId": call.session}
         about = {"executionCallId": call.execution, "status": {"state": answer.code}} if answer.code else {}
         return request_body(call) | about
-    if call.route is Route.EVENTS or answer is Answer.NO_CONTENT:
+    if call.route is wire.events or answer is Answer.NO_CONTENT:
         return {}
     mark = {"lastEventId": call.watermark, "eventEpoch": history.ids("boot", call.owner).replace("-", "_")}
-    if call.route in (Route.LOAD, Route.CREATE):
+    if call.route in (wire.load, wire.create):
         return {"sessionId": call.session} | (mark if call.watermark else {})
     return {"accepted": True, "promptId": call.turn} | (mark if call.watermark else {})
 
 
 def is_injected(call):
     """The rigs answer these with a 503 of their own. Any other lost request is a cut socket."""
-    return call.lost == "request" and call.route in (Route.STATUS, Route.RELEASE)
+    return call.lost == "request" and call.route in (wire.status, wire.release)
 
 
 def compact_tap(history):
@@ -105,9 +107,9 @@ def diagnostics(history, owner):
         session, turn, name = history.ids(shown["session"]), history.ids(shown["turn"]), moment.step.name
         if name == "load_releases":
             yield now + 6, f"Harness recovery could not release the Runtime Session: {cause}"
-        elif name.startswith("load_") and after.phase.name in ("LOAD_RELEASE", "LOAD_REFUSE"):
+        elif name.startswith("load_") and after.phase in (Load.RELEASE, Load.REFUSE):
             yield now + 6, f"Harness recovery of session {session} failed: {cause}"
-        elif name.startswith("cancel_") and after.phase.name == "CANCEL_FAIL":
+        elif name.startswith("cancel_") and after.phase is Cancel.FAIL:
             yield now + 6, f"Harness turn {turn} could not settle the cancellation: {cause}"
         elif name == "cancel_releases" and shown["answer"] is not Answer.RUNTIME_SESSION_NOT_FOUND:
             yield now + 6, f"Harness could not hand back the recovered Runtime Session: {cause}"
@@ -128,7 +130,7 @@ def _cause(shown):
         return "ManagedSessionStoreHttpError: Managed Session Store returned HTTP 503."
     if answer is Answer.WRITES_STOPPED:
         return "ManagedSessionRecordError: session log writes stopped after an earlier failure: an append failed"
-    if delivery == "LOST_REQUEST" and shown["route"] in (Route.STATUS, Route.RELEASE):
+    if delivery == "LOST_REQUEST" and shown["route"] in (wire.status, wire.release):
         return "Error: Runtime Broker returned HTTP 503 (runtime_broker_unavailable)."
     if delivery in ("LOST_REQUEST", "LOST_REPLY", "TIMED_OUT"):
         return "TypeError: fetch failed"
@@ -151,8 +153,8 @@ def harness_log(history, owner=None):
     ]
     timed += [(at, f"qwen serve: Hosted {text}") for at, text in diagnostics(history, owner)]
     for call in history.calls(Channel.HARNESS, owner=owner):
-        if call.end and call.lost != "request" and call.route is not Route.EVENTS:
-            session = f" sessionId={call.session}" * (call.route is not Route.CREATE)
+        if call.end and call.lost != "request" and call.route is not wire.events:
+            session = f" sessionId={call.session}" * (call.route is not wire.create)
             level, took = "WARN" if call.answer.status >= 400 else "INFO", call.end - call.start
             request = f"route={call.method} {call.path}{session} durationMs={took} status={call.answer.status}"
             timed.append((call.end, f"{iso(call.end)} [{level}] [DAEMON] {request} request completed"))
@@ -190,7 +192,7 @@ def runner_dump(history):
         submitted = int(turn.checkpoint.name != "NONE")
         lines.append(f"{public_id(history, world.refs[turn])}\t{turn.status.name}\tNULL\t{submitted}\tNULL\tNULL\t0")
     lines.append("executions:")
-    lines += [f"{ids.of(world, e)}\t{e.state.name}\t{generation(e)}" for e in rows(world, "Execution")] or [""]
+    lines += [f"{ids.of(world, e)}\t{e.state.name}\t{int(e.generation)}" for e in rows(world, "Execution")] or [""]
     lines += ["--- Spring Managed Agent Server tail ---", spring_log(history)]
     lines += ["--- Hosted Harness tail ---", harness_log(history, "A")]
     if last_owner(history) == "B":
@@ -227,7 +229,7 @@ def native_records(history, channels=(Channel.HARNESS, Channel.BROKER)):
             )
     world, sample = history.walk.world(), {"type": "sample", "at": EPOCH + history.end}
     for e in rows(world, "Execution"):
-        facts = {"executionCallId": ids.of(world, e), "state": e.state.name, "dispatchGeneration": generation(e)}
+        facts = {"executionCallId": ids.of(world, e), "state": e.state.name, "dispatchGeneration": int(e.generation)}
         facts |= {"captureStatus": capture(e)[0]} if e.shell else {}
         timed.append((history.end, sample | {"kind": "execution", "facts": facts}))
     holder, runtime = ids.lease(world) or (None, None)

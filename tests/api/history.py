@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from quiesce.checker.plain import Ref
-from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS, Answer, Channel, Delivery, Route, Watermark
+from quiesce.model.routes import BROKER_PREFIX, Answer, Channel, Delivery, Route, Watermark
 
 EPOCH = 1_800_000_000_000
 TICK = 100
@@ -55,15 +55,15 @@ class Exchange:
 
     @property
     def channel(self):
-        return ENDPOINTS[self.route].channel
+        return self.route.channel
 
     @property
     def method(self):
-        return ENDPOINTS[self.route].requests[0].split()[0]
+        return self.route.requests[0].split()[0]
 
     @property
     def path(self):
-        path = ENDPOINTS[self.route].requests[0].split()[1]
+        path = self.route.requests[0].split()[1]
         prefix = BROKER_PREFIX if self.channel is Channel.BROKER else ""
         return prefix + path.format(session=self.session, turn=self.turn, execution=self.execution)
 
@@ -105,9 +105,9 @@ def history_of(walk, seed=0):
         for number, shown in enumerate(moment.outcome.emissions):
             route, answer, delivery, turn = shown["route"], shown["answer"], shown["delivery"], shown["turn"]
             at, key = now + 10 * number, (route, turn)
-            if ENDPOINTS[route].channel is Channel.COMMAND or answer is Answer.WRITES_STOPPED:
+            if route.channel is Channel.COMMAND or answer is Answer.WRITES_STOPPED:
                 continue
-            head[shown["session"]] += ENDPOINTS[route].channel is Channel.STORE and answer is Answer.OK
+            head[shown["session"]] += route.channel is Channel.STORE and answer is Answer.OK
             if key in running and not moment.step.name.startswith("sends_"):
                 call = running[key]
             else:
@@ -134,10 +134,6 @@ def history_of(walk, seed=0):
 
 def rows(world, sort):
     return [entity for ref, entity in sorted(world.entities.items()) if ref.sort == sort]
-
-
-def generation(execution):
-    return ("ZERO", "ONE", "MORE").index(execution.generation.name)
 
 
 def capture(execution):

@@ -7,7 +7,7 @@ from api.history import Ids, capture, iso, rows
 from api.walks import Walk
 
 from quiesce.checker.plain import Ref
-from quiesce.model.routes import ENDPOINTS, Answer, Channel
+from quiesce.model.routes import Answer, Channel
 from quiesce.model.state import is_unsettled
 
 SHELL = 2
@@ -59,7 +59,7 @@ class Drill:
         self.turns.append((summary, next((e for e in rows(world, "Execution") if e.turn is turn), None)))
         self.lines.append(f"{letter} turn: {summary}")
         for shown in (shown for moment in walk.moments[began:] for shown in moment.outcome.emissions):
-            endpoint, answer = ENDPOINTS[shown["route"]], shown["answer"]
+            endpoint, answer = shown["route"], shown["answer"]
             if endpoint.channel is Channel.BROKER and answer.status != 200:
                 self.lines.append(f"      broker non-200: {endpoint.requests[0]} -> {answer.status} {answer.code}")
 

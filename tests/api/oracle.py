@@ -7,7 +7,7 @@ from api.walks import QUIET, problem_for
 
 from quiesce.checker.plain import Ref, World
 from quiesce.checker.stepper import Stepper
-from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS, Channel, Delivery
+from quiesce.model.routes import BROKER_PREFIX, Channel, Delivery
 
 SIZES = (("Execution", 3), ("Binding", 2))
 """One owner at a time: a second one's calls would be in the log, which is complete for the Broker."""
@@ -40,7 +40,7 @@ class Oracle:
         if state not in self.known:
             moves = (move for move in self.stepper.successors(state) if move.target)
             self.known[state] = [
-                (move, [shown for shown in move.emissions if ENDPOINTS[shown["route"]].channel is Channel.BROKER])
+                (move, [shown for shown in move.emissions if shown["route"].channel is Channel.BROKER])
                 for move in moves
             ]
         return self.known[state]
@@ -74,7 +74,7 @@ class Oracle:
         if len(calls) != 1:
             return False
         shown, facts = calls[0], record["facts"]
-        method, path = ENDPOINTS[shown["route"]].requests[0].split()
+        method, path = shown["route"].requests[0].split()
         if facts.get("executionCallId"):
             executions.setdefault(facts["executionCallId"], len(executions) + 1)
         named = next((name for name, slot in executions.items() if slot == shown["execution"]), None)

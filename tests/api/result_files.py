@@ -4,9 +4,10 @@ import json
 from collections import Counter
 
 from api.call_logs import LABEL, compact, diagnostics, is_injected, reply_body, url
-from api.history import generation, rows
+from api.history import rows
 
-from quiesce.model.routes import Answer, Channel, Route
+from quiesce.model.logs import wire
+from quiesce.model.routes import Answer, Channel
 
 LEDGERS = {
     "coordinatorToHarnessB": (Channel.HARNESS, "B", 330),
@@ -21,8 +22,12 @@ def result_file(history):
     world = history.walk.world()
     status = rows(world, "Turn")[0].status.name
     arrived = Counter(call.route for call in history.exchanges if call.owner == "B")
-    counters = {"loads": arrived[Route.LOAD], "continues": arrived[Route.CONTINUE], "cancels": arrived[Route.CANCEL]}
-    counters["replacementStarts"] = arrived[Route.START]
+    counters = {
+        "loads": arrived[wire.load],
+        "continues": arrived[wire.continue_takeover],
+        "cancels": arrived[wire.cancel_takeover],
+    }
+    counters["replacementStarts"] = arrived[wire.start]
     if any(moment.step.name == "cancel_arrives_before_replacement" for moment in history.walk.moments):
         counters["cancelTransition"] = "CANCELLING"
     said = (f"qwen serve: Hosted {text}"[:300] for _, text in diagnostics(history, "B"))
@@ -43,7 +48,7 @@ def _snapshot(history, world):
     executions = rows(world, "Execution")
     return {
         "executions": [
-            [ids.of(world, e), e.state.name, str(generation(e)), str(int(e.state.name == "SETTLED"))]
+            [ids.of(world, e), e.state.name, str(int(e.generation)), str(int(e.state.name == "SETTLED"))]
             for e in executions
         ],
         "lease": "\t".join(ids.lease(world) or ("NULL", "NULL")),
@@ -71,7 +76,7 @@ def _outcome(history, call):
         return "injected 503" if is_injected(call) else "drop-request"
     if call.lost == "late":
         return "upstream error socket hang up"
-    if call.route is Route.EVENTS and call.answer is Answer.OK:
+    if call.route is wire.events and call.answer is Answer.OK:
         return "200 (sse open)"
     reply = f"{call.answer.status} {'' if call.answer is Answer.NO_CONTENT else compact(reply_body(history, call))}"
     return f"upstream {reply} :: reply DROPPED" if call.lost else reply

@@ -6,10 +6,10 @@ import re
 import subprocess
 
 import pytest
-from api.running import HEALTHY, SAMPLES, WEDGE, conform, run
+from api.running import HEALTHY, SAMPLES, WEDGE, run
 from support import ROOT, program
 
-from quiesce.model.fixtures import REFUSALS
+from quiesce.model.routes import Answer
 
 
 def cells(listed):
@@ -69,10 +69,11 @@ def test_fixtures_follow_the_contract_and_cover_every_refusal():
     answers = last_answers(run("fixtures", "guarded", "--set", "release_without_adoption=true").json)
     assert "acquire, broker-replaced, release -> 200" in answers
     given = {(each["status"], each.get("code"), each.get("terminal", False)) for each in answers.values()}
-    assert {(answer.status, answer.code, "terminal" in answer.value) for answer in REFUSALS} <= given
-    source = "".join((ROOT / "model" / name).read_text() for name in ("broker.py", "bindings.py"))
+    refusals = [answer for answer in Answer if answer.name.startswith(("RUNTIME_", "WORKSPACE_"))]
+    assert {(answer.status, answer.code, "terminal" in answer.value) for answer in refusals} <= given
+    source = "".join(file.read_text() for file in (ROOT / "model" / "broker").glob("*.py"))
     named = set(re.findall(r"Answer\.(\w+)", source)) - {"OK", "PREPARED", "EXECUTING", "CANCEL_REQUESTED", "SETTLED"}
-    assert named == {answer.name for answer in REFUSALS}
+    assert named == {answer.name for answer in refusals}
 
 
 @pytest.mark.parametrize("stub", ["faithful", "naive"])
@@ -88,14 +89,6 @@ def test_only_the_faithful_stub_passes_in_node(landed, stub):
     failed = re.findall(r"(?m)^not ok \d+ - (.*)", done.stdout)
     assert done.stdout.count("\nok ") > 100 and (done.returncode == 0) == (not failed) == (stub == "faithful"), failed
     assert stub == "faithful" or any("replacement Broker: acquire, broker-replaced, release" in each for each in failed)
-
-
-def test_init_copies_a_model_whose_edits_count(tmp_path):
-    copy = tmp_path / "my model"
-    assert run("init", copy).status == 0 and not list(copy.rglob("*.pyc"))
-    with (copy / "contracts" / "landed.toml").open("a") as contract:
-        contract.write("\n[rules]\npassive_load_acquires = false\n")
-    assert conform(WEDGE, "--model", copy, "--contract", "landed", "--json").json["runs"][0]["verdict"] == "violation"
 
 
 def test_init_overwrites_nothing(tmp_path):

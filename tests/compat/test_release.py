@@ -111,7 +111,9 @@ def test_a_contract_and_a_scope_are_read_whole(today, name):
     ((old,), (new,)) = ([scope["bounds"] for scope in result["scopes"]] for result in (before, now))
     assert old["sizes"].items() <= new["sizes"].items()
     assert old["options"].items() <= new["options"].items()
-    assert (old["faults"], old["fair"]) == (new["faults"], new["fair"])
+    assert old["fair"] == new["fair"]
+    for was, budget in zip(old["faults"], new["faults"], strict=True):
+        assert was["count"] == budget["count"] and set(was["kinds"]) <= set(budget["kinds"])
 
 
 def test_every_rule_takes_its_values_and_keeps_them_in_each_shipped_contract():

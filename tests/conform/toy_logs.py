@@ -113,7 +113,7 @@ CLUES = {
 SERVER, ARRIVES, GONE = Server(), Arrives(), Gone()
 
 
-def read(run):
+def read(run, model):
     """`~` before a line lets it overlap the one before. `!` marks a sample for which the rig waited."""
     observations, known, previous = [], set(), 0
     for source in run.events:

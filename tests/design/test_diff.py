@@ -11,7 +11,7 @@ from quiesce.checker.catalog import Catalog
 from quiesce.checker.design.comparing import Version, diff
 from quiesce.checker.explore.examining import Options
 from quiesce.checker.problem import Budget
-from quiesce.model.world import Victim
+from quiesce.model.bounds import Victim
 from quiesce.reports.diff_markdown import diff_markdown
 
 MODEL = Catalog("quiesce.model")

@@ -12,8 +12,8 @@ from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.examining import examine
 from quiesce.checker.explore.witness import witness
 from quiesce.checker.problem import Problem
-from quiesce.model import narration, recipes, situations
-from quiesce.model.crashes import CrashPoint
+from quiesce.model.environment.crashes import CrashPoint
+from quiesce.model.explain import narration, recipes
 from quiesce.model.state import Turn
 from quiesce.model.values import TurnStatus
 
@@ -59,7 +59,7 @@ def test_a_story_shows_the_death_the_replacement_the_lease_and_the_guard():
     leases = [next(fact.value for fact in beat.facts if fact.name == "lease") for beat in story.beats]
     assert (leases[0], leases[-1]) == ("free", "Turn")
     (guard,) = story.guards
-    assert "has not adopted" in guard.text and guard.text in guard.code and guard.file == "model/broker.py"
+    assert "has not adopted" in guard.text and guard.text in guard.code and guard.file == "broker/adoption.py"
     assert sum(not beat.minor for beat in story.beats) <= 10
     assert story.way_out.kind == "none"
     assert story.recipe[0].startswith("SIGKILL owner A in flight")
@@ -139,9 +139,8 @@ def test_graphml_reads_back_with_every_state_and_transition():
 
 
 def test_the_narration_names_only_what_the_model_has_and_misses_no_fault():
-    steps = {step.name for step in MODEL.model.steps}
-    assert {*narration.BOOKKEEPING, *narration.MOVED, *WORDS.marks, WORDS.round_begins, *situations.CLEARERS} <= steps
-    assert all(field in MODEL.model.sorts[sort].fields for sort, field in (*narration.WATCHED, *WORDS.machines))
+    watched = (*narration.WATCHED, *WORDS.machines)
+    assert all(field in MODEL.model.sorts[sort.sort_name].fields for sort, field in watched)
     assert set(recipes.CRASH_POINTS) == {point.value for point in CrashPoint}
     assert {fault for _, faults in recipes.RIG_FAULTS for fault in faults} <= set(MODEL.model.faults)
     kinds = {fault.partition(":")[0] for fault in MODEL.model.faults}

@@ -44,7 +44,7 @@ def lifted(tmp_path, body):
     ("body", "message"),
     [
         (STEP + "    while n.on:  # here\n        pass", "outside the model language"),
-        (STEP + "    n.on = 1 + 1  # here", "outside the model language"),
+        (STEP + "    n.on = 2 * 1  # here", "outside the model language"),
         (STEP + "    print(n)  # here", "outside the model language"),
         (STEP + "    n.on = n.next.on  # here", "may be None"),
         (STEP + "    if n.next is not None:\n        n.next = None\n        n.next.on = True  # here", "may be None"),
@@ -67,9 +67,9 @@ def lifted(tmp_path, body):
         (STEP + "    if n.on:\n        x = True\n    n.on = x  # here", "set local"),
         ("def again(n: Node):\n    again(n)  # here\n" + STEP + "    again(n)", "recursion"),
         (
-            "def flip(n: Node) -> bool:\n    n.on = True  # here\n    return True\n"
+            "def flip(n: Node) -> bool:\n    n.on = True\n    return True\n"
             + STEP
-            + "    n.on = n.on and flip(n)",
+            + "    n.on = n.on and flip(n)  # here",
             "has effects",
         ),
         (

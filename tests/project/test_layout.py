@@ -9,7 +9,7 @@ from support import ROOT
 MAY_IMPORT = {
     "traces": ("quiesce.traces",),
     "checker": ("quiesce.checker", "quiesce.traces.events"),
-    "model": ("quiesce.checker", "quiesce.traces"),
+    "model": ("quiesce.checker.language", "quiesce.traces.events"),
     "reports": ("quiesce.reports", "quiesce.checker.results"),
     "checker/results": ("quiesce.checker.results",),
     "api": ("quiesce.api", "quiesce.checker", "quiesce.traces"),
@@ -27,9 +27,8 @@ def imports(path):
 
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_imports_run_one_way(folder):
-    ours = [
-        (path, name) for path in (ROOT / folder).rglob("*.py") for name in imports(path) if name.startswith("quiesce")
-    ]
+    paths = (path for path in (ROOT / folder).rglob("*.py") if "starter" not in path.parts)
+    ours = [(path, name) for path in paths for name in imports(path) if name.startswith("quiesce")]
     assert ours
     assert [(path.name, name) for path, name in ours if not name.startswith(MAY_IMPORT[folder])] == []
 

@@ -7,7 +7,7 @@ from quiesce.checker.explore.checking import check
 from quiesce.checker.explore.witness import witness
 from quiesce.checker.problem import assumptions
 from quiesce.model.state import Binding, Execution
-from quiesce.model.values import Audit, Call
+from quiesce.model.values import Audit, WorkerCall
 
 NO_RELEASE, NO_REPLAY = "no-release-without-quiescence", "no-replay-of-uncertain-work"
 SAFE = (NO_RELEASE, NO_REPLAY, "workspaces-independent")
@@ -23,7 +23,7 @@ def test_the_reported_build_is_safe_and_stuck():
 
 def new_session_runs_after_recovery(old: Binding, call: Execution) -> bool:
     same_workspace = call.turn.session is not old.session and call.turn.session.workspace is old.session.workspace
-    return old.audit is Audit.COMPLETED and same_workspace and call.call is Call.RUNNING
+    return old.audit is Audit.COMPLETED and same_workspace and call.call is WorkerCall.RUNNING
 
 
 def test_operator_recovery_frees_the_workspace():

@@ -6,7 +6,7 @@ from protocol.asking import CATALOG, alone, contract, explored, scope
 from quiesce.checker.explore.witness import witness
 from quiesce.checker.problem import spell
 from quiesce.model.state import Turn
-from quiesce.model.values import Ordeal, TurnStatus
+from quiesce.model.values import FaultHistory, TurnStatus
 
 NEEDED_FOR = {
     "untakeable_turn": ("takeover", "cancel-settles"),
@@ -60,7 +60,7 @@ def blocked_for_now(t: Turn) -> bool:
 
 
 def failed_with_no_trouble(t: Turn) -> bool:
-    return t.status is TurnStatus.FAILED and t.ordeal is Ordeal.NONE
+    return t.status is TurnStatus.FAILED and t.fault_history is FaultHistory.NONE
 
 
 def test_it_does_not_give_up():

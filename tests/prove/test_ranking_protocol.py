@@ -18,7 +18,7 @@ from quiesce.checker.prove.ranking_claims import CLAIMS, ENABLED, FALLS, NEVER_R
 from quiesce.checker.prove.tables import Table
 from quiesce.checker.prove.task import Task
 from quiesce.checker.stepper import Stepper
-from quiesce.model import ranking as declared
+from quiesce.model.proofs import ranking as declared
 from quiesce.model.properties import cancelling_turn_ends
 
 CATALOG = Catalog("quiesce.model")

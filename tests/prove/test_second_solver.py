@@ -6,7 +6,7 @@ from prove.second_solver import cvc5_says
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.prove import smtlib
 from quiesce.checker.prove.task import Task
-from quiesce.model.lemmas import PROVED
+from quiesce.model.proofs.lemmas import PROVED
 from quiesce.model.properties import CANCEL_SETTLES
 
 SAFETY = [found.name for found in PROVED if found is not CANCEL_SETTLES]

@@ -1,6 +1,5 @@
 """Is there an order of a recorded history in which the model's own functions give every answer that was recorded?"""
 
-from dataclasses import replace
 from functools import cache
 
 from real.lease_sql import SESSIONS
@@ -9,10 +8,12 @@ from quiesce.checker import plain
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.language import emit, new, require
 from quiesce.checker.problem import Problem, Scope
-from quiesce.model import bindings, broker, operator_complete, operator_prepare
+from quiesce.model.broker import bindings, sessions
+from quiesce.model.operator import complete as operator_complete
+from quiesce.model.operator import prepare as operator_prepare
 from quiesce.model.routes import Answer
 from quiesce.model.state import Execution, Owner, Session, Turn, Workspace, holds_lease
-from quiesce.model.values import Audit, Capture, Command, ExecutionState, Stop
+from quiesce.model.values import Audit, Capture, Command, ExecutionState, StopEvidence
 
 CATALOG = Catalog("quiesce.model")
 SIZES = dict.fromkeys(CATALOG.model.sorts, SESSIONS) | {"Owner": 1, "Workspace": 1}
@@ -23,18 +24,18 @@ ANSWERS = {Answer.OK: "ok", Answer.COMMAND_DONE: "ok", Answer.WORKSPACE_BUSY: "b
 def set_up():
     owner, workspace = new(Owner), new(Workspace)
     for _ in range(SESSIONS):
-        session = new(Session, workspace=workspace, owner=owner, main=True)
+        session = new(Session, workspace=workspace, owner=owner)
         session.turn = new(Turn, session=session)
         bindings.check_binding(owner, session)
         new(Execution, turn=session.turn, shell=True, state=ExecutionState.SETTLED, capture=Capture.PRODUCER_LOST)
 
 
 def claim(t):
-    emit(answer=broker.acquire(t.session.owner, t, False))
+    emit(answer=sessions.acquire(t.session.owner, t, False))
 
 
 def release(t):
-    emit(answer=broker.release(t.session.owner, t, True))
+    emit(answer=sessions.release(t.session.owner, t, False))
 
 
 def prepare(t):
@@ -59,7 +60,7 @@ def mark_lost(t):
 
 
 def clear(t):
-    require(t.session.binding.stop is Stop.OPERATOR, "complete has not got past C4")
+    require(t.session.binding.stop is StopEvidence.OPERATOR, "complete has not got past C4")
     at_step(t.session.binding, Command.CLEAR, operator_complete.complete_clears_holder)
 
 
@@ -67,7 +68,7 @@ STEPS = {step.__name__: step for step in (claim, release, prepare, mark_lost, cl
 
 
 def _run(state, function):
-    return plain.run(PROBLEM, state, replace(CATALOG.model.steps[0], parameters=(), function=function), ())
+    return plain.perform(PROBLEM, state, function)
 
 
 @cache

@@ -11,7 +11,7 @@ from api.walks import QUIET, Walk
 from real.shells import Shell, wait_until
 from support import absent, program
 
-from quiesce.model.values import Call, Capture
+from quiesce.model.values import Capture, WorkerCall
 
 LOOP = "for i in $(seq 1200); do echo x >> marker; sleep 0.05; done"
 COMMANDS = {
@@ -83,7 +83,9 @@ def behaviours(contract):
             return Look(e.child_alive, e.child_in_group, e.child_holds_pipe, e.child_writes)
 
         walk.do("opens_session")
-        walk.settle(SHELL, until=lambda walk=walk: (e := walk.entity("Execution")) and e.call is Call.SHELL_RUNNING)
+        walk.settle(
+            SHELL, until=lambda walk=walk: (e := walk.entity("Execution")) and e.call is WorkerCall.SHELL_RUNNING
+        )
         assert not fork or walk.do("shell_forks", 1, *fork)
         assert walk.do("tool_finishes") and walk.do("store_result")
         complete, at_boundary = walk.entity("Execution").capture is Capture.COMPLETE, look()

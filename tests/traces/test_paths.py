@@ -7,13 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import text
 
-from quiesce.model.logs.lines import IGNORED, route_of
-from quiesce.model.routes import BROKER_PREFIX, ENDPOINTS
+from quiesce.checker.catalog import Catalog
+from quiesce.model.logs.lines import IGNORED
+from quiesce.model.logs.vocabulary import vocabulary_of
+from quiesce.model.routes import BROKER_PREFIX
 from quiesce.traces.events import Channel
 from quiesce.traces.paths import plain_id, plain_path
 
 UUID = "5e3a9c1e-07b2-4d6f-9a41-0c8d2f6b7e13"
-ROUTES = [request.split()[1] for endpoint in ENDPOINTS.values() for request in endpoint.requests if " /" in request] + [
+VOCABULARY = vocabulary_of(Catalog("quiesce.model").model)
+ROUTES = [request.split()[1] for route in VOCABULARY.routes for request in route.requests if " /" in request] + [
     "/health",
     "/capabilities",
 ]
@@ -70,7 +73,7 @@ def test_masking_is_idempotent_and_never_changes_the_route(prefix, route, id_, t
     assert bool(IGNORED.fullmatch(masked)) == bool(IGNORED.fullmatch(path))
     for channel in (Channel.HARNESS, Channel.BROKER):
         for method in ("GET", "POST", "DELETE"):
-            before, after = (route_of(channel, method, each) for each in (path, masked))
+            before, after = (VOCABULARY.route_of(channel, method, each) for each in (path, masked))
             assert (before and before[0]) == (after and after[0])
 
 

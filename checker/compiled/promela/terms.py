@@ -96,7 +96,7 @@ def named(text: str) -> str:
 
 
 def remark(value: int, type_: ir.Type) -> str:
-    return f" /* {named(type_.members[value].name)[:-1]} */" if isinstance(type_, ir.EnumType) else ""
+    return f" /* {named(type_.names[value])[:-1]} */" if isinstance(type_, ir.EnumType) else ""
 
 
 def count_of(sort: str) -> str:

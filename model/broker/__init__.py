@@ -1,0 +1,1 @@
+"""The Broker: Runtime Sessions, executions and workers."""

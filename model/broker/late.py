@@ -1,0 +1,50 @@
+"""Calls that take effect after their caller has stopped waiting."""
+
+from quiesce.checker.language import Fair, because, present, require, step
+
+from ..actors import Actor
+from ..routes import Answer
+from ..rules import rules
+from ..state import Execution, Turn, is_open
+from ..values import Late, RuntimeState
+from .bindings import can_reach
+from .executions import start
+from .sessions import acquire, check_release, finish_release
+
+
+@step(Actor.BROKER, Fair.NO)
+def late_call_lands(t: Turn) -> None:
+    """A call that timed out, or that a replaced owner was about to make, takes effect. The Broker fences no caller."""
+    require(t.late is not Late.NONE, "no call is in flight")
+    broker = present(t.late_at, "no call is in flight")
+    follows = Late.NONE
+    if t.late is Late.ACQUIRE and not rules.claim_rechecks_binding and t.runtime is not RuntimeState.NONE:
+        because("the late acquire claims the lease without looking at the binding again")
+        if t.session.workspace.holder is None:
+            t.session.workspace.holder = t
+    elif t.late is Late.ACQUIRE:
+        because("it is an acquire")
+        acquire(broker, t, False)
+    elif t.late is Late.START:
+        because("it is a start")
+        for e in Execution:
+            if is_open(e, t):
+                start(broker, e)
+    elif t.late is Late.RELEASE:
+        because("it is a release, and the Broker does not ask who sent it")
+        answer = check_release(broker, t)
+        if answer is Answer.OK and rules.release_checks_in_transaction:
+            t.runtime = RuntimeState.RELEASING
+            follows = Late.RELEASE_AT_WORKER
+        elif answer is Answer.OK:
+            follows = Late.RELEASE_CHECKED
+    elif t.late is Late.RELEASE_CHECKED and not rules.release_checks_in_transaction:
+        because("the release stores RELEASING without looking for active executions again")
+        t.runtime = RuntimeState.RELEASING
+        follows = Late.RELEASE_AT_WORKER
+    elif t.late is Late.RELEASE_AT_WORKER and t.runtime is RuntimeState.RELEASING and can_reach(broker, t.binding):
+        because("the worker confirms the release")
+        finish_release(t)
+    t.late = follows
+    if follows is Late.NONE:
+        t.late_at = None

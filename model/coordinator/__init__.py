@@ -1,0 +1,1 @@
+"""The coordinator: what it sends, and what it does with each answer."""

@@ -1,0 +1,1 @@
+"""What happens to an owner: users, crashes, Shell processes and timers."""

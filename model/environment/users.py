@@ -1,0 +1,91 @@
+"""What users and other clients do. Nothing may rely on any of it."""
+
+from quiesce.checker.language import Fair, new, require, step
+
+from ..actors import Actor, Is
+from ..calls import call, show_answer
+from ..harness.admission import prompt
+from ..harness.load import load, refuses_load
+from ..harness.session import attach, detach
+from ..routes import Answer
+from ..state import Owner, Session, Turn, Workspace, has_ended, is_blocked_by_design, is_unsettled
+from ..values import Attachment, Boot, Idle, Report, TurnStatus
+
+CANCEL = "cancel"
+"""Its word in the name of a scenario."""
+
+
+@step(Actor.USER, Fair.NO, Is.ARRIVAL)
+def opens_session(w: Workspace | None, o: Owner | None) -> None:
+    """A user opens a Session and sends its first Turn.
+
+    None stands for a new Workspace or a new owner.
+    """
+    workspace = w
+    if workspace is None:
+        workspace = new(Workspace)
+    owner = o
+    if owner is None:
+        owner = new(Owner)
+    s = new(Session, workspace=workspace, owner=owner)
+    s.turn = new(Turn, session=s)
+
+
+def is_between_turns(s: Session) -> bool:
+    last = s.turn
+    return last is None or (has_ended(last) and not is_unsettled(last) and last.phase is Idle.IDLE)
+
+
+@step(Actor.USER, Fair.NO, Is.ARRIVAL)
+def sends_next_turn(s: Session) -> None:
+    """A user sends the Session another Turn."""
+    require(is_between_turns(s), "the Session's last Turn has not ended")
+    s.turn = new(Turn, session=s)
+
+
+def can_be_cancelled(t: Turn) -> bool:
+    return t.status in (TurnStatus.ACCEPTED, TurnStatus.RUNNING) and not t.wake
+
+
+@step(Actor.USER, Fair.NO, tag=CANCEL)
+def cancels_turn(t: Turn) -> None:
+    """A user cancels the Turn."""
+    require(can_be_cancelled(t), "the Turn cannot be cancelled")
+    t.status = TurnStatus.CANCELLING
+
+
+@step(Actor.USER, Fair.NO)
+def prompts_in_vain(t: Turn) -> None:
+    """A prompt is refused, because the Session's last Turn is unsettled."""
+    require(is_unsettled(t), "the journal has no unsettled Turn")
+    show_answer(prompt, Answer.HOSTED_TURN_RECOVERY_REQUIRED if t.phase is Idle.IDLE else Answer.HOSTED_TURN_ACTIVE, t)
+
+
+@step(Actor.USER, Fair.NO, Is.CLIENT_REQUEST)
+def detaches_session(t: Turn) -> None:
+    """A client detaches the Session, and the Harness tries an owed release once. Guess: never during a retry."""
+    require(t.session.turn is t, "it is not the Session's latest Turn")
+    require(t.session.attachment is not Attachment.NONE and t.phase is Idle.IDLE, "the Session is busy or detached")
+    require(has_ended(t) or t.blocked or is_blocked_by_design(t), "nobody detaches a Session during a retry")
+    require(t.status is not TurnStatus.CANCELLING, "nobody detaches a Session while its Turn is being cancelled")
+    call(detach, t)
+    t.session.cached = Boot.NONE
+    t.report = Report.NONE
+
+
+@step(Actor.USER, Fair.NO, Is.CLIENT_REQUEST)
+def loads_without_recovery(t: Turn) -> None:
+    """A client loads the Session with neither recovery flag."""
+    require(t.session.turn is t, "it is not the Session's latest Turn")
+    require(has_ended(t) or is_blocked_by_design(t), "only the coordinator loads a Session during a retry")
+    if refuses_load(t):
+        show_answer(load, Answer.HOSTED_SESSION_ALREADY_ATTACHED, t)
+    elif is_unsettled(t):
+        show_answer(load, Answer.HOSTED_TURN_RECOVERY_REQUIRED, t)
+    else:
+        require(t.session.boot is not Boot.NONE, "the Session has not been created")
+        show_answer(load, Answer.OK, t)
+        attach(t.session)
+        t.session.boot = Boot.CURRENT
+        t.session.cached = Boot.CURRENT
+        t.report = Report.NONE

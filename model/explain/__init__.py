@@ -1,0 +1,1 @@
+"""The protocol's words for steps, stuck states and rig recipes."""

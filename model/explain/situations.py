@@ -1,0 +1,293 @@
+"""Says in one clause where a Turn is stuck, or how a step breaks a property. Equal words mean the same failure."""
+
+from collections.abc import Callable
+
+from quiesce.checker.language import Entity
+from quiesce.checker.language.explaining import TakenStep
+
+from ..broker.bindings import clean_up_lost_generation
+from ..broker.late import late_call_lands
+from ..coordinator.requests import consumes_terminal_event
+from ..harness.cancel import cancel_releases
+from ..harness.load import load_releases
+from ..harness.session import close_failed_session, release_owed_lease
+from ..operator.complete import complete_clears_holder
+from ..operator.prepare import operator_prepares
+from ..properties import (
+    ACCURATE_REASON,
+    LEASE_IDENTITY,
+    LEASE_RETURNS,
+    NO_DISPATCH_ON_CANCEL,
+    NO_RELEASE,
+    NO_REPLAY,
+    NO_WRITER_OUTLIVES,
+    RECOVERY_AUDITED,
+    REPLAY_AT_WATERMARK,
+    SESSION_CONTINUES,
+    TAKEOVER_COMPLETES,
+    TURN_ENDS,
+    WORKSPACE_USABLE,
+    WORKSPACES_INDEPENDENT,
+)
+from ..proposals.shortcuts import blocked_turn_releases, lease_expires
+from ..proposals.sweep import sweep_ended_turn
+from ..state import (
+    Binding,
+    Execution,
+    Turn,
+    has_active_execution,
+    has_ended,
+    has_incomplete_capture,
+    has_live_writer,
+    has_open_shell_call,
+    holds_lease,
+    is_blocked_by_design,
+    is_fenced,
+    is_unsettled,
+)
+from ..values import (
+    RUNNING,
+    TAKEABLE,
+    UNRECLAIMED,
+    Attachment,
+    Audit,
+    BindingState,
+    Boot,
+    Evidence,
+    ExecutionState,
+    Report,
+    RuntimeState,
+    StopEvidence,
+    TurnStatus,
+)
+
+Awaited = tuple[Callable[..., None], Entity]
+
+# The traits are lifted, and sort trapped states into groups. Of each group, only the cheapest state is put into words.
+
+
+def standing(t: Turn) -> TurnStatus:
+    return TurnStatus.COMPLETED if has_ended(t) else t.status
+
+
+def is_blocked(t: Turn) -> bool:
+    return t.blocked
+
+
+def is_blocked_early(t: Turn) -> bool:
+    return t.blocked and t.checkpoint not in TAKEABLE
+
+
+def blocked_runtime(t: Turn) -> RuntimeState:
+    released = t.runtime in (RuntimeState.RELEASING, RuntimeState.RELEASED)
+    return RuntimeState.RELEASED if t.blocked and released else RuntimeState.NONE
+
+
+def is_latched(t: Turn) -> bool:
+    return t.session.latched
+
+
+def is_retrying(t: Turn) -> bool:
+    return not has_ended(t) and (t.session.cached is not Boot.CURRENT or t.report is not Report.NONE)
+
+
+def is_shut_out(t: Turn) -> bool:
+    return t.session.turned_away or (t.session.attachment is Attachment.SOLE and t.session.cached is Boot.NONE)
+
+
+def retried_report(t: Turn) -> Report:
+    return t.report
+
+
+def retried_runtime(t: Turn) -> RuntimeState:
+    return t.runtime if is_retrying(t) and not is_shut_out(t) else RuntimeState.NONE
+
+
+def retried_item(t: Turn) -> ExecutionState:
+    return t.item.state if t.item is not None and is_retrying(t) and not is_shut_out(t) else ExecutionState.ABANDONED
+
+
+def retries_untakeable(t: Turn) -> bool:
+    return is_retrying(t) and (t.checkpoint not in TAKEABLE or has_open_shell_call(t))
+
+
+def retries_without_worker(t: Turn) -> bool:
+    return is_retrying(t) and t.binding is not None and not t.binding.worker_alive
+
+
+def retries_after_reboot(t: Turn) -> bool:
+    return is_retrying(t) and t.binding is not None and t.binding.rebooted
+
+
+def has_skipped_end(t: Turn) -> bool:
+    return t.cursor_past_end
+
+
+def fence(t: Turn) -> BindingState:
+    b = t.session.binding
+    return b.state if b is not None and b.state in UNRECLAIMED else BindingState.READY
+
+
+def has_open_audit(t: Turn) -> bool:
+    return t.session.binding is not None and t.session.binding.audit is Audit.PREPARED
+
+
+TRAITS = (
+    standing,
+    holds_lease,
+    is_blocked,
+    is_blocked_early,
+    blocked_runtime,
+    is_latched,
+    is_unsettled,
+    is_retrying,
+    is_shut_out,
+    retried_report,
+    retried_runtime,
+    retried_item,
+    retries_untakeable,
+    retries_without_worker,
+    retries_after_reboot,
+    has_skipped_end,
+    has_active_execution,
+    has_incomplete_capture,
+    is_blocked_by_design,
+    fence,
+    has_open_audit,
+)
+
+
+def is_usable(t: Turn) -> bool:
+    return t.session.workspace.holder is None and not is_fenced(t.session.workspace)
+
+
+RELIEF = {TURN_ENDS.name: has_ended, WORKSPACE_USABLE.name: is_usable}
+
+
+def culprit(property: str, t: Turn) -> Turn:
+    """A Workspace is unusable because of its holder or its fence, whichever Turn is waiting for it."""
+    w = t.session.workspace
+    if property != WORKSPACE_USABLE.name:
+        return t
+    fencing = (other for other in Turn if other.session.workspace is w and fence(other) is not BindingState.READY)
+    return w.holder or next(fencing, t)
+
+
+def situation(property: str, t: Turn) -> str:
+    if property == SESSION_CONTINUES.name:
+        return f"the Turn has ended, and its Session can run no other, because {_why_closed(t)}"
+    if property == WORKSPACE_USABLE.name and not holds_lease(t):
+        if fence(t) is BindingState.READY:
+            return "the Workspace is never free for long"
+        return f"the lease is free, and a {fence(t).value} binding fences the Workspace for good"
+    if property == WORKSPACES_INDEPENDENT.name and has_ended(t):
+        return "a Turn that is alone on its Workspace fails while another Workspace is stuck"
+    lease = "keeps the Workspace lease" if holds_lease(t) else "holds no lease"
+    if has_ended(t):
+        return f"the Turn has ended, and {lease}{_doubt(t)}"
+    if is_retrying(t):
+        return f"the Turn stays {t.status.value} and {lease}{_doubt(t) * has_open_audit(t)}"
+    if t.blocked:
+        return f"the Turn is recovery-blocked{_blocked_at(t)} and {lease}{_doubt(t)}"
+    if t.cursor_past_end:
+        return f"the Turn stays {t.status.value} after its terminal record, which the coordinator has skipped"
+    return f"the Turn stays {t.status.value} and {lease}{_doubt(t)}"
+
+
+def _why_closed(t: Turn) -> str:
+    if is_unsettled(t):
+        return "the journal has no terminal record"
+    if t.blocked or t.session.latched:
+        return "it is recovery-blocked" if t.blocked else "its write latch is set"
+    return "the Harness has it attached and the coordinator does not"
+
+
+def _blocked_at(t: Turn) -> str:
+    """What a restart would find."""
+    if blocked_runtime(t) is not RuntimeState.NONE:
+        return " at or after its release"
+    return " before its first checkpoint" * is_blocked_early(t)
+
+
+def _doubt(t: Turn) -> str:
+    if not holds_lease(t):
+        return ""
+    if has_open_audit(t):
+        return ", with an operator's recovery prepared and never completed"
+    if has_incomplete_capture(t):
+        return ", after an incomplete capture"
+    if is_blocked_by_design(t):
+        return ", with an execution whose outcome is uncertain"
+    if fence(t) is BindingState.LOST:
+        return ", with its binding LOST"
+    return ", with an execution still active" if has_active_execution(t) else ""
+
+
+def awaited(property: str, t: Turn) -> list[Awaited]:
+    """The steps that a reader would expect next, whose failed guards say why they do not come."""
+    b = t.binding or t.session.binding
+    steps: list[Awaited] = []
+    if property == SESSION_CONTINUES.name:
+        return [(close_failed_session, t)] if t.blocked or t.session.latched else []
+    if b is not None and b.state is BindingState.LOST:
+        steps.append((clean_up_lost_generation, b))
+    if b is not None and b.audit is Audit.NONE and (steps or (holds_lease(t) and is_blocked_by_design(t))):
+        steps.append((operator_prepares, b))
+    if has_ended(t):
+        return [*steps, *[(release_owed_lease, t)] * t.owed, *[(sweep_ended_turn, t)] * holds_lease(t)]
+    if steps and property in (LEASE_RETURNS.name, WORKSPACE_USABLE.name):
+        return steps
+    return [(close_failed_session if t.blocked else consumes_terminal_event, t)]
+
+
+def breach(property: str, taken: TakenStep) -> str:
+    """It is asked in the state before the step."""
+    cleared = [c.before for c in taken.outcome.changes if c.field == "holder" and c.before is not None]
+    holders = [entity for ref, entity in taken.before.entities.items() if ref in cleared]
+    own = [e for e in Execution if e.turn in holders]
+    by = CLEARERS.get(taken.step.function, "a restart" if taken.outcome.faults and not taken.outcome.emissions else "")
+    by = by or (f"the step {taken.step.name}" if taken.step.added else "a release")
+    if property == NO_RELEASE.name:
+        return f"{by} clears the lease while {_writer(own) or 'an execution is still active'}"
+    if property == NO_WRITER_OUTLIVES.name:
+        leased = [taken.before.entities[c.entity] for c in taken.outcome.changes if c.field == "holder"]
+        earlier = [e for e in Execution if e.turn.session.workspace in leased]
+        return f"another Turn takes the lease while {_writer(earlier)}"
+    if property == LEASE_IDENTITY.name:
+        return f"{by} clears the lease of a holder that is neither releasing nor LOST"
+    if property == RECOVERY_AUDITED.name and holders:
+        stored = any(b.stop is StopEvidence.OPERATOR and b.attestation is not Evidence.NONE for b in Binding)
+        return f"{by} clears the lease with {'an attestation from before the fence' if stored else 'no attestation'}"
+    if property == NO_DISPATCH_ON_CANCEL.name:
+        settles = any(change.field == "record" for change in taken.outcome.changes)
+        return (
+            "the Turn is journaled as cancelled while a call is active" if settles else "a cancellation starts a call"
+        )
+    return _BREACHES.get(property, "")
+
+
+CLEARERS: dict[object, str] = {
+    cancel_releases: "a cancellation takeover's release",
+    load_releases: "a failed load's release",
+    blocked_turn_releases: "a blocked Turn's release",
+    late_call_lands: "a late release",
+    lease_expires: "a time-out",
+    sweep_ended_turn: "the sweep",
+    clean_up_lost_generation: "the clean-up of a LOST binding",
+    complete_clears_holder: "the operator's complete",
+}
+_BREACHES = {
+    NO_REPLAY.name: "a call that may already have run is dispatched again",
+    TAKEOVER_COMPLETES.name: "a driven Turn ends FAILED after one owner death at a parked point, and no other fault",
+    REPLAY_AT_WATERMARK.name: "a replayed request is answered at the journal head, not at its admission",
+    RECOVERY_AUDITED.name: "a stored attestation is changed",
+    ACCURATE_REASON.name: "the capture is stored as storage_failed, when a descendant's open pipe was the cause",
+}
+
+
+def _writer(executions: list[Execution]) -> str:
+    for e in filter(has_live_writer, executions):
+        if e.call in RUNNING:
+            return "a tool is still running"
+        return f"a {'' if e.child_in_group else 'detached '}descendant of a Shell call can still write"
+    return ""

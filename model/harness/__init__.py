@@ -1,0 +1,1 @@
+"""The Harness: its handlers, and the journal that they write."""

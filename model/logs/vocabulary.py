@@ -1,0 +1,69 @@
+"""The routes and answers of one model, an extension's included, as a log spells them."""
+
+import re
+from functools import cache
+
+from quiesce.checker.language.observing import Model
+from quiesce.traces.events import Channel as Logged
+
+from ..routes import BROKER_PREFIX, EXECUTION_STATES, Answer, Channel, Reply, Route
+
+UNMODELLED_REFUSALS = frozenset(
+    """workspace_unavailable runtime_broker_unauthorized runtime_broker_invalid_request runtime_broker_protocol_conflict
+    runtime_broker_route_not_found runtime_broker_request_too_large runtime_broker_recovery_failed
+    runtime_broker_resource_conflict runtime_broker_runtime_identity_conflict runtime_broker_attestation_conflict
+    runtime_session_state_conflict runtime_execution_state_conflict runtime_control_operation_invalid
+    hosted_session_closing hosted_mcp_operation_active hosted_hook_recovery_required
+    hosted_file_history_recovery_required hosted_tool_profile_conflict""".split()
+)
+"""Real refusals whose causes the model leaves out. Like a 5xx that it does not know, each counts as a failed call."""
+
+_ID_SPACES = ("session", "turn", "execution")
+
+
+class Vocabulary:
+    def __init__(self, model: Model) -> None:
+        self.routes = model.members(Route)
+        self.answers = frozenset(model.members(Reply)) - {Answer.PENDING}
+        self.commits = {route.requests[0]: route for route in self.routes if route.channel is Channel.STORE}
+        self._patterns = {logged: self._pattern(Channel(logged.value)) for logged in (Logged.HARNESS, Logged.BROKER)}
+
+    def _pattern(self, channel: Channel) -> tuple[re.Pattern[str], list[tuple[Route, str]]]:
+        """One alternative for each request. Its only group is its last id of a kind that logs compare, or is empty."""
+        patterns, routes = [], []
+        for route in self.routes:
+            for request in route.requests if route.channel is channel else ():
+                parts = re.split("[{}]", request)
+                space = next((name for name in parts[1::2][::-1] if name in _ID_SPACES), "")
+                ids = {name: "([^/:]+)" if name == space else "[^/:]+" for name in parts[1::2]}
+                pieces = (ids[part] if at % 2 else re.escape(part) for at, part in enumerate(parts))
+                patterns.append("".join(pieces) + "()" * (not space))
+                routes.append((route, space))
+        return re.compile("|".join(patterns)), routes
+
+    def route_of(self, channel: Logged, method: str, path: str) -> tuple[Route, str, str] | None:
+        """With the space and the id that the path holds, if it holds one."""
+        pattern, routes = self._patterns[channel]
+        found = pattern.fullmatch(f"{method} {path.removeprefix(BROKER_PREFIX)}")
+        return (*routes[found.lastindex - 1], found[found.lastindex]) if found and found.lastindex else None
+
+    def answers_like(
+        self, status: int | None, code: str | None, cut: bool = False, state: str = ""
+    ) -> frozenset[Reply]:
+        """`code` is None where the log hides it, and `state` is an execution's, where a 200 shows it."""
+        if status is None:
+            return self.answers
+        answers = [answer for answer in self.answers if answer.status == status]
+        if status < 300:
+            return frozenset(a for a in answers if a not in EXECUTION_STATES or a.code.startswith(state))
+        return frozenset(a for a in answers if not code or (a.code.startswith(code) if cut else a.code == code))
+
+    def is_unmodelled_failure(self, status: int | None, code: str | None, cut: bool) -> bool:
+        if status is None or self.answers_like(status, code, cut):
+            return False
+        return status >= 500 or any(
+            known.startswith(code or "-") if cut else known == code for known in UNMODELLED_REFUSALS
+        )
+
+
+vocabulary_of = cache(Vocabulary)

@@ -1,0 +1,55 @@
+"""The execution boundary: a unit that no descendant can leave, and whose emptiness the kernel reports."""
+
+from quiesce.checker.language import require, step
+
+from ..actors import Actor
+from ..broker.bindings import is_unattended, mark_lost
+from ..environment.shell import end_descendants, end_worker
+from ..rules import rules
+from ..state import Binding, Execution, is_open_ended
+from ..values import BindingState, ExecutionState, Loss, StopEvidence, Unit, WorkerCall
+
+NO_BOUNDARY = "there is no execution boundary"
+
+
+@step(Actor.BROKER)
+def kill_unit(b: Binding) -> None:
+    """The Broker kills what a Shell call has left in the unit: at any time after the call, and before a release."""
+    require(rules.execution_boundary, NO_BOUNDARY)
+    require(b.unit is Unit.USED, "there is nothing to kill")
+    require(not any(e.turn.binding is b and e.call is WorkerCall.SHELL_RUNNING for e in Execution), "a call is running")
+    b.unit = Unit.KILLED
+
+
+@step(Actor.HOST)
+def unit_empties(b: Binding) -> None:
+    """The kernel reports the unit empty. The kill alone proves nothing."""
+    require(b.unit is Unit.KILLED, "the unit has not been killed")
+    end_descendants(b)
+    b.unit = Unit.EMPTY
+
+
+def is_in_doubt(e: Execution) -> bool:
+    return e.state is ExecutionState.UNKNOWN or is_open_ended(e)
+
+
+@step(Actor.BROKER)
+def retire_generation(b: Binding) -> None:
+    """The Broker kills a worker that has an incomplete capture or an UNKNOWN call."""
+    require(rules.execution_boundary, NO_BOUNDARY)
+    require(b.state is BindingState.READY and not b.rebooted and is_unattended(b), "the binding is not in service")
+    require(any(e.turn.binding is b and is_in_doubt(e) for e in Execution), "nothing about it is in doubt")
+    end_worker(b)
+    mark_lost(b, Loss.PROCESS_EXIT)
+
+
+@step(Actor.BROKER)
+def take_empty_unit_as_proof(b: Binding) -> None:
+    """An empty unit whose worker is gone becomes stop evidence."""
+    require(rules.execution_boundary, NO_BOUNDARY)
+    require(
+        b.state is BindingState.LOST and b.stop is StopEvidence.NONE and is_unattended(b), "the binding needs no proof"
+    )
+    require(not b.rebooted, "the original unit went with the reboot")
+    require(b.unit is Unit.EMPTY and not b.worker_alive, "the unit is not empty")
+    b.stop = StopEvidence.EMPTY_UNIT
