@@ -42,6 +42,10 @@ class Batch:
                 break
             self._allocate(2 * needed)
         self.count, self.written = count, int(self.tally[WRITTEN])
+        if self._program.resets:
+            self._program.library.call("reset", self.records, self.written)
         if self._program.symmetry:
             self._program.library.call("rename", self.records, self.written)
-        self._kernels.call("arrange", self.records, self.written, count, self.ends, self.order, self.hashes)
+        self._kernels.call(
+            "arrange", self.records, self.written, count, self.ends, self.order, self.hashes, self._program.compared
+        )

@@ -4,7 +4,6 @@ A state that differs from another only in having spent more faults can do nothin
 until it comes to a state that part of it has already reached, which for a harmless fault is a few steps later.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
@@ -26,21 +25,33 @@ FILLED, CLOSED, CROSSED = range(3)
 class Tallies:
     """Packs a scenario into words: a bit for each mark, and for each fault a counter under a guard bit."""
 
-    def __init__(self, tags: Sequence[Tags], most: Mapping[str, int]) -> None:
-        """`most` is how often each fault can happen. Any other tag is a mark."""
-        self._places: dict[str, tuple[int, int]] = {}
-        filled = guards = marks = 0
-        for tag in sorted({tag for some in tags for tag in some}):
-            bits = most[tag].bit_length() if tag in most else 1
-            filled += -filled % WORD if filled % WORD + bits + 1 > WORD else 0
-            self._places[tag] = filled, bits
-            guards |= (tag in most) << filled + bits
-            marks |= (tag not in most) << filled
-            filled += bits + (tag in most)
-        self.width = filled // WORD + 1
-        self.guards, self.marks = self._words(guards), self._words(marks)
-        added = (sum(times << self._places[tag][0] for tag, times in Counter(some).items()) for some in tags)
-        self.additions = np.concatenate([self._words(number) for number in added])
+    def __init__(
+        self, tags: Sequence[Tags], most: Mapping[str, int], allowances: Sequence[tuple[frozenset[str], int]]
+    ) -> None:
+        """`most` is how often each fault can happen, and any other tag is a mark.
+
+        Each of the `allowances` limits some faults together. Its counter starts so that one too many sets its guard.
+        """
+        self._filled = self._guards = 0
+        self._places = {tag: self._place(most.get(tag)) for tag in sorted({tag for some in tags for tag in some})}
+        limits = [(faults, count, *self._place(count)) for faults, count in allowances]
+        self.width = self._filled // WORD + 1
+        self.guards = self._words(self._guards)
+        self.marks = self._words(sum(1 << at for tag, (at, _) in self._places.items() if tag not in most))
+        self.initial = self._words(sum((1 << bits) - 1 - count << at for _, count, at, bits in limits))
+        units = {
+            tag: (1 << place) + sum(1 << at for faults, _, at, _ in limits if tag in faults)
+            for tag, (place, _) in self._places.items()
+        }
+        self.additions = np.concatenate([self._words(sum(map(units.__getitem__, some))) for some in tags])
+
+    def _place(self, most: int | None) -> tuple[int, int]:
+        """Where the next counter lies, and its bits. A mark has no guard."""
+        bits = 1 if most is None else most.bit_length()
+        at = self._filled + (-self._filled % WORD if self._filled % WORD + bits + 1 > WORD else 0)
+        self._guards |= (most is not None) << at + bits
+        self._filled = at + bits + (most is not None)
+        return at, bits
 
     def _words(self, number: int) -> Array:
         return np.frombuffer(number.to_bytes(8 * self.width, "little"), "<u8").astype(np.uint64)
@@ -65,7 +76,7 @@ def smallest(
 ) -> list[set[Tags]]:
     """As `Space.smallest`. `kinds` gives each label's tags, and `faulty` says which of those hold a fault."""
     width, library = tallies.width, _kernels(tallies.width)
-    nodes, earlier, counts = np.zeros(1, np.uint32), np.full(1, NOWHERE, np.uint32), np.zeros(width, np.uint64)
+    nodes, earlier, counts = np.zeros(1, np.uint32), np.full(1, NOWHERE, np.uint32), tallies.initial.copy()
     latest, totals = np.full(len(kin), NOWHERE, np.uint32), np.array([1, 0, 0], np.uint64)
     latest[0], spare = 0, int(np.diff(edges[0]).max(initial=0))
     given = (*edges, kinds, faulty, tallies.additions, tallies.guards, tallies.marks, kin, spent, spent.shape[1])
@@ -198,12 +209,15 @@ def follow(
         for edge in range(offsets[nodes[source]], offsets[nodes[source] + 1]):
             kind = kinds[labels[edge]]
             if faulty[kind] == crossing and targets[edge] != NOWHERE:
+                overspent = 0
                 for word in unrolled(WIDTH):
                     had = counts[source * WIDTH + word]
                     added = additions[kind * WIDTH + word]
                     counts[filled * WIDTH + word] = had + (added ^ added & had & marks[word])
-                filled += visit(
-                    targets[edge], filled, guards, marks, kin, spent, budgets, nodes, earlier, counts, latest
-                )
+                    overspent |= counts[filled * WIDTH + word] & guards[word]
+                if overspent == 0:
+                    filled += visit(
+                        targets[edge], filled, guards, marks, kin, spent, budgets, nodes, earlier, counts, latest
+                    )
     totals[FILLED] = filled
     return 0

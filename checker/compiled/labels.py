@@ -4,7 +4,7 @@ from bisect import bisect_right
 from math import prod
 
 from quiesce.checker import ir
-from quiesce.checker.compiled.narrowing import Narrowed
+from quiesce.checker.analysis.narrowing import Narrowed
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.language import Fair
 

@@ -4,13 +4,14 @@ A field's slots lie side by side in one word, so code picks a slot with a shift 
 Entities are never removed, so one count for each sort says which slots are in use. An unused slot holds code 0.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quiesce.checker.compiled.narrowing import Field, Narrowed
+from quiesce.checker.analysis.narrowing import Field, Narrowed
 from quiesce.checker.problem import Layout, State
 
 WORD = 64
@@ -79,6 +80,14 @@ class Packing:
             runs.append(Run(word, self._filled[word], covered))
             self._filled[word] += width * len(covered)
         return Place(values, width, tuple(runs))
+
+    def without(self, budgets: Iterable[int]) -> NDArray[np.uint64]:
+        """A mask for each word, of all but these budgets."""
+        masks = np.full(self.words, ~np.uint64(0))
+        for place in map(self.spent.__getitem__, budgets):
+            word, shift = place.locate(1)
+            masks[word] &= ~np.uint64((1 << place.width) - 1 << shift)
+        return masks
 
     def pack(self, state: State) -> list[int]:
         layout, words = self.narrowed.problem.layout, [0] * self.words

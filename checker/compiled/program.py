@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from quiesce.checker import ir
+from quiesce.checker.analysis.narrowing import narrow
 from quiesce.checker.compiled.assembly import ALL, Function
 from quiesce.checker.compiled.expressions import Registers
 from quiesce.checker.compiled.jit import Array, Library
 from quiesce.checker.compiled.labels import Classes
-from quiesce.checker.compiled.narrowing import narrow
 from quiesce.checker.compiled.packing import Packing
+from quiesce.checker.compiled.resetting import resetting
 from quiesce.checker.compiled.steps import expansion
 from quiesce.checker.compiled.symmetry import Symmetry
 from quiesce.checker.explore.space import Request
@@ -20,8 +21,16 @@ from quiesce.checker.problem import Layout, Problem, State
 
 class Program:
     def __init__(self, problem: Problem, request: Request) -> None:
-        self.narrowed = narrow(problem)
+        reduction = request.reduction
+        self.narrowed = reduction.narrowed if reduction else narrow(problem)
+        self.resets = reduction.resets if reduction else ()
         self.packing, self.classes = Packing(self.narrowed), Classes(self.narrowed)
+        ordered = reduction.ordered if reduction else ()
+        self.compared = self.packing.without(ordered)
+        """The bits in which a state must equal one that dominates it."""
+        places = (self.packing.spent[budget] for budget in ordered)
+        self.ordered = np.array([(*place.locate(1), (1 << place.width) - 1) for place in places], np.uint64)
+        """The word, shift and mask of each budget that makes up the rest."""
         self.symmetry = Symmetry(self.packing) if request.symmetry and not request.graph else None
         looping = {
             index
@@ -29,6 +38,7 @@ class Program:
             if request.graph and (problem.fairness(step) is not Fair.NO or step.name in request.marks)
         }
         text = expansion(self.packing, self.classes, looping)
+        text += resetting(self.packing, self.resets) if self.resets else ""
         self._text = text + _unpacking(self.packing) + (self.symmetry.text() if self.symmetry else "")
         self.library = Library(self._text, tuned=False)
 

@@ -28,16 +28,18 @@ class ArraySpace:
     engine = "compiled"
 
     def __init__(self, problem: Problem, request: Request) -> None:
-        self.problem, self._request = problem, request
+        self.problem, self._request, self.reduction = problem, request, request.reduction
         program = self._program = Program(problem, request)
         self._packing = program.packing
-        store = self._store = Store(self._packing.words, len(problem.model.steps), program.classes.count, request)
+        store = self._store = Store(program, request)
         self.stopped = Search(program, store).run()
         self.states, self.transitions = store.states, store.transitions
         self.symmetry = program.symmetry is not None
         self.overflow, self.triggered = store.overflow, store.triggered
         self.taken = frozenset(np.flatnonzero(store.taken).tolist())
         self._readers: dict[tuple[ir.Expr, ...], Reader] = {}
+        self._arrivals: dict[int, tuple[Action, int]] = {}
+        self._judged = np.arange(store.expanded, dtype=np.uint32) if self.stopped else store.undominated()
 
     def state(self, node: int) -> State:
         return self._program.unpack(self._store.block(node, 1))
@@ -54,7 +56,9 @@ class ArraySpace:
         symmetry, actions = self._program.symmetry, []
         renaming = symmetry.identity() if symmetry else {}
         for source, target in zip(chain[:0:-1], chain[-2::-1], strict=True):
-            action, swaps = self._between(source, target)
+            if target not in self._arrivals:
+                self._arrivals[target] = self._between(source, target)
+            action, swaps = self._arrivals[target]
             if symmetry:
                 types = (parameter.type for parameter in self.problem.model.steps[action.step].parameters)
                 pairs = zip(types, action.arguments, strict=True)
@@ -69,6 +73,8 @@ class ArraySpace:
         wanted = self.state(target)
         for move in self._stepper.successors(self.state(source)):
             state, swaps = move.target, 0
+            if state is not None and self.reduction:
+                state = self.reduction.reset(state)
             if state is not None and self.symmetry:
                 words = np.array(self._packing.pack(state), np.uint64)
                 swaps = self._program.library.call("sort", words)
@@ -164,7 +170,7 @@ class ArraySpace:
     @cached_property
     def _recurrent(self) -> Array:
         """A cycle that is fair inside a part of the graph is fair in the whole, so every goal starts from these."""
-        return self._fair(np.arange(self._store.expanded, dtype=np.uint32))
+        return self._fair(self._judged)
 
     def trapped(self, pending: NodeSet) -> NodeSet:
         candidates = pending.among(self._recurrent)
@@ -178,10 +184,7 @@ class ArraySpace:
 
     @cached_property
     def _kin(self) -> Array:
-        compared = np.full(self._packing.words, ~np.uint64(0))
-        for place in self._packing.spent.values():
-            word, shift = place.locate(1)
-            compared[word] &= ~np.uint64((1 << place.width) - 1 << shift)
+        compared = self._packing.without(self._packing.spent)
         return histories.first_alike(self._store.block(0, self.states).reshape(self.states, -1), compared)
 
     def kin(self, node: int) -> int:
@@ -222,10 +225,12 @@ class ArraySpace:
         budgets, rows = self.problem.scope.budgets, self._store.block(0, self.states).reshape(self.states, -1)
         most = {f: sum(budget.count for budget in budgets if budget.covers(f)) for f in self.problem.model.faults}
         faulty = np.array([not marks.issuperset(tags) for tags in names], np.uint8)
-        spent = np.zeros((self.states, len(self._packing.spent)), np.uint8)
-        for budget, place in enumerate(self._packing.spent.values()):
-            spent[:, budget] = place.column(rows.T)
-        tallies, members = histories.Tallies(names, most), [group.members for group in groups]
+        ordered, allowances = (self.reduction.ordered, self.reduction.allowances) if self.reduction else ((), [])
+        places = [place for budget, place in self._packing.spent.items() if budget not in ordered]
+        spent = np.zeros((self.states, len(places)), np.uint8)
+        for column, place in enumerate(places):
+            spent[:, column] = place.column(rows.T)
+        tallies, members = histories.Tallies(names, most, allowances), [group.members for group in groups]
         limit = self._request.max_memory
         return histories.smallest(self._edges, kinds, faulty, tallies, self._kin, spent, members, limit)
 

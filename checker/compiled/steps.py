@@ -9,8 +9,8 @@ from functools import partial
 from itertools import takewhile
 
 from quiesce.checker import ir
+from quiesce.checker.analysis.blocks import contains, variables
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
-from quiesce.checker.compiled.blocks import contains, variables
 from quiesce.checker.compiled.expressions import Registers, key, word
 from quiesce.checker.compiled.labels import CLASS_BITS, NO_SLOT, PROPERTY_SHIFT, SOURCE_BITS, Classes, too_large
 from quiesce.checker.compiled.packing import WORD, Packing

@@ -8,6 +8,7 @@ from quiesce.checker.compiled import table
 from quiesce.checker.compiled.batch import Batch
 from quiesce.checker.compiled.jit import Array
 from quiesce.checker.compiled.labels import MAX_LABELS, SOURCE_BITS, too_large
+from quiesce.checker.compiled.program import Program
 from quiesce.checker.compiled.steps import BATCH, OVERFLOW, TAKEN, TRIGGERED
 from quiesce.checker.explore.space import Request
 
@@ -20,14 +21,17 @@ ANALYSIS_BYTES = 24
 class Store:
     """States are numbered as they are found. Those below `expanded` have had all their successors added."""
 
-    def __init__(self, width: int, steps: int, classes: int, request: Request) -> None:
+    def __init__(self, program: Program, request: Request) -> None:
+        width, self._program = program.packing.words, program
         self.width, self.request, self._kernels = width, request, table.kernels(width)
         self.rows, self.parents = np.zeros(width, np.uint64), np.zeros(1, np.uint32)
+        self.better = np.zeros(1, np.uint32)
+        """Where states can dominate each other, the last found that is or dominates each."""
         self.offsets, self.targets, self.labels = np.zeros(1, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.uint16)
         """The edges of node n are those from offsets[n] up to offsets[n + 1]."""
         self.meanings = np.arange(MAX_LABELS, dtype=np.uint64)
-        self.totals = np.array([1, 0, classes], np.uint64)
-        self.taken = np.zeros(steps, np.uint64)
+        self.totals = np.array([1, 0, program.classes.count], np.uint64)
+        self.taken = np.zeros(len(program.narrowed.problem.model.steps), np.uint64)
         self.breaches: dict[int, bytearray] = defaultdict(bytearray)
         """The sources of breaking transitions, as 32-bit numbers, by their notes without the source."""
         self.expanded = self.triggered = self._breach_bytes = 0
@@ -52,6 +56,8 @@ class Store:
         while states > slots * MAX_LOAD:
             slots *= 4 if slots < 1 << 20 else 2
         wanted: list[tuple[Array, int]] = [(self.rows, states * self.width), (self.parents, states)]
+        if len(self._program.ordered):
+            wanted.append((self.better, states))
         if self.request.graph:
             wanted += [(self.offsets, states + 1), (self.targets, edges), (self.labels, edges)]
         grown = [(array, len(array) if len(array) >= length else length + length // 16) for array, length in wanted]
@@ -65,16 +71,27 @@ class Store:
         if slots > len(self._table):
             self.drop_table()
             self._table = np.zeros(slots, np.uint32)
-            self._kernels.call("rehash", self.rows, self.states, self._table, slots - 1)
+            self._kernels.call("rehash", self.rows, self.states, self._table, slots - 1, self._program.compared)
 
     def drop_table(self) -> None:
         self._table = np.zeros(0, np.uint32)
+
+    def undominated(self) -> Array:
+        """After a whole search, turn every edge to an undominated state, and list those."""
+        nodes = np.arange(self.states, dtype=np.uint32)
+        if not len(self._program.ordered):
+            return nodes
+        self._kernels.call("redirect", self.targets, int(self.totals[table.EDGES]), self.better)
+        found: Array = nodes[self.better[: self.states] == nodes]
+        self.better = nodes[:0].copy()
+        return found
 
     def add(self, batch: Batch) -> bool:
         """Add the successors of the next states. False if `max_states` cut that short."""
         sought = (batch.records, batch.written, batch.order, batch.hashes, batch.found, self.expanded)
         held = (self._table, len(self._table) - 1, self.rows, self.parents, self.totals)
-        done = self._kernels.call("insert", *sought, *held, min(self.request.max_states, MAX_STATES))
+        dominance = (self._program.compared, self._program.ordered, len(self._program.ordered), self.better)
+        done = self._kernels.call("insert", *sought, *held, *dominance, min(self.request.max_states, MAX_STATES))
         whole = done == batch.written
         if not whole:  # Count only the sources whose successors were all added.
             batch.expand(int(np.searchsorted(batch.ends[: batch.count], done, side="right")))

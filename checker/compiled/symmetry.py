@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from quiesce.checker import ir
+from quiesce.checker.analysis.narrowing import Field
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
 from quiesce.checker.compiled.expressions import Registers, word
-from quiesce.checker.compiled.narrowing import Field
 from quiesce.checker.compiled.packing import WORD, Packing, Place
 
 MAX_SWAPS = WORD - 1

@@ -2,6 +2,8 @@
 
 A table entry is a state's number plus one, under as many bits of its hash as fit in 32. Those bits only spare
 comparisons: two states are the same only if all their words are.
+
+The hash leaves out the budgets in which one state can dominate another, so a search for a state passes all its kin.
 """
 
 from functools import cache
@@ -23,13 +25,15 @@ STATES, EDGES, LABELS = range(3)
 
 @cache
 def kernels(width: int) -> Library:
-    return compile_kernels(digest, transpose, arrange, insert, link, rehash, WIDTH=width)
+    return compile_kernels(
+        digest, transpose, arrange, differs, has_spent_less, overtake, insert, link, rehash, redirect, WIDTH=width
+    )
 
 
-def digest(words: Words, start: int) -> int:
+def digest(words: Words, start: int, compared: Words) -> int:
     mixed = 0
     for word in unrolled(WIDTH):
-        mixed = (mixed ^ words[start + word]) * MIXER
+        mixed = (mixed ^ words[start + word] & compared[word]) * MIXER
         mixed ^= mixed >> 29
     mixed *= MIXER
     return mixed ^ mixed >> 32
@@ -42,7 +46,7 @@ def transpose(rows: Words, count: int, columns: Words, stride: int) -> int:
     return 0
 
 
-def arrange(records: Words, written: int, count: int, ends: Ids, order: Ids, hashes: Words) -> int:
+def arrange(records: Words, written: int, count: int, ends: Ids, order: Ids, hashes: Words, compared: Words) -> int:
     """List the records by source, so that states are numbered as if they had been expanded one at a time."""
     for source in range(count + 1):
         ends[source] = 0
@@ -56,7 +60,38 @@ def arrange(records: Words, written: int, count: int, ends: Ids, order: Ids, has
         position = ends[source]
         ends[source] = position + 1
         order[position] = start
-        hashes[position] = digest(records, start)
+        hashes[position] = digest(records, start, compared)
+    return 0
+
+
+def differs(words: Words, start: int, others: Words, other: int, compared: Words) -> int:
+    difference = 0
+    for word in unrolled(WIDTH):
+        difference |= (words[start + word] ^ others[other + word]) & compared[word]
+    return difference
+
+
+def has_spent_less(words: Words, start: int, others: Words, other: int, ordered: Words, budgets: int) -> int:
+    """Whether a state has spent no more than another of each budget."""
+    for budget in range(budgets):
+        word = ordered[3 * budget]
+        shift = ordered[3 * budget + 1]
+        mask = ordered[3 * budget + 2]
+        if words[start + word] >> shift & mask > others[other + word] >> shift & mask:
+            return 0
+    return 1
+
+
+def overtake(
+    slot: int, table: Ids, mask: int, rows: Words, new: int, compared: Words, ordered: Words, budgets: int, better: Ids
+) -> int:
+    """Note the states that a new one dominates. They lie before it in the table, from `slot` on."""
+    while (table[slot] & mask) - 1 != new:
+        node = (table[slot] & mask) - 1
+        if differs(rows, node * WIDTH, rows, new * WIDTH, compared) == 0:
+            if has_spent_less(rows, new * WIDTH, rows, node * WIDTH, ordered, budgets):
+                better[node] = new
+        slot = (slot + 1) & mask
     return 0
 
 
@@ -72,9 +107,16 @@ def insert(
     rows: Words,
     parents: Ids,
     totals: Words,
+    compared: Words,
+    ordered: Words,
+    budgets: int,
+    better: Ids,
     limit: int,
 ) -> int:
-    """Give each record its state's number in `found`. Returns how many were done before `limit` states were held."""
+    """Put in `found` the first state that is or dominates each record. Returns how many were done within `limit`.
+
+    For each state, `better` has the last found that is or dominates it.
+    """
     states = totals[STATES]
     tags = NOWHERE ^ mask
     for position in range(written):
@@ -86,6 +128,7 @@ def insert(
             continue
         slot = hashes[position] & mask
         tag = hashes[position] & tags
+        kin = 0
         while True:
             entry = table[slot]
             if entry == 0:
@@ -98,15 +141,20 @@ def insert(
                 found[position] = states
                 states += 1
                 table[slot] = tag | states
+                if budgets:
+                    better[states - 1] = states - 1
+                    if kin:
+                        overtake(
+                            hashes[position] & mask, table, mask, rows, states - 1, compared, ordered, budgets, better
+                        )
                 break
             if entry & tags == tag:
                 node = (entry & mask) - 1
-                difference = 0
-                for word in unrolled(WIDTH):
-                    difference |= rows[node * WIDTH + word] ^ records[start + word]
-                if difference == 0:
-                    found[position] = node
-                    break
+                if differs(rows, node * WIDTH, records, start, compared) == 0:
+                    if has_spent_less(rows, node * WIDTH, records, start, ordered, budgets):
+                        found[position] = node
+                        break
+                    kin = 1
             slot = (slot + 1) & mask
     totals[STATES] = states
     return written
@@ -157,13 +205,20 @@ def link(
     return 1
 
 
-def rehash(rows: Words, states: int, table: Ids, mask: int) -> int:
+def rehash(rows: Words, states: int, table: Ids, mask: int, compared: Words) -> int:
     for node in range(states):
         if node + AHEAD < states:
-            prefetch(table, digest(rows, (node + AHEAD) * WIDTH) & mask)
-        mixed = digest(rows, node * WIDTH)
+            prefetch(table, digest(rows, (node + AHEAD) * WIDTH, compared) & mask)
+        mixed = digest(rows, node * WIDTH, compared)
         slot = mixed & mask
         while table[slot]:
             slot = (slot + 1) & mask
         table[slot] = mixed & (NOWHERE ^ mask) | node + 1
+    return 0
+
+
+def redirect(targets: Ids, edges: int, better: Ids) -> int:
+    for edge in range(edges):
+        if targets[edge] != NOWHERE:
+            targets[edge] = better[targets[edge]]
     return 0

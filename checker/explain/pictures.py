@@ -13,6 +13,7 @@ from quiesce.checker.explain.ordering import tidied
 from quiesce.checker.explore.findings import Findings, pending
 from quiesce.checker.explore.replay import Counterexample, replay
 from quiesce.checker.explore.space import Action, N
+from quiesce.checker.explore.traits import machine_fields
 from quiesce.checker.problem import State, spell, values_of
 from quiesce.checker.results.check import Machine, Move
 from quiesce.checker.results.story import Graph, GraphEdge, GraphNode
@@ -59,10 +60,9 @@ def picture(findings: Findings[N], formatter: Formatter, example: Counterexample
 
 def machines(findings: Findings[N], narration: type[Narrator]) -> tuple[Machine, ...]:
     model, found = findings.model, []
-    every = ((sort.name, name) for sort in model.sorts.values() for name in sort.fields)
-    for sort, field in every if narration.machines is None else ((s.sort_name, f) for s, f in narration.machines):
-        if not isinstance(type_ := model.sorts[sort].fields[field].type, ir.EnumType):
-            continue
+    for sort, field in machine_fields(model, narration):
+        type_ = model.sorts[sort].fields[field].type
+        assert isinstance(type_, ir.EnumType)
         names, steps = [str(spell(value)) for value in values_of(type_)], defaultdict(list)
         for before, after, step in sorted(findings.space.changes(sort, field), key=lambda c: (c[0] is not None, c)):
             steps["" if before is None else names[before], names[after]].append(model.steps[step].name)

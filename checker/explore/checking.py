@@ -92,7 +92,8 @@ class _Run:
         result = ScopeResult(scope.name, scope.meaning, bounds(scope), "", 0, 0, 0, (), line, self.stopped)
         try:
             if not self.stopped:
-                findings = examine(Problem(self.model, self.contract, scope), self.narration, self.options, graph)
+                problem = Problem(self.model, self.contract, scope)
+                findings = examine(problem, self.narration, self.options, graph, self.names)
                 space = findings.space
                 self.stopped = _INTERRUPTED if space.stopped == "interrupted" else ""
                 result = replace(result, engine=space.engine, states=space.states, transitions=space.transitions)

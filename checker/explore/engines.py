@@ -8,20 +8,20 @@ from quiesce.checker.stepper import Stepper
 
 ENGINES = ("auto", "reference", "compiled")
 SMALL = 1000
-"""The reference explorer covers about this many states in the time that the compiled one takes to start."""
+"""The reference explorer covers about this many states before the compiled one has started, or a reduction is found."""
 
 
-def explore(problem: Problem, request: Request, engine: str = "auto") -> Space[Any]:
-    if engine == "reference" or (engine == "auto" and _is_small(problem)):
-        from quiesce.checker.explore import reference
+def explore(problem: Problem, request: Request, compiles: bool) -> Space[Any]:
+    if compiles:
+        from quiesce.checker import compiled
 
-        return reference.explore(problem, request)
-    from quiesce.checker import compiled
+        return compiled.explore(problem, request)
+    from quiesce.checker.explore import reference
 
-    return compiled.explore(problem, request)
+    return reference.explore(problem, request)
 
 
-def _is_small(problem: Problem) -> bool:
+def is_small(problem: Problem) -> bool:
     stepper, found = Stepper(problem), [problem.layout.initial]
     seen = set(found)
     for state in found:

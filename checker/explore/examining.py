@@ -1,16 +1,19 @@
 """Explores one problem, as a user's options say."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from quiesce.checker.analysis.reduction import reduce
 from quiesce.checker.errors import unknown
 from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore import engines
+from quiesce.checker.explore.accepted import parse
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Request
+from quiesce.checker.explore.traits import observed
 from quiesce.checker.problem import Contract, Problem, Scope, spell
 from quiesce.checker.results.check import Bounds
 
@@ -27,8 +30,8 @@ class Options:
     progress: Callable[[str], None] = lambda message: None
     model: str = ""
     """The folder of an edited model, for the command that reproduces a result."""
-
     reduce: bool = True
+    """Search a smaller graph that gives the same answers, unless the scope is tiny."""
 
     def __post_init__(self) -> None:
         if self.engine not in engines.ENGINES:
@@ -36,14 +39,26 @@ class Options:
 
 
 def examine(
-    problem: Problem, narration: type[Narrator] = Narrator, options: Options | None = None, graph: bool = True
+    problem: Problem,
+    narration: type[Narrator] = Narrator,
+    options: Options | None = None,
+    graph: bool = True,
+    properties: Collection[str] | None = None,
 ) -> Findings[Any]:
-    """Without `graph`, only safety verdicts and their counterexamples can be asked for."""
+    """Only the `properties` can be asked about, if any are given; and without `graph`, only for safety."""
     options = options or Options()
     progress = partial(_count, options.progress, f"{problem.contract.name} in {problem.scope.name}")
     symmetry = options.symmetry and not graph
-    request = Request(options.max_states, options.max_memory, graph, symmetry, narration.marks, progress)
-    return Findings(engines.explore(problem, request, options.engine), request)
+    small = (options.reduce or options.engine == "auto") and engines.is_small(problem)
+    reduction = None
+    if options.reduce and not small:
+        names = problem.model.properties if properties is None else properties
+        # An accepted scenario is told apart from all others at once, and those have no count of their faults.
+        lumped = any(name in names and scenario for name, scenario in map(parse, problem.contract.accepted))
+        reduction = reduce(problem, names, observed(problem, narration, names, options.pictures), not lumped)
+    request = Request(options.max_states, options.max_memory, graph, symmetry, narration.marks, progress, reduction)
+    compiles = not small if options.engine == "auto" else options.engine == "compiled"
+    return Findings(engines.explore(problem, request, compiles), request)
 
 
 def _count(report: Callable[[str], None], name: str, states: int, transitions: int) -> None:
@@ -69,4 +84,4 @@ def command(
         ("--model", [options.model] if options.model else []),
     ):
         words += [word for value in values for word in (flag, value)]
-    return shlex.join(words)
+    return shlex.join(words + ["--no-reduce"] * (not options.reduce))

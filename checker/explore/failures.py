@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from typing import Any, Generic
+from typing import Generic
 
-from quiesce.checker import ir
 from quiesce.checker.baseline import Cause
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.ordering import tidied
@@ -17,8 +15,7 @@ from quiesce.checker.explain.wedges import Wedge
 from quiesce.checker.explore.findings import Findings, Site
 from quiesce.checker.explore.replay import Counterexample, TakenStep, confirm, replay
 from quiesce.checker.explore.space import N, Tags
-from quiesce.checker.folding import substitute
-from quiesce.checker.lifting import lift_predicate
+from quiesce.checker.explore.traits import traits
 from quiesce.checker.results.story import Story
 
 
@@ -39,16 +36,16 @@ def distinct(findings: Findings[N], formatter: Formatter, property: str) -> list
     parts = (part for site in findings.sites(property) for part in _split(findings, formatter, site))
     groups = sorted(((part, space.cheapest(part.nodes)) for part in parts), key=lambda group: findings.cost(*group))
     for site, node in groups:
-        state = space.state(node)
+        example = findings.counterexample(site, node)
         if site.goal is None:
-            how: TakenStep | Wedge = replay(formatter.problem, [findings.breaking(site, state)], state)[0]
+            state = findings.moves.after(example.prefix[:-1])
+            how: TakenStep | Wedge = replay(formatter.problem, example.prefix[-1:], state)[0]
         else:
-            how = Wedge(
-                formatter, site.goal, site.slot, state, replay(formatter.problem, findings.loop(site, node), state)
-            )
+            state = findings.moves.after(example.prefix)
+            how = Wedge(formatter, site.goal, site.slot, state, replay(formatter.problem, example.loop, state))
         signature, cause = identified(formatter, property, how)
         if signature not in found:
-            found[signature] = Distinct(signature, cause, findings.counterexample(site, node))
+            found[signature] = Distinct(signature, cause, example)
         found[signature].sites.append(site)
     return [replace(failure, sites=_merged(failure.sites)) for failure in found.values()]
 
@@ -73,48 +70,11 @@ def _union(sets: Sequence[N]) -> N:
 
 
 def _split(findings: Findings[N], formatter: Formatter, site: Site[N]) -> list[Site[N]]:
-    keys = _traits(findings.model, formatter.narration.traits, tuple(findings.problem.scope.sizes.items()))
-    if site.goal is not None and not keys:
-        keys = list(_fields(findings.model, ir.Const(site.slot, site.goal.variable.type), site.goal.sort, frozenset()))
+    keys = traits(findings.problem, formatter.narration, site.goal, site.slot)
     alike = [site.nodes] if site.goal is None else findings.by_emissions(site)
     return [
         replace(site, nodes=nodes, whole=site.nodes) for some in alike for nodes in findings.space.partition(some, keys)
     ]
-
-
-@cache
-def _traits(
-    model: ir.Model, traits: tuple[Callable[..., Any], ...], sizes: tuple[tuple[str, int], ...]
-) -> list[ir.Expr]:
-    """Those of every entity, because one may fail on account of another."""
-    keys: list[ir.Expr] = []
-    for trait in (lift_predicate(model, function) for function in traits):
-        variable = trait.parameters[0]
-        assert isinstance(variable.type, ir.RefType)
-        for slot in range(1, dict(sizes)[variable.type.sort] + 1):
-            entity = ir.Const(slot, variable.type)
-            value = substitute(trait.body, partial(_bound, variable, entity))
-            exists = ir.Exists(variable, variable.type.sort, ir.Same(variable, entity))
-            keys.append(ir.Choose(exists, value, ir.Const(0, value.type), value.type))
-    return keys
-
-
-def _bound(variable: ir.Var, entity: ir.Const, leaf: ir.Expr) -> ir.Expr:
-    return entity if leaf == variable else leaf
-
-
-def _fields(model: ir.Model, entity: ir.Expr, sort: str, seen: frozenset[str]) -> Iterator[ir.Expr]:
-    """An entity's fields, and those of what it refers to."""
-    for name, found in model.sorts[sort].fields.items():
-        read = ir.Read(entity, sort, name, found.type)
-        if not isinstance(found.type, ir.RefType):
-            yield read
-            continue
-        absent = ir.Same(read, ir.Const(0, found.type))
-        yield absent
-        if found.type.sort not in seen | {sort}:
-            for key in _fields(model, read, found.type.sort, seen | {sort}):
-                yield ir.Choose(absent, ir.Const(0, key.type), key, key.type)
 
 
 def scenario_of(findings: Findings[N], example: Counterexample) -> Tags:

@@ -57,6 +57,11 @@ class Findings(Generic[N]):
         return Moves(self.problem, self._request.marks)
 
     @cached_property
+    def _reduced_moves(self) -> Moves:
+        """Those between the nodes' states. An action does the same from every real state that a node stands for."""
+        return Moves(self.problem, self._request.marks, self.space.reduction) if self.space.reduction else self.moves
+
+    @cached_property
     def scenarios(self) -> Scenarios[N]:
         return Scenarios(self.space, self._marks)
 
@@ -67,13 +72,18 @@ class Findings(Generic[N]):
             return STOPS[self.space.stopped]
         if self.space.overflow is None:
             return ""
-        state = self.space.state(self.space.overflow)
+        state = self.moves.after(self.space.path(self.space.overflow))
         move = next(move for move in self.moves.leaving(state) if move.target is None)
         step = self.model.steps[move.step]
         sort = plain.run(self.problem, state, step, move.arguments).overflow
         return f"{step.name} needs one more {sort} than the scope has"
 
+    def covers(self, property: str) -> bool:
+        return not self.space.reduction or property in self.space.reduction.properties
+
     def sites(self, property: str) -> list[Site[N]]:
+        if not self.covers(property):
+            raise ValueError(f"this search was reduced for other properties than {property}")
         if property not in self._sites:
             self._sites[property] = [site for site in self._find(property) if len(site.nodes)]
         return self._sites[property]
@@ -94,7 +104,7 @@ class Findings(Generic[N]):
         return "inconclusive" if self.shortfall else "holds" if self.triggers(property) else "vacuous"
 
     def triggers(self, property: str) -> bool:
-        goals = [goal for goal in self.model.goals if goal.property == property]
+        goals = [goal for goal in self.model.goals if goal.property == property and self.covers(property)]
         triggered = self.space.triggered >> list(self.model.properties).index(property) & 1
         return bool(triggered) or any(self.space.where(ir.Exists(g.variable, g.sort, g.when)) for g in goals)
 
@@ -113,12 +123,15 @@ class Findings(Generic[N]):
 
     def counterexample(self, site: Site[N], node: int, prefix: list[Action] | None = None) -> Counterexample:
         prefix = self.space.path(node) if prefix is None else prefix
-        if site.goal is not None:
-            return Counterexample(site.property, tuple(prefix), self.loop(site, node), site.goal, site.slot)
-        state = self.problem.layout.initial
-        for action in prefix:  # Under symmetry, the path may end in a renaming of the node's state.
-            state = next(m.target for m in self.moves.leaving(state) if m[:2] == action and m.target is not None)
-        return Counterexample(site.property, (*prefix, self.breaking(site, state)))
+        state = self.moves.after(prefix)
+        if site.goal is None:
+            return Counterexample(site.property, (*prefix, self.breaking(site, state)))
+        # A round may change a dead field, so the real states may take several rounds to repeat.
+        loop, rounds = self.loop(site, node), [state]
+        while (state := self.moves.after(loop, state)) not in rounds:
+            rounds.append(state)
+        lead, cycle = loop * rounds.index(state), loop * (len(rounds) - rounds.index(state))
+        return Counterexample(site.property, (*prefix, *lead), cycle, site.goal, site.slot)
 
     def breaking(self, site: Site[N], state: State) -> Action:
         bit = 1 << list(self.model.properties).index(site.property)
@@ -136,9 +149,9 @@ class Findings(Generic[N]):
         return [self.space.nodes(members) for members in groups.values()]
 
     def loop(self, site: Site[N], node: int) -> tuple[Action, ...]:
-        component = loops.component(self.space, site.nodes if site.whole is None else site.whole, node)
+        component = loops.component(self.space, site.nodes if site.whole is None else site.whole, node, self._marks)
         inside = {self.space.state(member) for member in component}
-        return tuple(loops.fair_loop(self.moves, self.space.state(node), inside))
+        return tuple(loops.fair_loop(self._reduced_moves, self.space.state(node), inside))
 
     def failing(self, sites: Sequence[Site[N]], reached: list[Tags], among: Scenarios[N] | None = None) -> set[Tags]:
         """The scenarios in which a behaviour fails at these sites, having come there in one of `reached`."""
@@ -149,7 +162,7 @@ class Findings(Generic[N]):
             fewest = self.cost(site, self.space.cheapest(site.nodes))[0] if among is None and len(reached) > 9 else 0
             able = (s for s in reached if len(s) + len(site.tags) >= fewest)
             found.update(known.extended(s, site.tags) for s in able if len(known.reached(s) & site.nodes))
-        return found
+        return set(filter(known.affords, found))
 
     def smallest(self, failures: Sequence[Sequence[Site[N]]]) -> list[list[Tags]]:
         """For the sites of each failure, all the smallest scenarios that fail there, however many faults they have."""
@@ -158,7 +171,7 @@ class Findings(Generic[N]):
         every = [
             {extended(s, site.tags) if site.tags else s for site in sites for s in next(reached)} for sites in failures
         ]
-        return list(map(self.scenarios.minimal, every))
+        return [self.scenarios.minimal(list(filter(self.scenarios.affords, some))) for some in every]
 
     def _arrivals(self, sites: Sequence[Site[N]], scenario: Tags) -> Iterator[tuple[Site[N], Tags]]:
         """Each site at which a scenario fails, with the scenario up to the breaking transition."""
@@ -168,6 +181,9 @@ class Findings(Generic[N]):
                 candidates |= {smaller for candidate in candidates for smaller in self.scenarios.smaller(candidate)}
             yield from ((site, before) for before in sorted(candidates) if scenario in self.failing([site], [before]))
 
+    def _stands_for(self, stored: State, state: State) -> bool:
+        return self.space.reduction.dominates(stored, state) if self.space.reduction else stored == state
+
     def counterexample_in(self, sites: Sequence[Site[N]], scenario: Tags) -> Counterexample:
         """A short counterexample with exactly these faults and marks. The scenario must fail at one of the sites."""
         site, earlier = next(self._arrivals(sites, scenario))
@@ -175,7 +191,8 @@ class Findings(Generic[N]):
         prefix, node = [], 0
         for node, tags in self.scenarios.walk(earlier, site.nodes):
             target = self.space.state(node)
-            move = next(m for m in self.moves.leaving(state) if m.target == target and self.moves.tags(m) == tags)
+            alike = (move for move in self._reduced_moves.leaving(state) if self.moves.tags(move) == tags)
+            move = next(move for move in alike if move.target is not None and self._stands_for(target, move.target))
             prefix.append(Action(move.step, move.arguments))
             state = target
         return self.counterexample(site, node, prefix)

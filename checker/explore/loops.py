@@ -1,7 +1,7 @@
 """Builds a short fair loop through a trapped node."""
 
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Set
 
 from quiesce.checker.explore.moves import Moves
 from quiesce.checker.explore.space import Action, N, Space
@@ -10,13 +10,13 @@ from quiesce.checker.problem import State
 from quiesce.checker.stepper import Transition
 
 
-def component(space: Space[N], trapped: N, node: int) -> set[int]:
-    """The trapped nodes that lie on a cycle with this one."""
+def component(space: Space[N], trapped: N, node: int, marks: Set[str]) -> set[int]:
+    """The trapped nodes that lie on a cycle with this one, and need no fault for it."""
     sources: dict[int, list[int]] = {node: []}
     waiting = [node]
     for source in waiting:
-        for target, _ in space.edges(source):
-            if target in sources or target in trapped:
+        for target, tags in space.edges(source):
+            if marks >= set(tags) and (target in sources or target in trapped):
                 waiting += [] if target in sources else [target]
                 sources.setdefault(target, []).append(source)
     found, frontier = {node}, {node}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from quiesce.checker import ir
+from quiesce.checker.analysis.reduction import Reduction
 from quiesce.checker.explore.space import Action, Tags
 from quiesce.checker.language import Fair
 from quiesce.checker.problem import Problem, State
@@ -11,19 +12,25 @@ from quiesce.checker.stepper import Stepper, Transition
 
 
 class Moves:
-    def __init__(self, problem: Problem, marks: Mapping[str, str]) -> None:
-        self.problem, self.stepper = problem, Stepper(problem)
+    def __init__(self, problem: Problem, marks: Mapping[str, str], reduction: Reduction | None = None) -> None:
+        """With a reduction, the targets have their dead fields reset."""
+        self.problem, self.stepper, self._reduction = problem, Stepper(problem), reduction
         steps = problem.model.steps
         self.fairness = [problem.fairness(step) for step in steps]
         self._marks = [(marks[step.name],) if step.name in marks else () for step in steps]
         self._references = [[isinstance(p.type, ir.RefType) for p in step.parameters] for step in steps]
         self._classes: dict[tuple[int, tuple[int, ...]], Action | None] = {}
         self._known: dict[State, list[Transition]] = {}
+        self._targets: dict[tuple[State, Action], State] = {}
         self._emitted: dict[State, frozenset[Hashable]] = {}
+
+    def successors(self, state: State) -> list[Transition]:
+        found = self.stepper.successors(state)
+        return [self._reduction.applied(move) for move in found] if self._reduction else found
 
     def leaving(self, state: State) -> list[Transition]:
         if state not in self._known:
-            self._known[state] = self.stepper.successors(state)
+            self._known[state] = self.successors(state)
         return self._known[state]
 
     @cached_property
@@ -48,6 +55,17 @@ class Moves:
         found: list[Transition] = []
         self.stepper.steps[action.step](state, found.append)
         return next((move for move in found if move.arguments == action.arguments), None)
+
+    def after(self, actions: Iterable[Action], start: State | None = None) -> State:
+        """Where actions that can happen lead, with no field reset."""
+        state = self.problem.layout.initial if start is None else start
+        for action in actions:
+            if (state, action) not in self._targets:
+                move = self.take(state, action)
+                assert move is not None and move.target is not None, "the engine took a step that the model cannot"
+                self._targets[state, action] = move.target
+            state = self._targets[state, action]
+        return state
 
     def tags(self, move: Transition) -> Tags:
         return tuple(sorted(move.faults + self._marks[move.step])) if move.faults else self._marks[move.step]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -22,6 +23,15 @@ NODE_BYTES, EDGE_BYTES = 1500, 700
 Members = frozenset[int]
 
 
+class Edge(NamedTuple):
+    target: int
+    step: int
+    tags: Tags
+    faulty: bool
+    taken: int
+    """The bit of its fairness class, if it has one."""
+
+
 def explore(problem: Problem, request: Request) -> GraphSpace:
     space = GraphSpace(problem, request)
     space.search()
@@ -35,17 +45,20 @@ class GraphSpace:
     symmetry = False
 
     def __init__(self, problem: Problem, request: Request) -> None:
-        self.problem, self._request, self._moves = problem, request, Moves(problem, request.marks)
-        self.graph: nx.DiGraph[int] = nx.DiGraph()
-        """Expanded nodes have `enabled`. Edges have `taken`, and `moves`: each transition's step and tags."""
-        self.graph.add_node(0)
+        self.problem, self._request, self.reduction = problem, request, request.reduction
+        self._moves = Moves(problem, request.marks, request.reduction)
+        self._edges: list[set[Edge]] = []
+        """Those of each expanded node."""
+        self._enabled: list[int] = []
         self.transitions = self.triggered = 0
         self.stopped: Stop = ""
         self.overflow: int | None = None
         self.taken: frozenset[int] = frozenset()
-        self._states, self._numbers = [problem.layout.initial], {problem.layout.initial: 0}
+        self._states, self._numbers = [problem.layout.initial], {problem.layout.initial: [0]}
+        """The nodes, by their states without the faults in which one can dominate another."""
+        self._dominated: set[int] = set()
         self._parents = [(0, Action(0, ()))]
-        self._expanded = self._strong = 0
+        self._strong = 0
         self._bits: dict[Action, int] = {}
         self._broken: dict[tuple[int, int, Tags], list[int]] = defaultdict(list)
 
@@ -55,27 +68,23 @@ class GraphSpace:
 
     def search(self) -> None:
         try:
-            while self._expanded < self.states:
+            while (expanded := len(self._edges)) < self.states:
                 if self.states > self._request.max_states:
                     self.stopped = "max-states"
                     return
                 if self.states * NODE_BYTES + self.transitions * EDGE_BYTES > self._request.max_memory:
                     self.stopped = "max-memory"
                     return
-                self._expand(self._expanded)
-                self._expanded += 1
-                if not self._expanded % 512:
+                self._expand(expanded)
+                if not len(self._edges) % 512:
                     self._request.progress(self.states, self.transitions)
+            self._redirect()
         except KeyboardInterrupt:
             self.stopped = "interrupted"
-            self.graph.remove_edges_from(
-                [(self._expanded, target) for target in self.graph.adj.get(self._expanded, ())]
-            )
 
     def _expand(self, node: int) -> None:
-        enabled = 0
-        edges: dict[int, tuple[int, set[tuple[int, Tags]]]] = {}
-        for move in self._moves.stepper.successors(self._states[node]):
+        enabled, edges = 0, set[Edge]()
+        for move in self._moves.successors(self._states[node]):
             bit = 0 if move.faults else self._bit(move)
             enabled |= bit
             if move.target is None:
@@ -88,16 +97,26 @@ class GraphSpace:
             tags = self._moves.tags(move)
             if move.broken:
                 self._broken[move.broken, move.step, tags].append(node)
-            if (target := self._numbers.get(move.target)) is None:
-                target = self._numbers[move.target] = len(self._states)
+            kin = self._numbers.setdefault(self.reduction.unspent(move.target) if self.reduction else move.target, [])
+            if (target := next(self._dominating(kin, move.target), None)) is None:
+                target = len(self._states)
                 self._parents.append((node, Action(move.step, move.arguments)))
-                self.graph.add_node(target)
                 self._states.append(move.target)
-            taken, moves = edges.get(target) or (0, set())
-            moves.add((move.step, tags))
-            edges[target] = (taken | bit, moves)
-        self.graph.add_edges_from((node, to, {"taken": bits, "moves": tuple(by)}) for to, (bits, by) in edges.items())
-        self.graph.nodes[node]["enabled"] = enabled
+                kin.append(target)
+            edges.add(Edge(target, move.step, tags, bool(move.faults), bit))
+        self._enabled.append(enabled)
+        self._edges.append(edges)
+
+    def _dominating(self, kin: Iterable[int], state: State) -> Iterator[int]:
+        return (node for node in kin if not self.reduction or self.reduction.dominates(self._states[node], state))
+
+    def _redirect(self) -> None:
+        """A state may be found before one that dominates it. Nothing dominates the last that does."""
+        crowded = (kin for kin in self._numbers.values() if len(kin) > 1)
+        better = {node: next(self._dominating(kin[::-1], self._states[node])) for kin in crowded for node in kin}
+        if dominated := {node for node in better if better[node] != node}:
+            turned = [{e._replace(target=better.get(e.target, e.target)) for e in edges} for edges in self._edges]
+            self._edges, self._dominated = turned, dominated
 
     def _bit(self, move: Transition) -> int:
         if (group := self._moves.fairness_class(move)) is None:
@@ -130,7 +149,7 @@ class GraphSpace:
         return min(nodes, key=lambda node: (sum(self._states[node][self.problem.layout.spent :]), node))
 
     def edges(self, node: int) -> list[tuple[int, Tags]]:
-        return [(target, tags) for target, edge in self.graph.adj[node].items() for _, tags in edge["moves"]]
+        return [(edge.target, edge.tags) for edge in self._edges[node]] if node < len(self._edges) else []
 
     def nodes(self, members: Sequence[int]) -> Members:
         return frozenset(members)
@@ -143,15 +162,27 @@ class GraphSpace:
         return frozenset(node for node, state in enumerate(self._states) if test(state))
 
     @cached_property
+    def _graph(self) -> nx.DiGraph[int]:
+        """As `fair_nodes` wants it. A fault lies on no cycle of real states."""
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        for node, edges in enumerate(self._edges):
+            taken: dict[int, int] = defaultdict(int)
+            for edge in (edge for edge in edges if not edge.faulty):
+                taken[edge.target] |= edge.taken
+            graph.add_node(node, enabled=self._enabled[node])
+            graph.add_edges_from((node, target, {"taken": bits}) for target, bits in taken.items())
+        return graph
+
+    @cached_property
     def _recurrent(self) -> Members:
         """A cycle that is fair inside a part of the graph is fair in the whole, so every goal starts from these."""
-        return fair_nodes(self.graph, range(self._expanded), self._strong)
+        return fair_nodes(self._graph, set(range(len(self._edges))) - self._dominated, self._strong)
 
     def trapped(self, pending: Members) -> Members:
-        return fair_nodes(self.graph, pending & self._recurrent, self._strong) if pending else pending
+        return fair_nodes(self._graph, pending & self._recurrent, self._strong) if pending else pending
 
     def components(self, trapped: Members) -> list[list[int]]:
-        return [sorted(component) for component in strong_components(self.graph, set(trapped))]
+        return [sorted(component) for component in strong_components(self._graph, set(trapped))]
 
     def kin(self, node: int) -> int:
         return node
@@ -188,7 +219,8 @@ class GraphSpace:
         while queue:
             node, scenario = queue.popleft()
             marks = scenarios.marks.intersection(scenario)
-            if not any(within(old, scenario) and marks.issubset(old) for old in reached[node]):
+            known = any(within(old, scenario) and marks.issubset(old) for old in reached[node])
+            if not known and scenarios.affords(scenario):
                 reached[node].add(scenario)
                 queue += (
                     (to, scenarios.extended(scenario, tags) if tags else scenario) for to, tags in self.edges(node)
@@ -200,7 +232,7 @@ class GraphSpace:
         for slot in range(1, layout.sizes[sort] + 1):
             used, at = layout.base[sort, Layout.USED] + slot, layout.base[sort, field] + slot
             values = [state[at] if state[used] else None for state in self._states]
-            for source, target, edge in self.graph.edges(data=True):
-                if (after := values[target]) is not None and after != values[source]:
-                    found.update((values[source], after, step) for step, _ in edge["moves"])
+            for before, edges in zip(values, self._edges, strict=False):
+                ends = ((values[edge.target], edge.step) for edge in edges)
+                found.update((before, after, step) for after, step in ends if after is not None and after != before)
         return found

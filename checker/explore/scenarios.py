@@ -23,6 +23,7 @@ class Scenarios(Generic[N]):
     """Here a scenario is its sorted tags. With `only`, any that is no part of one of those is OTHER."""
 
     def __init__(self, space: Space[N], marks: Collection[str], only: Iterable[Tags] | None = None) -> None:
+        assert only is None or not (space.reduction and space.reduction.ordered), "OTHER does not count its faults"
         self.space, self.marks = space, frozenset(marks)
         self._only = None if only is None else {part for scenario in only for part in _parts(scenario)}
         self._reached: dict[Tags, N] = {}
@@ -35,6 +36,10 @@ class Scenarios(Generic[N]):
         """A fault counts each time, and a mark once."""
         further = tuple(sorted((*self.faults(scenario + tags), *self.marks.intersection(scenario + tags))))
         return further if self._only is None or further in self._only else OTHER
+
+    def affords(self, scenario: Tags) -> bool:
+        """A reduced graph also has walks that spend more than the scope allows."""
+        return not self.space.reduction or self.space.reduction.affords(scenario)
 
     def smaller(self, scenario: Tags) -> Iterator[Tags]:
         """The scenario without each of its tags in turn."""
@@ -56,7 +61,7 @@ class Scenarios(Generic[N]):
             for tags, targets in self.space.crossings(nodes).items():
                 if (further := self.extended(scenario, tags)) == scenario:
                     nodes |= targets
-                else:
+                elif self.affords(further):
                     self._entries[further] = self._entries[further] | targets if further in self._entries else targets
             if len(nodes) == size:
                 break

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, Self, TypeVar
 
 from quiesce.checker import ir
+from quiesce.checker.analysis.reduction import Reduction
 from quiesce.checker.problem import Problem, State
 
 Stop = Literal["", "max-states", "max-memory", "interrupted"]
@@ -39,6 +40,7 @@ class Request:
     """The tag of each step, by name, that tells scenarios apart without being a fault."""
     progress: Callable[[int, int], None] = lambda states, transitions: None
     """Called several times a second."""
+    reduction: Reduction | None = None
 
 
 class Nodes(Protocol):
@@ -59,6 +61,10 @@ class Space(Protocol[N]):
 
     After a stop, a node that was not expanded has no edges, breaks nothing and is never trapped.
     A transition that ran out of slots, and spends no fault, enables its fairness class but is never taken.
+
+    Under a reduction, a node's state has its dead fields reset, and an edge may lead to a state that has spent fewer
+    faults than its target. Then a walk is a behaviour only if the reduction affords its faults. After a whole search,
+    no edge leads to a dominated node, and none is trapped.
     """
 
     problem: Problem
@@ -67,6 +73,7 @@ class Space(Protocol[N]):
     """Every (state, step, arguments) that has a target, self-loops included."""
     stopped: Stop
     symmetry: bool
+    reduction: Reduction | None
     overflow: int | None
     """A node with a transition that ran out of slots."""
     taken: frozenset[int]
@@ -102,7 +109,7 @@ class Space(Protocol[N]):
         """The nodes that a fair behaviour can visit for ever without leaving `pending`, if only by standing still."""
 
     def components(self, trapped: N) -> list[list[int]]:
-        """What `trapped` gave, grouped so that the nodes of a group lie on cycles with one another."""
+        """What `trapped` gave, grouped so that the nodes of a group lie on cycles without faults with one another."""
 
     def kin(self, node: int) -> int:
         """A node that differs from this one at most in the faults spent. Sharing one only saves work."""

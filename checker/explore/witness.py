@@ -17,6 +17,8 @@ def witness(space: Space[N], predicate: Callable[..., Any], narration: type[Narr
     The predicate is a function in the model's language, and its parameters are entities. None means that no explored
     state satisfies it.
     """
+    if space.reduction:
+        raise ValueError("a predicate may read any field, so it needs a search with reduce=False")
     lifted = lift_predicate(space.problem.model, predicate)
     condition = lifted.body
     for parameter in lifted.parameters:

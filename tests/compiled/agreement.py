@@ -21,15 +21,15 @@ def safety_properties(model):
     return [name for name in model.properties if not model.is_liveness(name)]
 
 
-def sites(space, request):
+def sites(space, request, properties=None):
     findings = Findings(space, request)
     return {
         name: [(site.slot, site.step, site.tags, sorted(site.nodes)) for site in findings.sites(name)]
-        for name in space.problem.model.properties
+        for name in properties or space.problem.model.properties
     }
 
 
-def assert_agree(problem, request=None):
+def assert_agree(problem, request=None, properties=None):
     """Both number their states alike, so they can be compared node by node."""
     request = request or Request()
     ours, theirs = compiled.explore(problem, request), reference.explore(problem, request)
@@ -37,10 +37,11 @@ def assert_agree(problem, request=None):
         assert getattr(ours, fact) == getattr(theirs, fact), fact
     for node in range(ours.states):
         assert ours.state(node) == theirs.state(node)
+    for node in {0, *(target for source in range(ours.states) for target, _ in theirs.edges(source))}:
         assert set(ours.edges(node)) | {(node, ())} == set(theirs.edges(node)) | {(node, ())}
     assert ours.path(ours.states - 1) == theirs.path(ours.states - 1)
-    assert sites(ours, request) == sites(theirs, request)
-    assert verdicts(ours, request) == verdicts(theirs, request)
+    assert sites(ours, request, properties) == sites(theirs, request, properties)
+    assert verdicts(ours, request, properties) == verdicts(theirs, request, properties)
     return ours, theirs
 
 

@@ -25,7 +25,7 @@ class Item(Entity):
     box: Box
     hue: Hue = Hue.{hue}
     peer: Item | None = None
-
+{more}
 class Rules(Settings):
     strict: bool = rule(True, "", "", "")
 
@@ -46,6 +46,31 @@ def ripens(i: Item) -> None:
     require(i.hue is Hue.{hue}, "ripe")
     i.hue = Hue.{ripe}
 """
+STAGES = """
+@step(WORLD, Fair.{})
+def advances(i: Item) -> None:
+    require(i.stage is not Way.W2, "last")
+    if i.stage is Way.W1:
+        i.note = {}
+        i.stage = Way.W2
+    else:
+        i.stage = Way.W1
+
+@step(WORLD, Fair.{})
+def returns(i: Item, slips: bool) -> None:
+    require(i.stage is Way.W2, "not last")
+    if slips:
+        fault(Fault.X)
+    elif i.note:
+        i.box.open = {}
+    i.stage = Way.W0
+
+@step(WORLD, Fair.NO)
+def hails(i: Item) -> None:
+    require(not any(j.hailed for j in Item), "only once")
+    i.hailed = True
+    i.stage = {}
+"""
 ENDING = """
 @always(Property("states", ""))
 def states(i: Item) -> Claim:
@@ -63,12 +88,18 @@ def items(i: Item) -> Claim:
 def boxes(b: Box) -> Claim:
     return Claim(True, {})
 
+def hue_of(i: Item) -> Hue:
+    return i.hue
+
 DEFINITION = Definition((Box, Item), (sys.modules[__name__],), rules)
 """
+BUDGETS = (Budget(("x",), 1), Budget(("x", "y"), 2), Budget(("y",), 0))
 TYPES = {"i": "Item", "j": "Item", "b": "Box", "maybe": "Item | None", "way": "Way", "flag": "bool"}
 
 
 class Writer:
+    FIELDS = ""
+
     def __init__(self, random):
         self.pick, self.random, self.serial = random.choice, random, 0
         self.hues = [f"H{n}" for n in random.sample(range(9), random.randint(2, 3))]
@@ -141,19 +172,73 @@ class Writer:
             options += [self.pick([f"{item}.peer = {self.pick(items)}", f"{self.pick(boxes)}.item = {item}"])]
         return [self.pick(options)]
 
+    def guard(self, names):
+        return self.condition(names)
+
     def step(self):
         names = list(dict.fromkeys([self.pick("ib"), *self.random.sample(list(TYPES), self.pick([0, 0, 1, 2]))]))
         self.random.shuffle(names)
         head = f"def {self.name('step')}({', '.join(f'{name}: {TYPES[name]}' for name in names)}) -> None:"
         names.append("rules.strict")
-        guard = f"    require({self.condition(names)}, 'no')"
+        guard = f"    require({self.guard(names)}, 'no')"
         fair = self.pick(["NO", "WEAK", "WEAK", "STRONG"])
         return "\n".join([f"\n@step(WORLD, Fair.{fair})", head, guard, *self.block(names, 2), ""])
 
+    def steps(self):
+        return "".join(self.step() for _ in range(self.random.randint(3, 6)))
+
     def model(self):
-        sorts = SORTS.format(hue=self.hues[0], ripe=self.hues[1], fair=self.pick(["NO", "WEAK"]))
-        steps = "".join(self.step() for _ in range(self.random.randint(3, 6)))
-        return PRELUDE + sorts + steps + ENDING.format(*(self.condition([name]) for name in "iibiib"))
+        sorts = SORTS.format(hue=self.hues[0], ripe=self.hues[1], fair=self.pick(["NO", "WEAK"]), more=self.FIELDS)
+        return PRELUDE + sorts + self.steps() + ENDING.format(*(self.condition([name]) for name in "iibiib"))
+
+
+class StagedWriter(Writer):
+    """Items go through stages. Their notes are mostly read at one stage, and their tallies hardly ever."""
+
+    FIELDS = "    stage: Way = Way.W0\n    note: bool = False\n    tally: bool = False\n    hailed: bool = False\n"
+
+    def way(self):
+        return f"Way.W{self.pick('012')}"
+
+    def condition(self, names, depth=2):
+        items = self.entities(names)[0]
+        if not items or self.random.random() < 0.7:
+            return super().condition(names, depth)
+        item, other = self.pick(items), self.pick(items)
+        options = [f"({item}.stage is Way.W2 and {item}.note)", f"(not {item}.note or {item}.stage is not Way.W2)"] * 4
+        options += [f"{item}.stage is {self.way()}", f"({other}.note if {item}.stage is Way.W2 else {item}.box.open)"]
+        return self.pick([*options, f"({item}.stage is {self.way()} {self.pick(['and', 'or'])} {other}.note)"])
+
+    def statement(self, names, depth):
+        items, boxes = self.entities(names)
+        if not items or self.random.random() < 0.4:
+            return super().statement(names, depth)
+        item, other, each = self.pick(items), self.pick(items), self.name("i")
+        noting, moving = f"{other}.note = {self.condition(names)}", f"{item}.stage = {self.way()}"
+        options = [[noting], [moving], [noting, moving], [moving, noting], [f"{item}.tally = not {other}.tally"]] * 2
+        options += [[f"{item}.stage = Way.W1", f"{item}.note = True"], ["fault(Fault.X)", moving], ["fault(Fault.Y)"]]
+        options += [[f"emit(shown={self.pick([f'{item}.tally', f'{item}.stage', self.condition(names)])})"]]
+        options += [
+            [
+                f"for {each} in Item:",
+                f"    if {each}.box is {self.pick(boxes)}:",
+                f"        {each}.stage = {self.way()}",
+            ]
+        ]
+        options += [
+            [f"{item}.peer = {other}"],
+            [f"if {item}.peer is not None:", f"    {item}.peer.stage = {self.way()}"],
+        ]
+        return self.pick(options)
+
+    def steps(self):
+        fair, other = self.random.choices(["NO", "WEAK", "STRONG"], k=2)
+        stages = STAGES.format(fair, super().condition(["i"]), other, super().condition(["i"]), self.way())
+        return stages + "".join(self.step() for _ in range(self.random.randint(1, 3)))
+
+    def guard(self, names):
+        items = self.entities(names)[0]
+        return f"{self.pick(items)}.stage is {self.way()}" if items else super().guard(names)
 
 
 def load(source, folder):
@@ -162,10 +247,10 @@ def load(source, folder):
     return Catalog.from_folder(folder).model
 
 
-def random_problem(random, folder):
-    model = load(Writer(random).model(), folder)
+def random_problem(random, folder, writer=Writer, budgets=BUDGETS):
+    model = load(writer(random).model(), folder)
     boxes, items = random.choice([(1, 2), (2, 2), (2, 2), (1, 3), (2, 1), (2, 0)])
-    budgets = random.sample([Budget(("x",), 1), Budget(("x", "y"), 2), Budget(("y",), 0)], random.randint(0, 2))
+    budgets = random.sample(budgets, random.randint(0, 2))
     scope = Scope("random", {"Box": boxes, "Item": items}, budgets=tuple(budgets))
     return Problem(model, Contract("random", {"strict": random.random() < 0.5}), scope)
 

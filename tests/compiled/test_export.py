@@ -15,7 +15,7 @@ TOY = ("--model", ROOT / "tests" / "toy")
 def test_promela_follows_the_options(tmp_path):
     options = ("--set", "checks_holder=false", "--fault", "crash", "--property", "one-writer", *TOY)
     assert quiesce("export", "promela", "plain", *options, "-o", tmp_path / "model.pml").returncode == 0
-    checked = json.loads(quiesce("check", "plain", *options, "--no-symmetry", "--json").stdout)
+    checked = json.loads(quiesce("check", "plain", *options, "--no-reduce", "--no-symmetry", "--json").stdout)
     assert spin.run_file(tmp_path) == (checked["states"], {"one-writer"}, False)
 
 

@@ -28,7 +28,7 @@ class Marked(Narrator):
 def test_each_scenario_reaches_what_a_walk_over_every_behaviour_does(engine):
     scope = replace(TOY.scope("small"), budgets=(Budget(("crash", "lost"), 3),))
     contract = TOY.contract().setting(TOY.model, "checks_holder=false")
-    findings = examine(Problem(TOY.model, contract, scope), Marked, Options(engine))
+    findings = examine(Problem(TOY.model, contract, scope), Marked, Options(engine, reduce=False))
     start = (findings.problem.layout.initial, ())
     seen, waiting, broken = {start}, [start], set()
     while waiting:
@@ -77,9 +77,10 @@ def test_every_trapped_state_is_filed_under_its_own_cause():
     for failure in distinct(findings, formatter, "lease-returns"):
         for site in failure.sites:
             for node in list(site.nodes)[::7]:
-                state = findings.space.state(node)
-                loop = replay(problem, findings.loop(site, node), state)
-                assert Wedge(formatter, site.goal, site.slot, state, loop).cause() == failure.cause.text
+                example = findings.counterexample(site, node)
+                state = findings.moves.after(example.prefix)
+                loop = replay(problem, example.loop, state)
+                assert Wedge(formatter, site.goal, example.slot, state, loop).cause() == failure.cause.text
 
 
 def test_outcomes_name_the_one_scenario_that_wedges_the_candidate():

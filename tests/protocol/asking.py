@@ -36,7 +36,7 @@ def alone(name, *added, **changes):
 
 def explored(contract_text, in_scope, graph=True):
     problem = Problem(CATALOG.model, contract(contract_text), in_scope)
-    return examine(problem, narration_of(CATALOG), Options(symmetry=False), graph)
+    return examine(problem, narration_of(CATALOG), Options(symmetry=False, reduce=False), graph)
 
 
 def verdicts(findings, *names):

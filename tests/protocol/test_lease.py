@@ -3,7 +3,7 @@
 import pytest
 from protocol.asking import CATALOG, alone, calls, contract, explored, scope, steps, stories, verdicts
 
-from quiesce.checker.explore.checking import check
+from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.witness import witness
 from quiesce.checker.problem import assumptions
 from quiesce.model.state import Binding, Execution
@@ -50,7 +50,7 @@ def test_a_boundary_beside_an_operator():
 
 @pytest.mark.slow
 def test_faults_leave_the_landed_build_safe_with_wedges_listed():
-    result = check(CATALOG, contract("landed"), [scope("shell-faults")])
+    result = check(CATALOG, contract("landed"), [scope("shell-faults")], options=Options(reduce=False))
     by_name = {found.name: found for found in result.properties}
     assert result.scopes[0].states == 239_229
     assert {by_name[name].verdict for name in (NO_RELEASE, NO_REPLAY, *RECOVERY)} == {"holds"}

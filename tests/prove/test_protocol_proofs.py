@@ -144,7 +144,7 @@ def test_the_initial_state_and_every_step_that_happens_can_satisfy_the_invariant
 )
 def test_every_state_that_exploration_reaches_satisfies_the_invariant(scope):
     problem = Problem(CATALOG.model, CATALOG.contract("guarded"), CATALOG.scope(scope))
-    space = examine(problem, options=Options(), graph=False).space
+    space = examine(problem, options=Options(reduce=False), graph=False).space
     assert not space.stopped
     assert len(space.where(or_(*(clause.violation for clause in invariant("guarded"))))) == 0
     [false] = task_for("guarded").clauses(["never w: Workspace | w.holder is not None"])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from quiesce.checker import ir
-from quiesce.checker.compiled.narrowing import Narrowed
+from quiesce.checker.analysis.narrowing import Narrowed
 from quiesce.checker.compiled.promela.guards import spent
 from quiesce.checker.compiled.promela.terms import Term, View, cell, count_of, named, negated, plus, remark, some
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from quiesce.checker import ir
-from quiesce.checker.compiled.narrowing import Narrowed
+from quiesce.checker.analysis.narrowing import Narrowed
 from quiesce.checker.compiled.promela.terms import (
     Term,
     View,

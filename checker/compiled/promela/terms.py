@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from quiesce.checker import ir
-from quiesce.checker.compiled.narrowing import Field, Narrowed
+from quiesce.checker.analysis.narrowing import Field, Narrowed
 
 
 @dataclass(frozen=True, eq=False)

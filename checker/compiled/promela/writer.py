@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 
 from quiesce.checker import ir
-from quiesce.checker.compiled.narrowing import Narrowed, narrow
+from quiesce.checker.analysis.narrowing import Narrowed, narrow
 from quiesce.checker.compiled.promela.bodies import Bodies, branch, indented
 from quiesce.checker.compiled.promela.guards import Outcome, outcome, spent
 from quiesce.checker.compiled.promela.terms import Term, View, count_of, every, named, negated, size, some
@@ -34,7 +34,8 @@ HEADER = """\
 SAFETY = {
     "flags": "-DSAFETY -DNOREDUCE",
     "options": "-c0",
-    "reading": 'A failed assertion names its property. "states, stored" is the count of quiesce check --no-symmetry.',
+    "reading": "A failed assertion names its property.\n"
+    ' * "states, stored" is the count of quiesce check --no-reduce --no-symmetry.',
 }
 LIVENESS = {
     "flags": "-DNOREDUCE",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from quiesce.checker import folding, ir
-from quiesce.checker.compiled.blocks import chained, contains, without_unused_locals
+from quiesce.checker.analysis.blocks import chained, contains, without_unused_locals
 from quiesce.checker.ir import FALSE, TRUE, Const, Expr
 from quiesce.checker.problem import Layout, Problem
 
@@ -23,7 +23,7 @@ REFUSE = ir.Require(FALSE, "", ir.Location("", 0))
 
 @dataclass(frozen=True)
 class Narrowed:
-    """A problem without its settings, emissions and dead code. It has the same transitions."""
+    """A problem without its settings and dead code. It has the same transitions."""
 
     problem: Problem
     sizes: dict[str, int]
@@ -59,8 +59,8 @@ class Narrowed:
         return without_unused_locals(_Analysis(self.problem, self._known).block(step.body, bound)[0], set())
 
 
-def narrow(problem: Problem) -> Narrowed:
-    model, analysis = problem.model, _Analysis(problem, {})
+def narrow(problem: Problem, emissions: bool = False) -> Narrowed:
+    model, analysis = problem.model, _Analysis(problem, {}, emissions)
     bodies: dict[int, ir.Block] = {}
     readers: dict[Field, set[int]] = {}
     stale = set(range(len(model.steps)))
@@ -133,8 +133,8 @@ def _assume(condition: Expr, true: bool, bound: Locals) -> None:
 
 
 class _Analysis:
-    def __init__(self, problem: Problem, known: dict[Field, Values]) -> None:
-        self.problem, self.known = problem, known
+    def __init__(self, problem: Problem, known: dict[Field, Values], emissions: bool = False) -> None:
+        self.problem, self.known, self.emissions = problem, known, emissions
         self.read: set[Field] = set()
         self.written: dict[Field, Values] = {}
         budgets = problem.scope.budgets
@@ -245,6 +245,8 @@ class _Analysis:
             case ir.Spend():
                 kept.append(node)
                 return node.fault in self.payable
+            case ir.Emit() if self.emissions:
+                kept.append(ir.Emit(tuple((name, self.expression(value, bound)[0]) for name, value in node.fields)))
             case ir.Check():
                 when = self.expression(node.when, bound)[0]
                 if when != FALSE:

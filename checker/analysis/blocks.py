@@ -51,6 +51,8 @@ def without_unused_locals(block: ir.Block, needed: set[str]) -> ir.Block:
         elif isinstance(node, ir.ForEach):
             inner: set[str] = set()
             node = ir.ForEach(node.variable, node.sort, without_unused_locals(node.body, inner))
+            if not node.body:
+                continue
             needed |= inner
         needed |= variables(node)
         kept.append(node)

@@ -1,0 +1,1 @@
+"""What the lifted steps read and write, and the smaller search that follows from it."""
