@@ -18,6 +18,8 @@ def prove_lines(result: ProveResult, verbose: bool = False) -> Iterator[Line]:
         elif proof.verdict == "unknown":
             yield from (Line(), Line(f"{proof.name} is unknown, because {proof.why}.", "bold", 2))
             yield from _failure(proof.failure) if proof.failure else ()
+            if proof.holds_in:
+                yield paragraph(f"A search of every state found no counterexample in {', '.join(proof.holds_in)}.", 2)
         elif proof.verdict == "proved" and (verbose or proof.ranking):
             yield from _argument(proof, verbose)
     if assumed := dict.fromkeys(a for proof in result.proofs for a in proof.assumptions):

@@ -46,6 +46,8 @@ class Stuck(Exception):
 
     def __init__(self, why: str, failure: Failure | None = None) -> None:
         self.why, self.failure = why, failure
+        self.holds_in: tuple[str, ...] = ()
+        """The scopes that were then searched whole."""
 
 
 class Discovery:

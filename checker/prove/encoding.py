@@ -197,7 +197,9 @@ class Encoding:
             return smt.or_(*(smt.and_(self.exists(sort, slot, state), body(slot)) for slot in self.slots(sort)))
         name = self.fresh(sort.lower())
         inner = smt.and_(self.exists(sort, name, state), body(name))
-        return inner if inner == smt.FALSE else f"(exists (({name} {sort})) {inner})"
+        # Left to choose its own patterns, z3 follows references round and round, and takes thirty times as long.
+        pattern = self.exists(sort, name, self.before)
+        return inner if inner == smt.FALSE else f"(exists (({name} {sort})) (! {inner} :pattern ({pattern})))"
 
     def every(self, sort: str, state: Symbolic, body: Callable[[Term], Term]) -> Term:
         return smt.not_(self.some(sort, state, lambda entity: smt.not_(body(entity))))

@@ -17,9 +17,6 @@ from quiesce.checker.prove.task import DISCOVERY_SECONDS, Argument, Task
 from quiesce.checker.results.check import Assumed, vacuity
 from quiesce.checker.results.prove import Invariant, Proof, ProveResult
 
-GLANCE = 500_000
-"""The states of each scope in which a trigger is looked for, before any scope is searched whole."""
-
 
 class Vacuous:
     """Nothing triggers the property, so a proof of it would say nothing."""
@@ -98,7 +95,7 @@ class Run:
 
     def _within(self, scope: Scope, name: str) -> Decision:
         """The encoding leaves out a step that finds no free slot, so a search must first show that none does."""
-        refutation, shortfall = refuting.search(self.task, name, [scope])
+        refutation, _, shortfall = refuting.search(self.task, name, [scope])
         if refutation or shortfall:
             return refutation or Stuck(shortfall)
         if name not in self.task.triggered:
@@ -110,16 +107,15 @@ class Run:
         self._report("checking what is stored")
         if known := refuting.replay(task, name) or self._method(name).recheck(task, name):
             return known
-        # Discovery soon meets a state that breaks a safety property. It is slow to give up on a wedge.
-        early = [scope for scope in scopes if scope.routine and task.catalog.model.is_liveness(name)]
-        # What the nearest contract violates, this one probably violates in the same scope.
-        nearest = next((entry for entry in task.library if entry.property == name and not entry.scope), None)
-        early[:0] = [s for s in scopes if nearest and s.name == nearest.violated_in and s not in early]
-        found = refuting.search(task, name, early)[0] or self._discover(name)
+        # Discovery soon meets a state that breaks a safety property. It is slower to give up on a wedge.
+        early = refuting.glance(task, name, scopes if task.catalog.model.is_liveness(name) else [])
+        found = early.refutation or self._discover(name)
         if not isinstance(found, Stuck):
             return found
-        if refutation := refuting.search(task, name, [scope for scope in scopes if scope not in early])[0]:
-            return refutation
+        late = refuting.search(task, name, [scope for scope in scopes if scope.name not in early.whole])
+        if late.refutation:
+            return late.refutation
+        found.holds_in = (*early.whole, *late.whole)
         if found.failure and found.failure.path is not None and found.failure.claim == name:
             return refuting.from_samples(task, found.failure)
         return found
@@ -127,7 +123,7 @@ class Run:
     def _untriggered(self, name: str) -> Stuck | Vacuous | None:
         """A proof counts only if some behaviour puts the property to the test."""
         task, scopes = self.task, self.task.catalog.scopes()
-        for most in (GLANCE, Options.max_states):
+        for most in (refuting.GLANCE, Options.max_states):
             for scope in scopes:
                 if name not in task.triggered and scope.name not in task.searched:
                     task.examine(scope, graph=False, max_states=most)
@@ -156,9 +152,8 @@ class Run:
         if isinstance(decision, Vacuous):
             return replace(proof, verdict="vacuous", unbounded=False)
         if isinstance(decision, Stuck):
-            return replace(
-                proof, why=decision.why, failure=showing.show(decision.failure) if decision.failure else None
-            )
+            failure = showing.show(decision.failure) if decision.failure else None
+            return replace(proof, why=decision.why, failure=failure, holds_in=decision.holds_in)
         if isinstance(decision, Refutation):
             scope = "" if decision.stored.violated_in == BEYOND else decision.stored.violated_in
             return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from quiesce.checker import plain
+from quiesce.checker.explore.examining import Options
 from quiesce.checker.explore.failures import story_of
 from quiesce.checker.explore.replay import Counterexample
 from quiesce.checker.explore.space import Action
@@ -14,11 +16,23 @@ from quiesce.checker.prove.stored_failures import BEYOND, LARGER, Confirmed, bey
 from quiesce.checker.prove.task import Task
 from quiesce.checker.results.story import Story
 
+GLANCE = 500_000
+"""A scope with more states than this is large, and is searched whole only as a last resort."""
+
 
 @dataclass(frozen=True)
 class Refutation:
     story: Story
     stored: Stored
+
+
+class Searched(NamedTuple):
+    refutation: Refutation | None
+    """The shortest counterexample in the first scope that has one."""
+    whole: tuple[str, ...]
+    """The scopes that were covered, and have none."""
+    shortfall: str
+    """Why some search fell short, if one did."""
 
 
 def _confirmed(task: Task, scope: Scope, example: Counterexample) -> Refutation:
@@ -43,16 +57,29 @@ def replay(task: Task, name: str) -> Refutation | None:
     return found and _told(found)
 
 
-def search(task: Task, name: str, scopes: Sequence[Scope]) -> tuple[Refutation | None, str]:
-    """The shortest counterexample in the first scope that has one; or else why some search fell short, if one did."""
-    shortfall = ""
+def search(task: Task, name: str, scopes: Sequence[Scope], max_states: int = Options.max_states) -> Searched:
+    whole, shortfall = list[str](), ""
     for scope in scopes:
-        findings = task.examine(scope, graph=task.catalog.model.is_liveness(name))
+        findings = task.examine(scope, task.catalog.model.is_liveness(name), max_states)
         if findings.verdict(name) == "violated":
-            return _confirmed(task, scope, findings.first(name)), ""
-        shortfall = shortfall or (findings.shortfall and f"in {scope.name}, {findings.shortfall}")
+            return Searched(_confirmed(task, scope, findings.first(name)), tuple(whole), "")
+        if findings.shortfall:
+            shortfall = shortfall or f"in {scope.name}, {findings.shortfall}"
+        else:
+            whole.append(scope.name)
         del findings  # One space is let go before the next is explored.
-    return None, shortfall
+    return Searched(None, tuple(whole), shortfall)
+
+
+def glance(task: Task, name: str, scopes: Sequence[Scope]) -> Searched:
+    """Search the scopes, the smallest first, until one turns out to be large."""
+    found = Searched(None, (), "")
+    for scope in scopes:
+        latest = search(task, name, [scope], GLANCE)
+        found = latest._replace(whole=found.whole + latest.whole)
+        if found.refutation or found.shortfall:
+            break
+    return found
 
 
 def from_samples(task: Task, failure: Failure) -> Refutation:

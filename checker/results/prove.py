@@ -81,6 +81,8 @@ class Proof:
     """For a violation: a reachable counterexample, replayed on the model's own functions."""
     failure: InductionFailure | None = None
     seconds: float = 0.0
+    holds_in: tuple[str, ...] = ()
+    """For an unknown verdict, the scopes in which a search of every state found no counterexample."""
 
 
 @dataclass(frozen=True)
