@@ -13,6 +13,8 @@ from quiesce.checker.problem import Contract, Scope
 
 ANY = "any"
 """In place of a contract for logs: whichever fits."""
+NO_EXTENSION = Path("shipped")
+"""In place of a model's folder: the model as it ships."""
 
 _catalog = lru_cache(maxsize=4)(Catalog)
 
@@ -47,7 +49,8 @@ def choose(
 
 def catalog_of(model: Path | None) -> Catalog:
     """The matcher's caches hang on the catalog, so calls share one. An edited folder gets a new package name."""
-    found = Catalog(SHIPPED) if model is None else Catalog.from_folder(model)
+    shipped = model == NO_EXTENSION and not NO_EXTENSION.exists()
+    found = Catalog(SHIPPED) if model is None or shipped else Catalog.from_folder(model)
     return _catalog(found.package, found.extension)
 
 

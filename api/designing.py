@@ -1,6 +1,7 @@
 """The work behind `diff`, `repair` and `rules`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from quiesce.api.choosing import Chosen, catalog_of, chosen_contract, chosen_scopes
@@ -16,14 +17,19 @@ from quiesce.checker.results.listing import Listing
 def diff(
     base: str, base_model: Path | None, head: Chosen, options: Options, outputs: Sequence[Path | None] = ()
 ) -> DiffResult:
-    """BASE is searched in its own model's versions of HEAD's scopes."""
+    """BASE is searched in its own model's versions of HEAD's scopes, or in HEAD's where it has none."""
     old = head.catalog if base_model is None else catalog_of(base_model)
     # A fault that only the newer model has cannot happen in the older one.
     older = {part for fault in old.model.faults for part in (fault, fault.partition(":")[0])}
-    named = [scope.name for scope in head.scopes if not scope.by_default]
-    old_scopes = chosen_scopes(old, named, [fault for fault in head.scopes[0].added if fault in older])
-    if [scope.name for scope in old_scopes] != [scope.name for scope in head.scopes]:
-        raise QuiesceError("the two models ship different scopes; name those to compare with --scope")
+    faults = [fault for fault in head.scopes[0].added if fault in older]
+    if head.scopes[0].by_default and (dropped := set(old.names("scope")) - set(head.catalog.names("scope"))):
+        raise QuiesceError(f"only BASE's model has the scope {min(dropped)}; name those to compare with --scope")
+    only_new = {name: str(path) for name, path in head.catalog.named("scope").items() if name not in old.names("scope")}
+    old_scopes = [
+        replace(found, name=scope.name, by_default=scope.by_default)
+        for scope in head.scopes
+        for found in chosen_scopes(old, [only_new.get(scope.name, scope.name)], faults)
+    ]
     before = comparing.Version(old, chosen_contract(old, base), old_scopes, str(base_model or ""))
     check_outputs(outputs, [old, head.catalog])
     return comparing.diff(before, comparing.Version(head.catalog, head.contract, head.scopes), head.properties, options)

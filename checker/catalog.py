@@ -102,7 +102,8 @@ class Catalog:
         """All that the model is made of."""
         return [path for folder in self.folders for suffix in (".py", ".toml") for path in _sources(folder, suffix)]
 
-    def _named(self, kind: str) -> dict[str, Path]:
+    def named(self, kind: str) -> dict[str, Path]:
+        """The files of the shipped `contract`s or `scope`s, an extension's included."""
         files: dict[str, Path] = {}
         for path in (path for folder in self.folders for path in (folder / f"{kind}s").glob("*.toml")):
             if files.setdefault(path.stem, path) != path:
@@ -110,8 +111,7 @@ class Catalog:
         return files
 
     def names(self, kind: str) -> list[str]:
-        """The shipped `contract`s or `scope`s, an extension's included."""
-        return sorted(self._named(kind))
+        return sorted(self.named(kind))
 
     def contracts(self) -> list[Contract]:
         """The shipped contracts, in the order in which they are listed."""
@@ -182,7 +182,7 @@ class Catalog:
         return Budget(tuple(table.strings("kinds")), table.count("count"))
 
     def _document(self, kind: str, name: str, named_by: Document | None = None) -> Document:
-        if shipped := self._named(kind).get(name):
+        if shipped := self.named(kind).get(name):
             return Document.read(shipped)
         path = (named_by.path.parent if named_by else Path()) / name
         if not path.is_file() and path.suffix != ".toml" and len(Path(name).parts) <= 1:

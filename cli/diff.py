@@ -28,7 +28,8 @@ def diff(
     max_memory: MaxMemoryOption = None,
     model: shared.ModelOption = None,
     base_model: Annotated[
-        Path | None, typer.Option("--base-model", metavar="DIR", help="The model for BASE. Default: that of HEAD.")
+        Path | None,
+        typer.Option("--base-model", metavar="DIR", help="The model for BASE, or `shipped`. Default: that of HEAD."),
     ] = None,
     as_json: shared.JsonOption = False,
     markdown: shared.MarkdownOption = None,

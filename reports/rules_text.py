@@ -24,7 +24,7 @@ def listing_lines(listing: Listing) -> Iterator[Line]:
         yield from _names(f"Properties: {kind}", [found for found in listing.properties if found.group == kind])
     yield Line("Faults (a kind alone covers all its details)", "bold")
     for kind, faults in groupby(listing.faults, key=lambda fault: fault.partition(":")[0]):
-        details = ", ".join(fault.partition(":")[2] for fault in faults)
+        details = ", ".join(fault.partition(":")[2] or "(alone)" for fault in faults)
         yield paragraph(details, 2, label=f"{kind}: " if details else kind)
 
 

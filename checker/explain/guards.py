@@ -1,9 +1,11 @@
 """Finds the guards that keep an entity from its goal while nothing happens."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
 
 from quiesce.checker import ir, plain
+from quiesce.checker.explain.additions import Wait
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.language import Fair
 from quiesce.checker.lifting.contents import contents_of
@@ -26,15 +28,30 @@ def added_guards(problem: Problem, state: State, entity: plain.Ref) -> list[plai
     contents, found = contents_of(problem.model.definition), []
     for step in problem.model.steps:
         hooks = contents.hooks.get(step.function)
-        if step.fair is Fair.NO or hooks is None or not any(map(contents.is_added, hooks.guards)):
-            continue
-        unguarded = replace(step, function=vars(step.function)["__wrapped__"])
-        for arguments in plain.choices(problem, state, step):
-            given = zip(step.parameters, arguments, strict=True)
-            if all(code == entity.slot for p, code in given if p.type == ir.RefType(entity.sort)):
+        if hooks and any(map(contents.is_added, hooks.guards)):
+            unguarded = replace(step, function=vars(step.function)["__wrapped__"])
+            for arguments in _fair_choices(problem, state, step, entity):
                 refused, otherwise = (plain.run(problem, state, each, arguments) for each in (step, unguarded))
                 found += [refused.refused] if refused.refused and otherwise.target and not otherwise.faults else []
     return found
+
+
+def ends_of_waits(problem: Problem, state: State, entity: plain.Ref, waits: Collection[Wait]) -> list[plain.Reason]:
+    """The failed guards of an extension's steps that look at one of these waits."""
+    fields, found = {(wait.sort, wait.field.name) for wait in waits}, []
+    for step in problem.model.steps:
+        guards = (node for node in ir.statements(step.body) if step.added and isinstance(node, ir.Require))
+        if any(isinstance(e, ir.Read) and (e.sort, e.field) in fields for g in guards for e in ir.expressions(g)):
+            outcomes = (plain.run(problem, state, step, each) for each in _fair_choices(problem, state, step, entity))
+            found += [outcome.refused for outcome in outcomes if outcome.refused][:1]
+    return found
+
+
+def _fair_choices(problem: Problem, state: State, step: ir.Step, entity: plain.Ref) -> Iterator[tuple[int, ...]]:
+    for arguments in plain.choices(problem, state, step) if step.fair is not Fair.NO else ():
+        given = zip(step.parameters, arguments, strict=True)
+        if all(code == entity.slot for parameter, code in given if parameter.type == ir.RefType(entity.sort)):
+            yield arguments
 
 
 @cache

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 from quiesce.checker import ir, plain
-from quiesce.checker.explain.additions import added_waits
+from quiesce.checker.explain.additions import Wait, added_waits
 from quiesce.checker.explain.formatting import Formatter
-from quiesce.checker.explain.guards import added_guards, holding_back
+from quiesce.checker.explain.guards import added_guards, ends_of_waits, holding_back
 from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.language import Entity
@@ -23,7 +23,9 @@ class Wedge:
         world, narrator = World(formatter.problem, state), formatter.narration(formatter.problem)
         with world.entered():
             culprit = narrator.culprit(goal.property, world.entities[Ref(goal.sort, slot)])
-            self._situation = narrator.situation(goal.property, culprit) + _added_waits(narrator, world, culprit)
+            self._waits = _added_waits(narrator, world, culprit)
+            waiting = f", while {' and '.join(sorted(self._waits))}" if self._waits else ""
+            self._situation = narrator.situation(goal.property, culprit) + waiting
             awaited = narrator.awaited(goal.property, culprit)
         self._awaited = None if awaited is None else [(step, world.refs[entity].slot) for step, entity in awaited]
         self._culprit = world.refs[culprit]
@@ -72,7 +74,8 @@ class Wedge:
         reasons = self._notes
         if not reasons:
             last = next((m.outcome.notes for m in reversed(history) if m.outcome.notes and self._concerns(m)), [])
-            added = added_guards(self._formatter.problem, self._state, self._culprit)
+            where = self._formatter.problem, self._state, self._culprit
+            added = [*added_guards(*where), *ends_of_waits(*where, self._waits.values())]
             reasons = [*added, *last[:1], *self._failed_guards()]
         return tuple(self._formatter.reason(reason) for reason in {reason.text: reason for reason in reasons}.values())
 
@@ -85,13 +88,12 @@ class Wedge:
         return [outcome.refused for outcome in outcomes if outcome.refused]
 
 
-def _added_waits(narrator: Narrator, world: World, culprit: Entity) -> str:
-    """Those of the entity, and of the entities that refer to it."""
+def _added_waits(narrator: Narrator, world: World, culprit: Entity) -> dict[str, Wait]:
+    """Those of the entity, and of the entities that refer to it, each by its clause."""
     near = [entity for entity in world.entities.values() if entity is culprit or culprit in vars(entity).values()]
-    clauses = {
-        f"{wait.field.name} is {narrator.spell(vars(entity)[wait.field.name])}"
+    return {
+        f"{wait.field.name} is {narrator.spell(vars(entity)[wait.field.name])}": wait
         for wait in added_waits(world.problem.model)
         for entity in near
         if world.refs[entity].sort == wait.sort and vars(entity)[wait.field.name] in wait.values
     }
-    return f", while {' and '.join(sorted(clauses))}" if clauses else ""

@@ -21,16 +21,17 @@ def blocks(page):
 
 
 def patch(path, diff):
-    old = "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] == " ")
-    new = "".join(line[1:] for line in diff.splitlines(keepends=True))
+    old = "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] != "+")
+    new = "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] != "-")
     assert path.read_text().count(old) == 1, f"{path.name} should have this once: {old}"
     path.write_text(path.read_text().replace(old, new))
 
 
 @pytest.mark.slow
 def test_changing_the_contract_step_by_step(tmp_path):
-    printed = []
-    for language, code, file in blocks("changing-the-contract.md"):
+    printed, file = {}, ""
+    for language, code, named in blocks("changing-the-contract.md"):
+        file = named or file
         if language == "diff":
             patch(tmp_path / file, code)
         elif language != "sh":
@@ -38,9 +39,17 @@ def test_changing_the_contract_step_by_step(tmp_path):
         for line in code.splitlines() if language == "sh" else ():
             done = quiesce(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
             assert done.returncode == int(line[-1]) and "Traceback" not in done.stderr, line + done.stdout + done.stderr
-            printed.append(" ".join(done.stdout.split()))
-    assert "lease-identity-preserved" in printed[-2]
-    assert "tap.jsonl:7" in printed[-1] and "--set mount_release=true" in printed[-1]
+            printed[line] = " ".join(done.stdout.split())
+
+    def said(command):
+        return next(text for line, text in printed.items() if command in line)
+
+    assert "A Turn that blocks with no uncertain work gives the lease back" in said("blocked-turn-lets-go")
+    assert "Newly broken: turn-ends, lease-identity-preserved" in said("diff landed landed --set")
+    assert "tap.jsonl:7" in said("tap.jsonl") and "--set mount_release=true" in said("tap.jsonl")
+    assert "owner-death:added-step" in said("--base-model shipped")
+    assert "the user has not approved the tool (approval.py:" in said("no-faults.toml")
+    assert (tmp_path / "my-model/approval.py").read_text() == (ROOT / "examples/approval/approval.py").read_text()
     assert ":release-mount" in quiesce("conform", "tap.jsonl", "--contract", "landed", cwd=tmp_path).stdout
 
 
