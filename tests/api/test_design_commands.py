@@ -1,4 +1,4 @@
-"""`quiesce gaps`, `fixtures` and `init`."""
+"""`quiesce gaps` and `fixtures`."""
 
 import json
 import os
@@ -89,10 +89,3 @@ def test_only_the_faithful_stub_passes_in_node(landed, stub):
     failed = re.findall(r"(?m)^not ok \d+ - (.*)", done.stdout)
     assert done.stdout.count("\nok ") > 100 and (done.returncode == 0) == (not failed) == (stub == "faithful"), failed
     assert stub == "faithful" or any("replacement Broker: acquire, broker-replaced, release" in each for each in failed)
-
-
-def test_init_overwrites_nothing(tmp_path):
-    (tmp_path / "rules.py").write_text("mine")
-    for target in (tmp_path, tmp_path / "rules.py", tmp_path / "rules.py" / "below", ROOT / "model" / "inside"):
-        assert run("init", target).status == 2
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

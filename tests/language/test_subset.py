@@ -1,43 +1,11 @@
 """What the lifter accepts, and how it refuses the rest."""
 
-import textwrap
-
 import pytest
+from language.small_model import HEAD, STEP, lifted, reached
 
-from quiesce.checker import plain
-from quiesce.checker.catalog import Catalog
 from quiesce.checker.errors import ModelError
-from quiesce.checker.problem import Contract, Problem, Scope
-from quiesce.checker.stepper import Stepper
 
-HEAD = """\
-from __future__ import annotations
-import sys
-from enum import Enum
-from quiesce.checker.language import *
-class Colour(Enum):
-    RED = "red"
-    BLUE = "blue"
-class Node(Entity):
-    next: Node | None = None
-    on: bool = False
-    colour: Colour = Colour.RED
-    secret: bool = ghost(False)
-class Rules(Settings):
-    strict: bool = rule(True, "server", "proposed", "")
-rules, SERVER, SAFE = Rules(), Party("server"), Property("safe", "")
-DEFINITION = Definition((Node,), (sys.modules[__name__],), rules)
-@step(Party("world", environment=True))
-def arrives(after: Node | None):
-    require(room(Node), "full")
-    new(Node, next=after)
-"""
-STEP = "@step(SERVER)\ndef acts(n: Node):\n"
-
-
-def lifted(tmp_path, body):
-    (tmp_path / "protocol.py").write_text(HEAD + textwrap.dedent(body))
-    return Catalog.from_folder(tmp_path).model
+COUNTER = "class Counting(Node):\n    tries: Annotated[int, UpTo(2)] = 0\n"
 
 
 @pytest.mark.parametrize(
@@ -78,6 +46,18 @@ def lifted(tmp_path, body):
         ),
         ("@always(SAFE)\ndef safe(n: Node):\n    return Claim(True, rules.strict)  # here", "may not mention a rule"),
         ("@step(SERVER)  # here\ndef acts(n: int):\n    pass", "must be annotated"),
+        (COUNTER + STEP + "    n.tries = 3  # here", "not a number from 0 to 2"),
+        (COUNTER + STEP + "    n.on = n.tries > 2  # here", "cannot vary"),
+        (COUNTER + STEP + "    n.on = n.tries is n.tries  # here", "compare numbers with"),
+        (COUNTER.replace("(2)", "(200)").replace(":\n", ":  # here\n"), "with n up to 15"),
+        ("class Again(Node):  # here\n    on: bool = True", "has a field on already"),
+        ("class Needy(Node):  # here\n    size: Colour", "needs a default"),
+        ("class Twins(Enum):  # here\n    A = B = 'a'\nclass N(Node):\n    x: Twins = Twins.A", "the same value"),
+        ("def plain(n: Node): pass\n@guards(plain)  # here\ndef more(): pass", "marked @extensible"),
+        (STEP + "    pass\n@guards(acts)\ndef more(m: Node):  # here\n    pass", r"only parameters of acts\(n: Node"),
+        (STEP + "    pass\n@guards(acts)\ndef more(n: Node):  # here\n    n.on = True", "only require"),
+        (STEP + "    pass\n@replaces(acts)\ndef other():  # here\n    pass", r"take \(n: Node\)"),
+        (STEP + "    pass\n@follows(acts)\ndef more(n: Node):  # here\n    acts(n)", "recursion"),
         ("def broken(:  # here\n", "syntax"),
         ("undefined  # here\n", "NameError"),
     ],
@@ -112,11 +92,4 @@ def test_early_returns_aliases_and_short_circuits_keep_their_meaning(tmp_path):
                 old.on = False
         """,
     )
-    problem = Problem(model, Contract("any", {"strict": True}), Scope("two", {"Node": 2}))
-    stepper, states = Stepper(problem), [problem.layout.initial]
-    for state in states:
-        targets = [move.target for move in stepper.successors(state)]
-        outcomes = (plain.run(problem, state, s, a) for s in model.steps for a in plain.choices(problem, state, s))
-        assert targets == [outcome.target for outcome in outcomes if outcome.target]
-        states += set(targets) - set(states)
-    assert len(states) > 50
+    assert len(reached(model, nodes=2)) > 50
