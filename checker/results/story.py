@@ -79,7 +79,7 @@ class StoryStep:
     breaks: tuple[str, ...] = ()
     """The safety properties that it breaks."""
     minor: bool = False
-    """Bookkeeping, which a short telling leaves out."""
+    """Bookkeeping, which a short story leaves out."""
     source: Reason | None = None
     """The step's own function."""
 
