@@ -4,7 +4,7 @@ import ast
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
@@ -44,6 +44,8 @@ class Source:
     defaults: Mapping[str, object]
     result: ir.Type | None
     added: bool
+    constants: dict[ast.expr, ir.Expr] = field(default_factory=dict)
+    """Those found so far. A helper is lifted again at each call, and these are most of its expressions."""
 
     def at(self, node: ast.stmt | ast.expr) -> ir.Location:
         return location(self.bare.__code__.co_filename, node.lineno)

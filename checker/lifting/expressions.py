@@ -134,6 +134,8 @@ def sort_named(node: ast.expr, frame: Frame) -> ir.Sort:
 
 def coerce(value: ir.Expr, wanted: ir.Type, node: ast.expr, frame: Frame) -> ir.Expr:
     """`value`, checked against a type."""
+    if value.type is wanted and not isinstance(wanted, ir.RefType):
+        return value
     if isinstance(wanted, ir.RefType) and value is NONE:
         value = ir.Const(0, ir.RefType(wanted.sort, optional=True))
     if value.type != wanted and (numbers := integers.range_of(value.type)):
@@ -166,10 +168,14 @@ def field_of(node: ast.Attribute, frame: Frame) -> tuple[ir.Expr, str, ir.Field]
     sort = frame.context.declared.sorts[entity.type.sort]
     if node.attr not in sort.fields:
         raise frame.source.error(node, f"{sort.name} has no field {node.attr}")
-    return coerce(entity, ir.RefType(sort.name), node.value, frame), sort.name, sort.fields[node.attr]
+    if entity.type.optional:
+        entity = coerce(entity, ir.RefType(sort.name), node.value, frame)
+    return entity, sort.name, sort.fields[node.attr]
 
 
 def expression(node: ast.expr, frame: Frame) -> ir.Expr:
+    if known := frame.source.constants.get(node):
+        return known
     match node:
         case ast.Name() if node.id in frame.names:
             return frame.names[node.id]
@@ -181,7 +187,7 @@ def expression(node: ast.expr, frame: Frame) -> ir.Expr:
                 raise frame.source.error(
                     node, f"{ast.unparse(node)} is not a bool, a number, an Enum member or a set local"
                 )
-            return value
+            return frame.source.constants.setdefault(node, value)
         case ast.Attribute():
             return _attribute(node, frame)
         case ast.UnaryOp(op=ast.Not()):
@@ -220,9 +226,10 @@ def _number(node: ast.expr, frame: Frame) -> ir.Expr:
 
 def _attribute(node: ast.Attribute, frame: Frame) -> ir.Expr:
     declared = frame.context.declared
-    if (value := declared.constant(static(node, frame))) is not None:
-        return value
-    if isinstance(group := static(node.value, frame), language.Settings):
+    group = static(node.value, frame)
+    if group is not NOT_STATIC and (value := declared.constant(static(node, frame))) is not None:
+        return frame.source.constants.setdefault(node, value) if isinstance(group, type) else value
+    if isinstance(group, language.Settings):
         spec = declared.rules.get(node.attr) or declared.options.get(node.attr)
         if spec is None or not any(node.attr in vars(each) for each in type(group).__mro__):
             raise frame.source.error(node, f"{ast.unparse(node.value)} has no rule or option {node.attr}")

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
@@ -78,19 +79,25 @@ def function(frame: Frame) -> tuple[ir.Block, ir.Var | None]:
 def _returns(body: list[ast.stmt]) -> Returns:
     found = Returns.NEVER
     for node in body:
-        sides = {_returns(node.body), _returns(node.orelse)} if isinstance(node, ast.If) else {Returns.NEVER}
-        if isinstance(node, ast.Return) or sides == {Returns.ALWAYS}:
+        if isinstance(node, ast.Return):
             return Returns.ALWAYS
-        if sides != {Returns.NEVER}:
+        if isinstance(node, ast.If) and (ends := _ends(node)) != (Returns.NEVER, Returns.NEVER):
+            if ends == (Returns.ALWAYS, Returns.ALWAYS):
+                return Returns.ALWAYS
             found = Returns.SOMETIMES
     return found
+
+
+@cache
+def _ends(node: ast.If) -> tuple[Returns, Returns]:
+    return _returns(node.body), _returns(node.orelse)
 
 
 def _needs_flag(body: list[ast.stmt]) -> bool:
     """Whether some return cannot be expressed by moving what follows into the other branch."""
     for node in body:
         if isinstance(node, ast.If):
-            partial = Returns.SOMETIMES in (_returns(node.body), _returns(node.orelse)) and node is not body[-1]
+            partial = Returns.SOMETIMES in _ends(node) and node is not body[-1]
             if partial or _needs_flag(node.body) or _needs_flag(node.orelse):
                 return True
     return False
@@ -125,7 +132,7 @@ def _if(node: ast.If, rest: list[ast.stmt], frame: Frame, call: Call) -> Lifted:
     if isinstance(test, ir.Const):
         taken, frame = _block((node.body if test.value else node.orelse) + rest, frame, call)
         return before + taken, frame
-    sides, ends = [node.body, node.orelse], [_returns(node.body), _returns(node.orelse)]
+    sides, ends = [node.body, node.orelse], _ends(node)
     if Returns.ALWAYS in ends:
         sides, rest = (
             [side if end is Returns.ALWAYS else side + rest for side, end in zip(sides, ends, strict=True)],
