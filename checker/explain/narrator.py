@@ -12,6 +12,7 @@ from quiesce.checker.explain.additions import added_waits
 from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.language import Entity
+from quiesce.checker.lifting.contents import contents_of
 from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Problem
 from quiesce.checker.results.story import NO_FAULT, Arrow, Change, Fact, Reason, Scenario
@@ -79,6 +80,12 @@ class Narrator:
             Change(self.name(entity), field, self.spell(before), self.spell(after))
             for entity, field, before, after in net_changes(taken)
         ]
+
+    def is_added(self, entity: Ref, field: str, *values: object) -> bool:
+        """Whether the field, or one of these values of it, is an extension's."""
+        model = self.problem.model
+        contents = contents_of(model.definition)
+        return model.sorts[entity.sort].fields[field].added or any(contents.is_added(type(each)) for each in values)
 
     def crashed(self, taken: TakenStep) -> Sequence[str]:
         return ()

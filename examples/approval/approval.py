@@ -6,7 +6,7 @@ from quiesce.model.values import Memory, WorkPhase
 
 
 class Approval(WorkPhase):
-    WAITING = "turn: waiting for approval"
+    WAITING = "waiting for approval"
 
 
 class AskingTurn(Turn):
@@ -38,6 +38,6 @@ def approved_tool_begins(t: AskingTurn) -> None:
 
 @step(Actor.HARNESS)
 def approval_expires(t: AskingTurn) -> None:
-    """The wait ends without an answer, and so does the Turn."""
+    """The request for approval expires, and the Turn fails."""
     require(t.phase is Approval.WAITING, "nobody has been asked")
     fail(t)

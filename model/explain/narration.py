@@ -28,7 +28,7 @@ from ..harness.turn import model_answers
 from ..harness.wake import harness_wakes
 from ..routes import Answer, Channel, Delivery, Route
 from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_live_writer, is_fenced
-from ..values import RUNNING, Idle, Tool
+from ..values import RUNNING, Idle, Phase, Tool
 from . import recipes, situations
 
 PARTS = COORDINATOR, HARNESS, BROKER = "coordinator", "Harness", "Broker"
@@ -196,8 +196,8 @@ class Words(Narrator):
             any(fault.partition(":")[0] in (*DEATHS, "restart", "reboot") for fault in taken.outcome.faults),
         )
         for entity, field, before, after in net_changes(taken):
-            sort = self.problem.model.sorts[entity.sort]
-            words = (entity.sort, field) if sort.fields[field].added else _WATCHED.get((entity.sort, field))
+            added = self.is_added(entity, field, before, after)
+            words = (entity.sort, field) if added else _WATCHED.get((entity.sort, field))
             if words is None or (field == "adopted_by" and after is None and not dying):
                 continue
             if field == "adopted_by" and any(c.field == "runtime" for c in taken.outcome.changes):
@@ -212,6 +212,8 @@ class Words(Narrator):
             return f"held by {self._numbered('Turn', value, taken)}" if isinstance(value, Ref) else "free"
         if field == "adopted_by":
             return self._process(BROKER, value.slot) if isinstance(value, Ref) else "nobody"
+        if isinstance(value, Phase):
+            return self.spell(value).rpartition(": ")[2]
         return ("set" if value else "clear") if field == "latched" else self.spell(value)
 
     def crashed(self, taken: TakenStep) -> Sequence[str]:
@@ -229,6 +231,7 @@ class Words(Narrator):
 
     def minor(self, taken: TakenStep) -> bool:
         ends = any(change.field in ("status", "capture", "blocked") for change in taken.outcome.changes)
+        ends |= any(self.is_added(*change) for change in net_changes(taken))
         quiet = not ends and not taken.outcome.notes and not any(arrow.refused for arrow in self.arrows(taken))
         e = taken.arguments[0] if taken.arguments else None
         plain_end = taken.step.function is tool_finishes and isinstance(e, Execution) and not e.shell

@@ -62,6 +62,9 @@ def test_a_safety_property_is_told_in_its_own_words(tmp_path):
 def test_an_owner_can_die_in_a_new_wait():
     (failure,) = checked(ROOT / "examples/approval", "parked-cancel")["properties"]["cancel-settles"]["failures"]
     assert [scenario["name"] for scenario in failure["scenarios"]] == ["cancel+owner-death:added-step"]
+    assert "waiting for approval" in [
+        change["after"] for beat in failure["story"]["beats"] for change in beat["changes"]
+    ]
 
 
 def test_a_further_guard_that_wedges_a_turn_is_named(tmp_path):
