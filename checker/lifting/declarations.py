@@ -61,6 +61,8 @@ class Declarations:
         self.contents = contents = contents_of(definition)
         self.families = {root: ir.EnumType(root, tuple(members)) for root, members in contents.families.items()}
         self._enums: dict[type[Enum], ir.EnumType] = {}
+        self.forgotten: set[tuple[str, Enum]] = set()
+        """The sorts and memories of each `forget` that has been lifted."""
         self._sources: dict[Callable[..., Any], Source] = {}
         entities = [python for python in contents.classes if issubclass(python, Entity)]
         self._entities = {python.__name__: python for python in entities}
@@ -153,6 +155,15 @@ class Declarations:
         if default is None and name in vars(python):
             raise error_at(python, f"the default of {name} is not {describe(type_)}")
         return ir.Field(name, type_, default, declared.ghost, declared.until, self.contents.is_added(python))
+
+    def refuse_unforgotten(self) -> None:
+        """A volatile field that nothing resets would survive the crash that its author meant to lose it in."""
+        for sort in self.sorts.values():
+            for each in sort.fields.values():
+                if each.until and (sort.name, each.until) not in self.forgotten:
+                    python = next(base for base in sort.python.__mro__ if each.name in vars(base))
+                    advice = f"no step calls forget() on a {sort.name} with {each.until}; add one, with @follows"
+                    raise error_at(python, f"{each.name} is volatile, but {advice}")
 
     def _settings(self, group: type[Settings]) -> None:
         annotations = self._annotations(group)

@@ -46,6 +46,7 @@ def lift(definition: Definition) -> ir.Model:
             elif not mark.on_write:
                 head = name, mark.property.meaning, OBSERVER, Fair.NO, parameters
                 steps[name] = ir.Step(*head, (ir.Check(*claim),), source.at(source.node), source.function)
+    declared.refuse_unforgotten()
     faults = tuple(sorted({fault for step in steps.values() for fault in step.faults}))
     return ir.Model(
         definition,

@@ -216,6 +216,7 @@ def _forget(node: ast.Call, frame: Frame) -> Lifted:
     match expression(given["entity"], frame), expression(given["until"], frame):
         case ir.Var(type=ir.RefType(sort)), ir.Const(code, ir.EnumType(members=members)):
             entity, block = typed(given["entity"], ir.RefType(sort), frame), tuple[ir.Statement, ...]()
+            frame.context.declared.forgotten.add((sort, members[code]))
             for each in frame.context.declared.sorts[sort].fields.values():
                 if each.until is members[code] and each.default is not None:
                     block += _written(ir.Store(entity, sort, each.name, ir.Const(each.default, each.type)), frame)

@@ -79,6 +79,7 @@ def make_boot_stale(s: Session) -> None:
         s.boot = Boot.STALE
 
 
+@extensible
 def wipe_harness(o: Owner | None) -> None:
     for s in Session:
         if is_hit(s.owner, o):
@@ -104,6 +105,7 @@ def wipe(o: Owner | None, memory: Memory) -> None:
             forget(e, memory)
 
 
+@extensible
 def wipe_broker(o: Owner | None) -> None:
     wipe(o, Memory.BROKER)
     for t in Turn:

@@ -38,6 +38,7 @@ def steps(failure):
         ("@route(Channel.BROKER, '/x')  # here\ndef x() -> Reply:\n    return Answer.OK", "method and path"),
         ("class R(Settings):  # here\n    wake_turns: bool = rule(True, HARNESS, PROPOSED, '')", "already a rule"),
         ("class Turn(Entity):  # here\n    late_again: bool = False", "subclass it"),
+        ("class B(Binding):  # here\n    x: bool = volatile(False, Memory.BROKER)", "no step calls forget"),
         ("from quiesce.model.harness.turn import gone  # here", "ImportError"),
     ],
 )
