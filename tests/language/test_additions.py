@@ -70,6 +70,10 @@ def test_forget_resets_only_the_fields_of_that_memory(tmp_path):
         @step(SERVER)
         def crashes(n: Node):
             forget(n, Memory.SHORT)
+        @step(SERVER)
+        def is_replaced(n: Node):
+            forget(n, Memory.SHORT)
+            forget(n, Memory.LONG)
         """
     assert values(tmp_path, body, "brief", "lasting") == {(False, False), (True, True), (False, True)}
 
