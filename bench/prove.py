@@ -20,7 +20,6 @@ def proved(label: str, at_most: float | None, *arguments: object, discovers: boo
 
 def main() -> None:
     proved(f"prove guarded, stored: {RELEASE}", 10, "guarded", "--property", RELEASE)
-    proved("prove recommended, stored: cancel-settles", 10, "recommended", "--property", "cancel-settles")
     proved("prove recommended, stored: all six", None, "recommended")
     report("prove landed, stored: four proofs and two counterexamples", quiesce("prove", "landed").seconds, "s")
     lost = quiesce("prove", "guarded", "--set", "operator_honest=false", "--property", RELEASE, expect=(1,))

@@ -1,4 +1,6 @@
-"""The stored proofs that a cancel settles, each checked by a whole process."""
+"""The proofs that a cancel settles, each by a whole process: stored, and derived again after an edit."""
+
+from pathlib import Path
 
 from measure import finish, quiesce, report
 
@@ -7,4 +9,7 @@ for command in (
     "prove recommended --property cancel-settles",
 ):
     report(command, quiesce(*command.split(), expect=(0,)).seconds, "s", at_most=10)
+APPROVAL = Path(__file__).resolve().parent.parent / "examples" / "approval"
+edited = quiesce("prove", "recommended", "--property", "cancel-settles", "--model", APPROVAL, expect=(0,))
+report("prove recommended --property cancel-settles, with the tutorial's wait", edited.seconds, "s", at_most=120)
 finish()

@@ -33,6 +33,8 @@ class Instance(NamedTuple):
 
 Facts = frozenset[Within | Instance | ir.Expr]
 NOTHING: Facts = frozenset()
+Split = tuple[list[ir.Expr], list[ir.Expr]]
+"""The literals that break a claim, and the others that the step needs in order to happen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +77,13 @@ class Cause:
         self.broken: dict[str, Facts] = {}
         self.run(step.body, {p.name: Traced(code) for p, code in zip(step.parameters, arguments, strict=True)}, NOTHING)
 
-    def of_property(self, name: str) -> tuple[list[ir.Expr], list[ir.Expr]]:
+    def of_property(self, name: str) -> Split:
         """Why the step breaks a property, and what else it needs in order to happen."""
-        return self._split(self.broken[name])
+        return self.split(self.broken[name])
 
-    def of_violation(self, violation: ir.Expr) -> tuple[list[ir.Expr], list[ir.Expr]]:
+    def of_violation(self, violation: ir.Expr) -> Split:
         """Why an expression is true after the step, and what else the step needs in order to happen."""
-        return self._split(self.value(violation, {}).pinned)
+        return self.split(self.value(violation, {}).pinned)
 
     def everything(self, literals: Sequence[ir.Expr]) -> list[ir.Expr]:
         """All that the state says about the entities that some literals mention."""
@@ -92,7 +94,7 @@ class Cause:
         facts |= {self.counted(budget) for budget in range(len(self.spent))}
         return list(self.literals(NOTHING.union(*facts)).values())
 
-    def _split(self, facts: Facts) -> tuple[list[ir.Expr], list[ir.Expr]]:
+    def split(self, facts: Facts) -> Split:
         own, literals = self.literals(facts), self.literals(facts | self.guard)
         return [v for k, v in literals.items() if k in own], [v for k, v in literals.items() if k not in own]
 

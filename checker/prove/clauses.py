@@ -108,6 +108,13 @@ def _reading_order(literal: ir.Expr) -> tuple[bool, bool, str]:
     return not about_identity, isinstance(atom, ir.Exists), notation.expression(atom)
 
 
+def with_short_names(node: ir.Expr, outer: ir.Var) -> ir.Expr:
+    """Its bound variables renamed, apart from the one that is free."""
+    names = _Names()
+    names.next(outer)
+    return names.bind(node)
+
+
 class _Names:
     """Short names in order of appearance, so that equal clauses have equal text."""
 

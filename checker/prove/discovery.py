@@ -10,7 +10,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
+from quiesce.checker import ir
 from quiesce.checker.explore.space import Action
 from quiesce.checker.problem import Problem, State
 from quiesce.checker.prove import mining
@@ -18,12 +20,14 @@ from quiesce.checker.prove.causes import Cause
 from quiesce.checker.prove.clauses import Clause
 from quiesce.checker.prove.encoding import Key
 from quiesce.checker.prove.guessing import Guesses
-from quiesce.checker.prove.induction import Claim, Induction
+from quiesce.checker.prove.induction import Induction
 from quiesce.checker.prove.samples import Samples
 from quiesce.checker.prove.solver import Solver
 from quiesce.checker.prove.tables import Literal
 
 Progress = Callable[[str], None]
+Claim = Clause | str
+"""A clause, or the name of a safety property."""
 FIRST_SPREAD = 12_000
 NOT_INDUCTIVE = "no clause that was tried makes it inductive"
 
@@ -39,6 +43,8 @@ class Failure:
     action: Action
     path: tuple[Action, ...] | None = None
     """How the state is reached, if that is known."""
+    cause: Sequence[ir.Expr] | None = None
+    """What matters about the state, where the claim is only words."""
 
 
 class Stuck(Exception):
@@ -60,7 +66,7 @@ class Discovery:
         samples = Samples(self.problem, self.bounded)
         samples.spread(FIRST_SPREAD)
         self.guesses = Guesses(samples)
-        self._shapes = list(mining.shapes(self.problem.model))
+        self.shapes = list(mining.shapes(self.problem.model))
         self._support: dict[Claim, dict[int, list[Clause]]] = {}
         """For a claim and a step that keeps it, the clauses that this takes."""
         self._failures: dict[Claim, Failure] = {}
@@ -78,7 +84,7 @@ class Discovery:
 
     def solve(self, goals: Sequence[Claim], deadline: float, start: Sequence[Clause] = ()) -> list[Clause]:
         """Clauses with none to spare, the goals among them. `start` is tried first. Raises Stuck."""
-        start = [*self._shapes, *start]
+        start = [*self.shapes, *start]
         self.guesses.offer([*start, *(goal for goal in goals if isinstance(goal, Clause))])
         while True:
             for goal in goals:
@@ -91,6 +97,27 @@ class Discovery:
             self.progress(f"{len(clauses)} clauses, {met} obligations met, {len(self.samples.origin):,} sample states")
             assumed = list(dict.fromkeys([*clauses, *(clause for clause in start if clause in self.guesses.pool)]))
             self._settle(*unproved, assumed, deadline)
+
+    def mended(self, clauses: Sequence[Clause], deadline: float) -> list[Clause]:
+        """As much as can be proved of an invariant that may be out of date, with what that takes. Raises Stuck."""
+        while True:
+            clauses = [found for clause in clauses if (found := self.guesses.narrowed(clause))]
+            try:
+                return self.solve(clauses, deadline, clauses)
+            except Stuck:
+                if all(clause in self.guesses.pool for clause in clauses):
+                    raise
+
+    def witness(self, solver: Solver, step: int) -> tuple[State, Action]:
+        """What a solver for this step has just found."""
+        taken = self.induction.moves[step]
+        return solver.state(), Action(step, solver.values(taken.arguments, [p.type for p in taken.step.parameters]))
+
+    def known_against(self, solver: Solver, assumed: Sequence[Clause]) -> Clause | None:
+        """A candidate that rules out what the solver has just found."""
+        tried = set(assumed)
+        known = {self.induction.holds(clause): clause for clause in self.guesses.pool if clause not in tried}
+        return next((known[term] for term in solver.false(known)), None)
 
     def _give_up_if_refuted(self, goal: Claim) -> None:
         samples = self.samples
@@ -142,25 +169,21 @@ class Discovery:
             support = self._check(claim, step, [claim] if isinstance(claim, Clause) else [])
             while support is None and (support := self._check(claim, step, assumed)) is None:
                 if (clause := self._exclude(claim, step, assumed, deadline)) is None:
-                    self._forget(self.guesses.drop_refuted())
+                    self.drop_refuted()
                     return
                 assumed.append(clause)
             self._support[claim][step] = support
 
     def _exclude(self, claim: Claim, step: int, assumed: Sequence[Clause], deadline: float) -> Clause | None:
-        solver, taken = self._solvers[step], self.induction.moves[step]
-        state = solver.state()
-        action = Action(step, solver.values(taken.arguments, [p.type for p in taken.step.parameters]))
+        state, action = self.witness(solver := self._solvers[step], step)
         failure = self._failures[claim] = Failure(self.problem, self.bounded, claim, state, action)
         if time.process_time() > deadline:
             raise Stuck("the search for an invariant ran out of time", failure)
-        tried = set(assumed)
-        known = {self.induction.holds(clause): clause for clause in self.guesses.pool if clause not in tried}
-        if (term := next(solver.false(known), None)) is not None:
-            return known[term]
-        return self.guesses.exclude(claim, step, Cause(self.problem, self.bounded, state, taken.step, action.arguments))
+        cause = partial(Cause, self.problem, self.bounded, state, self.induction.moves[step].step, action.arguments)
+        return self.known_against(solver, assumed) or self.guesses.exclude(claim, step, cause())
 
-    def _forget(self, refuted: set[Clause]) -> None:
+    def drop_refuted(self) -> None:
+        refuted = self.guesses.drop_refuted()
         self._support = {
             claim: {step: clauses for step, clauses in met.items() if refuted.isdisjoint(clauses)}
             for claim, met in self._support.items()
@@ -169,7 +192,7 @@ class Discovery:
 
     def _shrunk(self, goals: Sequence[Claim]) -> list[Clause]:
         needed = self._needed(goals)
-        for spare in needed[: len(goals) - 1 : -1]:
+        for spare in needed[len(goals) :][::-1]:
             if spare not in needed:
                 continue
             self.progress(f"shrinking {len(needed)} clauses")

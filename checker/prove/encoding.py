@@ -237,9 +237,9 @@ class Encoding:
             case ir.Choose():
                 return smt.ite(*parts)
             case ir.Among():
-                return self._among(parts[0], node.values, node.operand.type)
+                return self.among(parts[0], node.values, node.operand.type)
 
-    def _among(self, operand: Term, values: tuple[int, ...], type_: ir.Type) -> Term:
+    def among(self, operand: Term, values: tuple[int, ...], type_: ir.Type) -> Term:
         others = tuple(code for code in range(self.count(type_)) if code not in values)
         listed = min(values, others, key=len)
         name = "v" if len(listed) > 1 else operand

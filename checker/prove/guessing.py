@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from itertools import islice
 
 from quiesce.checker import ir
+from quiesce.checker.folding import and_
 from quiesce.checker.problem import State
 from quiesce.checker.prove import mining
-from quiesce.checker.prove.causes import Cause
+from quiesce.checker.prove.causes import Cause, Split
 from quiesce.checker.prove.clauses import Clause
 from quiesce.checker.prove.encoding import Key
-from quiesce.checker.prove.induction import Claim
 from quiesce.checker.prove.moves import reads
 from quiesce.checker.prove.samples import Samples
 from quiesce.checker.prove.tables import Literal, Table
@@ -20,9 +20,6 @@ from quiesce.checker.prove.tables import Literal, Table
 SPREAD = 100
 """How many states are expanded around one that refutes a guess."""
 TRIES = 12
-
-
-Split = tuple[list[ir.Expr], list[ir.Expr]]
 
 
 class NeedsFields(Exception):
@@ -53,6 +50,27 @@ class Guesses:
         unknown = (clause for clause in candidates if clause not in self.pool and self.hidden.isdisjoint(clause.reads))
         self.pool |= {clause: None for clause in unknown if not self.samples.refutes(clause.violation)}
 
+    def narrowed(self, clause: Clause) -> Clause | None:
+        """A clause that the samples allow: this one, or this one without some values of an enum that it lists.
+
+        `x not in (A, B)` takes in each member that the enum gains, whether or not that is true of it.
+        """
+        self.offer([clause])
+        if clause in self.pool:
+            return clause
+        operands = clause.bad.operands if isinstance(clause.bad, ir.And) else (clause.bad,)
+        options = []
+        for at, literal in enumerate(operands):
+            field, codes = mining.enum_test(literal) or (literal, ())
+
+            def limited(*codes: int, at: int = at, field: ir.Expr = field) -> Clause:
+                return Clause.never(clause.variables, and_(*operands[:at], ir.Among(field, codes), *operands[at + 1 :]))
+
+            if kept := [code for code in codes if not self.samples.refutes(limited(code).violation)]:
+                options.append((len(kept) / len(codes), limited(*kept)))
+        self.offer(best := [found for _, found in sorted(options, key=lambda option: -option[0])[:1]])
+        return next(iter(best), None)
+
     def drop_refuted(self) -> set[Clause]:
         fresh = [table for table in self.samples.tables if table not in self._consulted]
         self._consulted = self.samples.tables
@@ -60,13 +78,18 @@ class Guesses:
         self.pool = {clause: None for clause in self.pool if clause not in refuted}
         return refuted
 
-    def exclude(self, claim: Claim, step: int, cause: Cause) -> Clause | None:
-        """A new clause against the cause of a failure. None if the samples grew instead, and refute the claim."""
+    def exclude(self, claim: Clause | str, step: int, cause: Cause) -> Clause | None:
         split = cause.of_violation(claim.violation) if isinstance(claim, Clause) else cause.of_property(claim)
+        return self.against(cause, split, lambda examples: self._breaks(claim, step, examples, split))
+
+    def against(
+        self, cause: Cause, split: Split, refutes: Callable[[Iterable[tuple[State, State]]], bool]
+    ) -> Clause | None:
+        """A new clause against the cause of a failure. None if `refutes` has met the failure in a sample instead."""
         whole = split[0] + split[1]
         own, others = (self._visible(part) for part in split)
         if self.samples.occurs(own + others):
-            if self._breaks(claim, step, self._examples(own + others, whole), split):
+            if refutes(self._examples(own + others, whole)):
                 return None
             if self.hidden:
                 raise NeedsFields(self._wanted(self.samples, split))
@@ -74,7 +97,7 @@ class Guesses:
             if self.samples.occurs(own + others):
                 # No clause tells it from a reachable state, so it has to be taken for one.
                 state = self.samples.assume(cause.layout, cause.state)
-                self._breaks(claim, step, [(state, state)], split)
+                refutes([(state, state)])
                 return None
         clause = mining.mine(self.samples, own, others)
         self.pool[clause] = None
@@ -113,7 +136,7 @@ class Guesses:
                         state[offset] = state[offset] if state[offset] in codes else min(codes)
             yield sample, bytes(state)
 
-    def _breaks(self, claim: Claim, step: int, examples: Iterable[tuple[State, State]], split: Split) -> bool:
+    def _breaks(self, claim: Clause | str, step: int, examples: Iterable[tuple[State, State]], split: Split) -> bool:
         """Whether the step really breaks the claim from one of these states. If so, that becomes a sample."""
         samples = self.samples
         for sample, state in islice(examples, TRIES):

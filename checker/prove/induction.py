@@ -1,8 +1,13 @@
 """The obligations of an inductive proof, and their check."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
+from quiesce.checker import ir
+from quiesce.checker.language import Fair, Party
 from quiesce.checker.prove import smt
 from quiesce.checker.prove.clauses import Clause
 from quiesce.checker.prove.encoding import Encoding
@@ -10,8 +15,26 @@ from quiesce.checker.prove.moves import Move, move
 from quiesce.checker.prove.smt import Term
 from quiesce.checker.prove.solver import QUERY_SECONDS, Answer, Session, Solver
 
-Claim = Clause | str
-"""A clause, or the name of a safety property."""
+
+class StepClaim(Protocol):
+    """Something of the prover's own that every step must respect."""
+
+    @property
+    def text(self) -> str: ...
+    def failure(self, induction: Induction, step: int) -> Term: ...
+
+
+Property = StepClaim | str
+"""A string is the name of a safety property."""
+Claim = Clause | Property
+STILL = ir.Step(
+    "any-state", "No step is taken.", Party("nobody"), Fair.NO, (), (), ir.Location(__file__, 1), lambda: None
+)
+"""It comes after a model's own steps, and stands for the claims about a mere state."""
+
+
+def step_at(model: ir.Model, index: int) -> ir.Step:
+    return model.steps[index] if index < len(model.steps) else STILL
 
 
 @dataclass(frozen=True)
@@ -29,7 +52,8 @@ class Induction:
 
     def __init__(self, encoding: Encoding, seconds: float = QUERY_SECONDS) -> None:
         self.encoding, self.session, self.seconds = encoding, Session(encoding), seconds
-        self.moves: list[Move] = [move(encoding, step) for step in encoding.model.steps]
+        self.moves: list[Move] = [move(encoding, step) for step in (*encoding.model.steps, STILL)]
+        self.still = len(encoding.model.steps)
         self._terms: dict[tuple[Clause, tuple[str, ...]], Term] = {}
 
     def holds(self, clause: Clause, step: int | None = None) -> Term:
@@ -47,12 +71,12 @@ class Induction:
             return False
         if isinstance(claim, Clause):
             return not taken.writes.isdisjoint(claim.reads)
-        return taken.broken.get(claim, smt.FALSE) != smt.FALSE
+        return self.breaks(step, claim) != smt.FALSE
 
     def breaks(self, step: int, claim: Claim) -> Term:
         if isinstance(claim, Clause):
             return smt.not_(self.holds(claim, step))
-        return self.moves[step].broken.get(claim, smt.FALSE)
+        return self.moves[step].broken.get(claim, smt.FALSE) if isinstance(claim, str) else claim.failure(self, step)
 
     def solver(self, step: int, *facts: Term, seconds: float | None = None, seed: int = 0) -> Solver:
         taken = self.moves[step]
@@ -60,7 +84,8 @@ class Induction:
 
     def count(self, claims: Sequence[Claim]) -> tuple[int, int]:
         """How many obligations there are, and how many of them need no solver."""
-        pairs = [self.touches(step, claim) for step in range(len(self.moves)) for claim in claims]
+        pairs = [self.touches(step, claim) for step in range(self.still) for claim in claims]
+        pairs += filter(None, (self.touches(self.still, claim) for claim in claims))
         return 1 + len(pairs), pairs.count(False)
 
     def false_at_first(self, clauses: Sequence[Clause]) -> Iterator[Unmet]:
@@ -70,7 +95,7 @@ class Induction:
                 yield Unmet(None, clause, answer)
 
     def unmet(
-        self, clauses: Sequence[Clause], properties: Sequence[str] = (), seconds: float | None = None
+        self, clauses: Sequence[Clause], properties: Sequence[Property] = (), seconds: float | None = None
     ) -> Iterator[Unmet]:
         """If there is none, the clauses are true of every reachable state, and no step breaks the properties."""
         yield from self.false_at_first(clauses)
@@ -88,13 +113,15 @@ class Induction:
                 if answer != "unsat":
                     yield Unmet(step, claim, answer)
 
-    def scripts(self, clauses: Sequence[Clause], properties: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    def scripts(self, clauses: Sequence[Clause], properties: Sequence[Property] = ()) -> Iterator[tuple[str, str]]:
         """The same obligations as SMT-LIB, by name: the initial state, and each step. None is left out as trivial."""
         encoding, every = self.encoding, list[Claim]((*properties, *clauses))
         assumed = {clause.text: self.holds(clause) for clause in clauses}
         false = {text: smt.not_(term) for text, term in assumed.items()}
         yield "initial-state", encoding.script("The initial state", {"nothing exists": encoding.initial}, false)
         for step, taken in enumerate(self.moves):
+            if step == self.still and not any(self.touches(step, claim) for claim in every):
+                return
             given = {"the arguments": taken.given, "the step happens": taken.guard}
             claims = {c if isinstance(c, str) else c.text: self.breaks(step, c) for c in every}
             yield taken.step.name, encoding.script(f"The step {taken.step.name}", assumed | given, claims)

@@ -9,10 +9,10 @@ from itertools import islice
 from quiesce.checker import ir
 from quiesce.checker.problem import Contract, Scope
 from quiesce.checker.prove.clauses import Clause
-from quiesce.checker.prove.discovery import NOT_INDUCTIVE, Discovery, Progress, Stuck
+from quiesce.checker.prove.discovery import NOT_INDUCTIVE, Claim, Discovery, Progress, Stuck
 from quiesce.checker.prove.encoding import Encoding, Key
 from quiesce.checker.prove.guessing import NeedsFields
-from quiesce.checker.prove.induction import Claim, Induction, Unmet
+from quiesce.checker.prove.induction import Induction, Property, Unmet
 from quiesce.checker.prove.moves import reads
 from quiesce.checker.prove.solver import QUERY_SECONDS
 from quiesce.checker.prove.store import LAST_SIZE
@@ -25,7 +25,7 @@ GLANCE_SECONDS = 1.0
 
 
 class Inference:
-    """A model under a contract: for any size, or within a scope. Its steps may carry checks of the caller's own."""
+    """A model under a contract: for any size, or within a scope."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Inference:
     def discovery(self) -> Discovery:
         return self._discovery or self._begin(self.final if self.scope else self._sized({}))
 
-    def suffice(self, clauses: Sequence[Clause], properties: Sequence[str] = ()) -> bool:
+    def suffice(self, clauses: Sequence[Clause], properties: Sequence[Property] = ()) -> bool:
         """Whether the clauses, as they stand, are inductive and keep the properties."""
         return next(self.final.unmet(clauses, properties, min(GLANCE_SECONDS, self.query_seconds)), None) is None
 
@@ -65,11 +65,15 @@ class Inference:
             start = (
                 self._solve_narrowly(goals, start, deadline) if narrow else self.discovery.solve(goals, deadline, start)
             )
-            self.progress(f"checking {len(start)} clauses")
-            unmet = next(self.final.unmet(start, [goal for goal in goals if isinstance(goal, str)]), None)
-            if unmet is None:
+            if self.confirm(start, [goal for goal in goals if isinstance(goal, str)]):
                 return list(start)
-            self._grow(unmet, start)
+
+    def confirm(self, clauses: Sequence[Clause], properties: Sequence[Property]) -> bool:
+        """Whether what discovery has found is a proof. If not, discovery can go on in a larger world. Raises Stuck."""
+        self.progress(f"checking {len(clauses)} clauses")
+        if unmet := next(self.final.unmet(clauses, properties), None):
+            self._grow(unmet, clauses)
+        return unmet is None
 
     def _solve_narrowly(self, goals: Sequence[Claim], start: Sequence[Clause], deadline: float) -> list[Clause]:
         """Ignore every field that the claims do not read, and admit more only where a failure calls for them.
@@ -125,7 +129,7 @@ class Inference:
                 if solver.check(larger.breaks(unmet.step, unmet.claim)) == "sat":
                     self._begin(larger)
                     return
-        where = "the initial state" if unmet.step is None else f"the step {self.model.steps[unmet.step].name}"
+        where = "the initial state" if unmet.step is None else f"the step {self.final.moves[unmet.step].step.name}"
         if unmet.answer == "unknown":
             raise Stuck(f"z3 ran out of time, or gave up, on {where}")
         raise Stuck(f"induction fails at {where}, but only with more entities than discovery can work with")

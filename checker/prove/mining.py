@@ -28,6 +28,19 @@ def value_test(literal: ir.Expr) -> tuple[ir.Expr, tuple[int, ...]] | None:
     return None
 
 
+def enum_test(literal: ir.Expr) -> tuple[ir.Expr, tuple[int, ...]] | None:
+    """The enum and the values that make the literal true, if it only tests one."""
+    match literal:
+        case ir.Among():
+            return literal.operand, literal.values
+        case ir.Same(field, ir.Const(code, ir.EnumType())):
+            return field, (code,)
+        case ir.Not() if test := enum_test(literal.operand):
+            field, codes = test
+            return field, tuple(code for code in range(len(notation.value_names(field.type))) if code not in codes)
+    return None
+
+
 def _kind(literal: Literal) -> str:
     match literal.expr:
         case ir.Not(ir.Exists()):

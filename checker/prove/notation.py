@@ -32,6 +32,11 @@ def in_words(variables: tuple[ir.Var, ...], bad: ir.Expr) -> str:
     return f"For every {' and '.join(f'{_sort(v)} {v.name}' for v in variables) or 'state'}: {claim}."
 
 
+def value_names(type_: ir.Type) -> tuple[str, ...]:
+    """Of a bool or an enum, by their codes."""
+    return type_.names if isinstance(type_, ir.EnumType) else ("False", "True")
+
+
 def expression(node: ir.Expr) -> str:
     return _Writer(False).text(node)
 

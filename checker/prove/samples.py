@@ -87,15 +87,19 @@ class Samples:
             self._recent.append(state)
             self._tables = None
 
-    def assume(self, layout: Layout, state: State) -> State:
-        """Take a state for reachable. It may come from a smaller world."""
+    def embedded(self, layout: Layout, state: State) -> State:
+        """A state of a smaller world, as one of this."""
         mine = self.problem.layout
         cells = bytearray(mine.spent) + state[layout.spent :]
         for key, base in layout.base.items():
             size = layout.sizes[key[0]]
             cells[mine.base[key] + 1 : mine.base[key] + 1 + size] = state[base + 1 : base + 1 + size]
-        self.add(bytes(cells), None)
         return bytes(cells)
+
+    def assume(self, layout: Layout, state: State) -> State:
+        """Take a state for reachable."""
+        self.add(state := self.embedded(layout, state), None)
+        return state
 
     def broken_by(self, transition: Transition) -> list[str]:
         return [name for at, name in enumerate(self.problem.model.properties) if transition.broken >> at & 1]
@@ -147,6 +151,11 @@ class Samples:
                     novelty += (theirs & ~known).bit_count()
                     met[feature] = known | theirs
                 heapq.heappush(pending, (-novelty, self._random.random(), target, theirs))
+
+    def extend(self, state: State, transitions: Sequence[Transition]) -> list[State]:
+        """Add the states that follow a sample, and return those that are new."""
+        fresh = (t for t in transitions if t.target is not None and t.target not in self.origin)
+        return [self.take(state, t) for t in fresh if not int.from_bytes(t.target or b"", "little") & self._spare]
 
     def occurs(self, literals: Sequence[Literal]) -> bool:
         return any(next(table.matches(literals), None) for table in self.tables)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
-from quiesce.checker import ir
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.examining import Options, examine
@@ -52,11 +52,7 @@ class Task:
 
     @cached_property
     def inference(self) -> Inference:
-        return self.inference_for(self.catalog.model)
-
-    def inference_for(self, model: ir.Model) -> Inference:
-        """For the model, or for a copy of it with further checks."""
-        query_seconds = min(QUERY_SECONDS, self.seconds)
+        model, query_seconds = self.catalog.model, min(QUERY_SECONDS, self.seconds)
         return Inference(model, self.contract, self.scope, self.candidates, self.progress, query_seconds)
 
     @cached_property
@@ -78,21 +74,22 @@ class Task:
         proofs = [entry for entry in self.library if entry.property == property and not entry.violated_in]
         return sorted(proofs, key=lambda entry: entry.scope != (self.scope.name if self.scope else ""))
 
-    @cached_property
-    def declarations(self) -> Any:
-        """The model's `lemmas` module, if it has one."""
-        return self.catalog.part("lemmas")
+    def declared(self, stem: str, table: str) -> list[Any]:
+        """A table from the model's file of that name, and from each file of an extension that has one."""
+        modules = (self.catalog.part(stem), *self.catalog.model.definition.added)
+        return [getattr(module, table) for module in modules if hasattr(module, table)]
 
     @cached_property
     def lemmas(self) -> dict[str, Clause]:
-        lifted = (Clause.lemma(self.catalog.model, function) for function in getattr(self.declarations, "LEMMAS", ()))
+        functions = chain.from_iterable(self.declared("lemmas", "LEMMAS"))
+        lifted = (Clause.lemma(self.catalog.model, function) for function in functions)
         return {clause.text: clause for clause in lifted}
 
     @property
     def usual(self) -> list[str]:
         """The properties to prove when none is asked for."""
         model = self.catalog.model
-        named = [found.name for found in getattr(self.declarations, "PROVED", ())]
+        named = [found.name for table in self.declared("lemmas", "PROVED") for found in table]
         return named or [name for name in model.properties if not model.is_liveness(name)]
 
     def clauses(self, texts: Iterable[str]) -> list[Clause]:

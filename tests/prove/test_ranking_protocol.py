@@ -2,24 +2,23 @@
 
 import json
 import random
-from dataclasses import replace
+import re
 
 import pytest
+from extensions.writing import edited_copy, extension
 from prove.second_solver import cvc5_says
 from support import quiesce
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.problem import Problem, Scope
-from quiesce.checker.prove import ranking
-from quiesce.checker.prove.encoding import Encoding
-from quiesce.checker.prove.induction import Induction
+from quiesce.checker.prove import ranking, showing
+from quiesce.checker.prove.discovery import Stuck
+from quiesce.checker.prove.evidence import Evidence
 from quiesce.checker.prove.proving import prove
-from quiesce.checker.prove.ranking_claims import CLAIMS, ENABLED, FALLS, NEVER_RISES
+from quiesce.checker.prove.ranking_claims import CLAIMS, NAMED, NEVER_RISES
+from quiesce.checker.prove.samples import Samples
 from quiesce.checker.prove.tables import Table
 from quiesce.checker.prove.task import Task
-from quiesce.checker.stepper import Stepper
-from quiesce.model.proofs import ranking as declared
-from quiesce.model.properties import cancelling_turn_ends
 
 CATALOG = Catalog("quiesce.model")
 NAME = "cancel-settles"
@@ -31,16 +30,14 @@ def attempt(contract, scope=None, *assignments):
     return ranking.Attempt(Task(CATALOG, rules, scope and CATALOG.scope(scope)), NAME)
 
 
-def first_unmet(tried, clauses=None):
-    final = tried.inference.final
-    unmet = next(final.unmet(tried.start if clauses is None else clauses, CLAIMS))
-    return unmet.claim, final.moves[unmet.step].step.name
+def first_unmet(tried, clauses):
+    return next(tried.final.unmet(clauses, tried.claims(tried.rank))).claim.text
 
 
 def test_landed_is_proved_within_parked_cancel_from_what_is_stored():
     [proof] = prove(CATALOG, CATALOG.contract("landed"), [NAME], [CATALOG.scope("parked-cancel")]).proofs
     assert (proof.verdict, proof.unbounded, proof.discovered) == ("proved", False, 0)
-    assert len(proof.ranking.rank) == len(declared.RANKS[cancelling_turn_ends])
+    assert "sends_cancel" in proof.ranking.helpful
 
 
 def test_reported_is_violated_by_a_story():
@@ -79,73 +76,99 @@ def test_the_proof_needs_each_of_these_rules(assignment):
 
 
 @pytest.mark.slow
-def test_a_rank_that_cannot_tell_a_doomed_round_is_caught(monkeypatch):
-    parts = tuple(part for part in declared.RANKS[cancelling_turn_ends] if part is not declared.is_doomed)
-    monkeypatch.setitem(declared.RANKS, cancelling_turn_ends, parts)
+def test_a_rank_that_cannot_tell_a_doomed_round_is_caught():
     tried = attempt("recommended")
-    assert first_unmet(tried)[0] in (NEVER_RISES, FALLS)
-    assert NEVER_RISES in broken_claims(*walk(tried))
+    tried.rank = tuple(part for part in tried.rank if part.measure.text != "is_doomed")
+    assert first_unmet(tried, tried.clauses) == NEVER_RISES
+    assert NEVER_RISES in broken_claims(tried, *walk(tried))
 
 
-@pytest.mark.slow
-def test_a_missing_clause_is_caught():
-    tried = attempt("landed", "parked-cancel")
-    clauses = [clause for clause in tried.start if clause.text != "never t: Turn | t.cursor_past_end"]
-    assert len(clauses) == len(tried.start) - 1
-    assert first_unmet(tried, clauses) == (ENABLED, "consumes_terminal_event_is_due")
+def test_the_rank_needs_its_invariant():
+    assert first_unmet(attempt("landed", "parked-cancel"), []) in CLAIMS
 
 
 def walk(tried):
     """States from random walks with free faults. Each walk starts where an earlier one found a new rank."""
     scope = Scope("", {"Owner": 2, "Workspace": 1, "Session": 1, "Turn": 2, "Execution": 3, "Binding": 3})
-    problem = Problem(CATALOG.model, tried.inference.contract, scope)
-    stepper, chance = Stepper(problem, budgeted=False), random.Random(0)
-    parts = [stepper.function([tried.rank.entity], part) for part in (tried.rank.pending, *tried.rank.parts)]
-    firsts, cancelling = {None: problem.layout.initial}, {}
+    samples = Samples(Problem(CATALOG.model, tried.final.encoding.problem.contract, scope), bounded=False)
+    stepper, layout, chance = samples.stepper, samples.problem.layout, random.Random(0)
+    evidence = Evidence(vocabulary := tried.terms(tried.final).vocabulary, samples)
+    measures = (vocabulary.pending, *(part.measure for part in tried.rank))
+    parts = [stepper.function([vocabulary.entity], measure.expr) for measure in measures]
+    firsts, cancelling = {None: layout.initial}, {}
     for _ in range(2000):
         state = chance.choice(list(firsts.values()))
         for _ in range(15):
             if moves := [move for move in stepper.successors(state) if move.target not in (None, state)]:
                 state = chance.choices(moves, [0.03 if move.faults else 1 for move in moves])[0].target
-                pending, *rank = (part(state, max(problem.layout.slots(state, "Turn"))) for part in parts)
+                pending, *rank = (part(state, max(layout.slots(state, "Turn"))) for part in parts)
                 firsts.setdefault((pending, *rank), state)
                 cancelling |= {state: None} if pending else {}
-    count = len(cancelling)
-    assert count > 1000
-    return Stepper(replace(problem, model=tried.inference.model), budgeted=False), list(cancelling)
+    assert len(cancelling) > 1000
+    return evidence, list(cancelling)
 
 
-def broken_claims(stepper, states):
-    masks = {move.broken for state in states for move in stepper.successors(state)}
-    return {claim for bit, claim in enumerate(CLAIMS) if any(mask >> bit & 1 for mask in masks)}
+def broken_claims(tried, evidence, states):
+    for state in states:
+        for slot in evidence.pending(state):
+            evidence.learn(state, slot, evidence.samples.stepper.successors(state))
+    graph, broken = evidence.graph(), set()
+    for part in tried.rank:
+        broken |= {claim for claim, facts in graph.against(part).items() if facts.any()}
+        graph = graph.level_in(part)
+    return broken | ({NAMED} if len(graph.rows) else set())
 
 
 @pytest.mark.slow
 def test_the_rank_and_the_invariant_hold_on_random_walks_without_any_solver():
     tried = attempt("recommended")
-    stepper, states = walk(tried)
-    assert broken_claims(stepper, states) == set()
-    table = Table(stepper.problem, states, bounded=False)
-    assert [clause.text for clause in tried.start if table.true(clause.violation, {})] == []
-
-
-@pytest.mark.slow
-def test_the_invariant_leaves_each_helpful_step_a_state_in_which_it_is_due():
-    tried = attempt("recommended")
-    model, contract = tried.inference.model, tried.inference.contract
-    sized = Induction(Encoding(model, contract, sizes=dict.fromkeys(model.sorts, 2)))
-    due = {}
-    for index, move in enumerate(sized.moves):
-        if move.step.name.endswith("_is_due"):
-            due[move.step.name] = sized.solver(index, *map(sized.holds, tried.start)).check()
-    assert len(due) > len(tried.rank.helpers)
-    assert set(due.values()) == {"sat"}
+    evidence, states = walk(tried)
+    assert broken_claims(tried, evidence, states) == set()
+    table = Table(evidence.samples.problem, states, bounded=False)
+    assert [clause.text for clause in tried.clauses if table.true(clause.violation, {})] == []
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("contract", "scope"), PROVED)
 def test_cvc5_accepts_every_obligation(contract, scope):
     tried = attempt(contract, scope)
-    answers = {name: cvc5_says(script) for name, script in tried.argument(tried.start).scripts()}
+    answers = {name: cvc5_says(script) for name, script in tried.argument(tried.rank, tried.clauses).scripts()}
     assert len(answers) > len(CATALOG.model.steps)
     assert {name: answer for name, answer in answers.items() if answer != "unsat"} == {}
+
+
+@pytest.mark.slow
+def test_the_stored_proof_stands_when_every_enum_is_listed_backwards(tmp_path):
+    folder = edited_copy(tmp_path)
+    for file in (folder / "values.py", folder / "proofs" / "ranking.py"):
+        members = re.compile(r"(?:^    [A-Z_]+ = .*\n(?!    \"\"\"))+", re.MULTILINE)
+        before = file.read_text()
+        file.write_text(members.sub(lambda run: "".join(reversed(run[0].splitlines(keepends=True))), before))
+        assert file.read_text() != before
+    catalog = Catalog.from_folder(folder)
+    assert ranking.recheck(Task(catalog, catalog.contract("recommended")), NAME) is not None
+
+
+WAITS = """
+    class Hook(WorkPhase):
+        WAITING = "waiting for a hook"
+    @step(Actor.HARNESS, Fair.NO)
+    def calls_hook(t: Turn) -> None:
+        require(t.phase is Work.SETTLE, "it is not settling")
+        t.phase = Hook.WAITING
+    """
+LOOPS = """
+    @step(Actor.HARNESS, Fair.NO)
+    def clears_again(t: Turn) -> None:
+        require(t.phase is Cancel.SETTLE, "it is not settling")
+        t.phase = Cancel.CLEAR
+    """
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "culprit"), [(WAITS, "calls_hook"), (LOOPS, "clears_again")], ids=["wait", "loop"])
+def test_an_added_step_that_loses_the_proof_is_the_one_blamed(tmp_path, code, culprit):
+    catalog = Catalog.from_folder(extension(tmp_path, code))
+    with pytest.raises(Stuck) as stuck:
+        ranking.discover(Task(catalog, catalog.contract("recommended")), NAME)
+    assert culprit in stuck.value.why and showing.show(stuck.value.failure).step == culprit
