@@ -17,10 +17,8 @@ from quiesce.checker.design.listing import listing, rule_table
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.problem import Contract
-from quiesce.checker.results.check import CheckResult
 from quiesce.checker.results.gaps import GapsResult
 from quiesce.checker.results.listing import Named
-from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, RecordedRuns, ReportResult
 
 MAIN_GROUP = "main"
@@ -64,33 +62,16 @@ class Order:
             yield "--whole-lines"
 
 
-@dataclass(frozen=True)
-class _Exploring:
-    contract: str
-
-    def __str__(self) -> str:
-        return f"exploring {self.contract}"
-
-    def run(self, catalog: Catalog, order: Order, options: Options) -> CheckResult:
-        contract = choosing.chosen_contract(catalog, self.contract, order.assignments)
-        return check(catalog, contract, choosing.chosen_scopes(catalog, order.scopes, order.faults), None, options)
-
-
-@dataclass(frozen=True)
-class _Proving:
-    contract: str
-
-    def __str__(self) -> str:
-        return f"proving {self.contract}"
-
-    def run(self, catalog: Catalog, order: Order, options: Options) -> ProveResult:
+def _column(name: str, catalog: Catalog, order: Order, options: Options) -> ContractReport:
+    contract = choosing.chosen_contract(catalog, name, order.assignments)
+    checked = check(catalog, contract, choosing.chosen_scopes(catalog, order.scopes, order.faults), None, options)
+    proofs = None
+    if order.proofs:
         from quiesce.checker.prove.proving import prove
 
-        contract = choosing.chosen_contract(catalog, self.contract, order.assignments)
-        return prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model)
-
-
-_Job = _Exploring | _Proving
+        shipped = () if order.scopes or order.faults else checked.scopes
+        proofs = prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model, searches=shipped)
+    return ContractReport(_title(contract), contract.meaning, (checked,), proofs)
 
 
 def gather(order: Order, options: Options, jobs: int | None, output: Path) -> ReportResult:
@@ -109,18 +90,10 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
         recorded = RecordedRuns(runs, order.pinned or "", order.assignments, str(order.model or ""))
     gaps = _gaps(catalog, order, focus, recorded, options) if recorded else None
     # Later contracts have fewer wedges and so more states. Starting with them lets the cores finish together.
-    searches: list[_Job] = [*map(_Exploring, reversed(names)), *map(_Proving, names if order.proofs else ())]
-    done = _run_all(searches, catalog, order, replace(options, pictures=True), jobs)
-
-    def column(contract: Contract) -> ContractReport:
-        own = [result for result in done if result.contract == contract.name]
-        checks = tuple(result for result in own if isinstance(result, CheckResult))
-        proofs = next((result for result in own if isinstance(result, ProveResult)), None)
-        return ContractReport(_title(contract), contract.meaning, checks, proofs)
-
+    columns = _columns(names[::-1], catalog, order, replace(options, pictures=True), jobs)[::-1]
     return ReportResult(
         command=shlex.join(["quiesce", "report", *order.words(), "-o", str(output)]),
-        contracts=tuple(map(column, contracts)),
+        contracts=tuple(columns),
         focus=_title(focus),
         runs=recorded,
         gaps=gaps,
@@ -147,16 +120,16 @@ def _gaps(
     return find_gaps(catalog, contract, [run.result for run in recorded.checked.runs], options)
 
 
-def _run_all(
-    jobs: Sequence[_Job], catalog: Catalog, order: Order, options: Options, workers: int | None
-) -> list[CheckResult | ProveResult]:
-    workers = min(workers or min(cores(), MAX_DEFAULT_JOBS), len(jobs))
+def _columns(
+    names: Sequence[str], catalog: Catalog, order: Order, options: Options, workers: int | None
+) -> list[ContractReport]:
+    workers = min(workers or min(cores(), MAX_DEFAULT_JOBS), len(names))
     pool = process_pool(workers, _start, order, catalog if FORKS else None)
     try:
-        futures = {pool.submit(_work, job, replace(options, progress=_silent)): job for job in jobs}
+        futures = {pool.submit(_work, name, replace(options, progress=_silent)): name for name in names}
         while waiting := wait(futures, timeout=0.2).not_done:
-            running = [str(job) for future, job in futures.items() if future in waiting][:workers]
-            options.progress(f"{len(jobs) - len(waiting)} of {len(jobs)} done; {', '.join(running)}")
+            running = [name for future, name in futures.items() if future in waiting][:workers]
+            options.progress(f"{len(names) - len(waiting)} of {len(names)} contracts done; at {', '.join(running)}")
         return [future.result() for future in futures]
     except BrokenProcessPool as error:
         raise QuiesceError("a search was killed, perhaps for want of memory; try --jobs 1 or --max-memory") from error
@@ -172,8 +145,8 @@ def _start(order: Order, catalog: Catalog | None) -> None:
     _assigned = catalog or choosing.catalog_of(order.model), order
 
 
-def _work(job: _Job, options: Options) -> CheckResult | ProveResult:
-    return job.run(*_assigned, options)
+def _work(name: str, options: Options) -> ContractReport:
+    return _column(name, *_assigned, options)
 
 
 def _silent(message: str) -> None:

@@ -75,9 +75,11 @@ class World:
         self._replacing: list[Callable[..., Any]] = []
         self.entities = {Ref(n, slot): sort.python() for n, sort in sorts.items() for slot in layout.slots(state, n)}
         self.refs = {entity: ref for ref, entity in self.entities.items()}
-        for ref, entity in self.entities.items():
-            for name, found in sorts[ref.sort].fields.items():
-                vars(entity)[name] = self.decode(found.type, layout.read(state, ref.sort, ref.slot, name))
+        members = {sort: [None, *(e for ref, e in self.entities.items() if ref.sort == sort)] for sort in sorts}
+        for (sort, slot), entity in self.entities.items():
+            fields = vars(entity)
+            for name, base, values, target in _cells(problem)[sort]:
+                fields[name] = (values or members[target])[state[base + slot]]
         self.spent = list(state[layout.spent :])
 
     @contextmanager
@@ -99,15 +101,11 @@ class World:
     def state(self) -> State:
         layout = self.problem.layout
         state = bytearray(layout.spent) + bytes(self.spent)
-        for ref, entity in self.entities.items():
-            state[layout.base[ref.sort, Layout.USED] + ref.slot] = 1
-            for name, found in self.problem.model.sorts[ref.sort].fields.items():
-                value = vars(entity)[name]
-                if isinstance(found.type, ir.RefType):
-                    code = 0 if value is None else self.refs[value].slot
-                else:
-                    code = values_of(found.type).index(value)
-                state[layout.base[ref.sort, name] + ref.slot] = code
+        for (sort, slot), entity in self.entities.items():
+            state[layout.base[sort, Layout.USED] + slot], fields = 1, vars(entity)
+            for name, base, values, _ in _cells(self.problem)[sort]:
+                value = fields[name]
+                state[base + slot] = values.index(value) if values else 0 if value is None else self.refs[value].slot
         return bytes(state)
 
     def judge(self, function: Callable[..., Any], claim: Claim) -> None:
@@ -202,6 +200,20 @@ class World:
 
     def note(self, reason: str) -> None:
         self.outcome.notes.append(Reason(reason, _caller()))
+
+
+@lru_cache(maxsize=16)
+def _cells(problem: Problem) -> dict[str, list[tuple[str, int, Sequence[Value], str]]]:
+    """By sort: each field's name, where it lies in a state, and either its values or the sort that it refers to."""
+    return {
+        sort.name: [
+            (name, problem.layout.base[sort.name, name], (), found.type.sort)
+            if isinstance(found.type, ir.RefType)
+            else (name, problem.layout.base[sort.name, name], values_of(found.type), "")
+            for name, found in sort.fields.items()
+        ]
+        for sort in problem.model.sorts.values()
+    }
 
 
 @lru_cache(maxsize=16)

@@ -150,9 +150,12 @@ class Problem:
 
     def payers(self, fault: str) -> tuple[int, ...]:
         """The budgets that cover a fault, in the order in which they pay: the narrowest first."""
-        budgets = self.scope.budgets
-        covering = [index for index, budget in enumerate(budgets) if budget.covers(fault)]
-        return tuple(sorted(covering, key=lambda index: sum(map(budgets[index].covers, self.model.faults))))
+        return tuple(index for index, faults in self._covered if fault in faults)
+
+    @cached_property
+    def _covered(self) -> list[tuple[int, set[str]]]:
+        covered = ({*filter(budget.covers, self.model.faults)} for budget in self.scope.budgets)
+        return sorted(enumerate(covered), key=lambda pair: len(pair[1]))
 
     def fairness(self, step: ir.Step) -> Fair:
         return Fair.NO if step.actor.person and step.actor.name not in self.scope.fair else step.fair

@@ -52,6 +52,8 @@ class Write(NamedTuple):
     """Those that it may store, as bits of a cube."""
     overwrites: int
     """The masks of the same entity's fields that the step has stored already, or surely stores before it reads them."""
+    repeatable: bool
+    """False if the step has surely spent a fault or created an entity by then, and so lies on no loop."""
 
 
 @dataclass
@@ -65,9 +67,10 @@ class _Path:
     """By term, the masks of the fields that have been stored."""
     overwrites: dict[int, int] = field(default_factory=dict)
     """For each store on some way here, by its time."""
+    repeatable: bool = True
 
     def copy(self) -> _Path:
-        return _Path(dict(self.facts), dict(self.terms), dict(self.stored), dict(self.overwrites))
+        return _Path(dict(self.facts), dict(self.terms), dict(self.stored), dict(self.overwrites), self.repeatable)
 
     def joined(self, other: _Path) -> _Path:
         return _Path(
@@ -75,6 +78,7 @@ class _Path:
             {key: term for key, term in self.terms.items() if other.terms.get(key) == term},
             {term: masks & other.stored.get(term, 0) for term, masks in self.stored.items()},
             other.overwrites | {time: m & other.overwrites.get(time, m) for time, m in self.overwrites.items()},
+            self.repeatable or other.repeatable,
         )
 
 
@@ -197,7 +201,9 @@ class Accesses:
                     path.terms[node.variable.name] = self._term(node.value)
                 case ir.New():
                     path.terms[node.variable.name] = term = self._fresh(node.variable.type)
-                    path.stored[term] = ANY
+                    path.stored[term], path.repeatable = ANY, False
+                case ir.Spend():
+                    path.repeatable = False
                 case ir.Require():
                     path.facts = _both(path.facts, self._implied(node.condition, True))
                 case ir.Store():
@@ -241,7 +247,7 @@ class Accesses:
             if self._stores[time][0] == term and self._last_read.get(field, 0) < time:
                 path.overwrites[time] |= mask
         now = next(self._clock)
-        self._stores[now] = term, Write(before & self.cubes.whole[node.sort], field, values, 0)
+        self._stores[now] = term, Write(before & self.cubes.whole[node.sort], field, values, 0, path.repeatable)
         path.overwrites[now] = path.stored[term]
         self._forget(field, values)
         path.facts[term] = before & ~mask | values

@@ -5,7 +5,8 @@ The analysis ignores the order of steps, so its sets can be too large but never 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from quiesce.checker import folding, ir
 from quiesce.checker.analysis.blocks import chained, contains, without_unused_locals
@@ -123,13 +124,27 @@ def _assume(condition: Expr, true: bool, bound: Locals) -> None:
         case ir.And() | ir.Or() if true == isinstance(condition, ir.And):
             for operand in condition.operands:
                 _assume(operand, true, bound)
+        case ir.And() | ir.Or():
+            _assume_any(condition.operands, true, bound)
+        case ir.Choose():
+            _assume_any((condition.then, condition.otherwise), true, bound)
         case ir.Var(name):
             bound[name] &= 1 << true
         case ir.Same(ir.Var(name), Const(value)):
             bound[name] &= 1 << value if true else ~(1 << value)
+        case ir.Same(ir.Var() as variable, ir.Choose(_, then, otherwise)):
+            _assume_any((ir.Same(variable, then), ir.Same(variable, otherwise)), true, bound)
         case ir.Among(ir.Var(name), values):
             mask = sum(1 << value for value in values)
             bound[name] &= mask if true else ~mask
+
+
+def _assume_any(conditions: Sequence[Expr], true: bool, bound: Locals) -> None:
+    cases = [dict(bound) for _ in conditions]
+    for condition, case in zip(conditions, cases, strict=True):
+        _assume(condition, true, case)
+    for name in bound:
+        bound[name] = reduce(or_, (case[name] for case in cases))
 
 
 class _Analysis:

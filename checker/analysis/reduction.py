@@ -1,6 +1,6 @@
 """A smaller search that gives the same answers to the questions asked."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from quiesce.checker.analysis.accesses import Accesses, Cube, Cubes
 from quiesce.checker.analysis.dead import dead_cubes
 from quiesce.checker.analysis.influence import sliced
 from quiesce.checker.analysis.narrowing import Field, Narrowed, narrow
+from quiesce.checker.analysis.steady import steady_facts
 from quiesce.checker.folding import and_, branch, or_
 from quiesce.checker.language import Fair
 from quiesce.checker.problem import Problem, State
@@ -30,6 +31,8 @@ class Reduction:
 
     They share no fault with another budget, so a scenario alone says how much of them it spends.
     """
+    steady: Mapping[str, Sequence[ir.Expr]]
+    """By sort, facts by which entities may be put in order without hiding a loop."""
 
     @cached_property
     def _mask(self) -> int:
@@ -94,6 +97,7 @@ def reduce(
         _resets(narrowed, accesses.cubes, {f: [accesses.cubes.whole[f[0]]] for f in varying if f not in kept}),
         _resets(narrowed, accesses.cubes, dead),
         _ordered(narrowed) if dominance else (),
+        steady_facts(narrowed, accesses, [field for field, cubes in dead.items() if cubes]),
     )
 
 

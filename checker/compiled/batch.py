@@ -44,8 +44,10 @@ class Batch:
         self.count, self.written = count, int(self.tally[WRITTEN])
         if self._program.resets:
             self._program.library.call("reset", self.records, self.written)
+        if self._program.watch:
+            self._program.library.call("watch", self.records, self.written, self.rows, self._program.watch.seen)
         if self._program.symmetry:
-            self._program.library.call("rename", self.records, self.written)
+            self._program.library.call("rename", self.records, self.written, self.rows)
         self._kernels.call(
             "arrange", self.records, self.written, count, self.ends, self.order, self.hashes, self._program.compared
         )

@@ -5,11 +5,12 @@ A read through None only shifts a register, so it gives a harmless value that th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from quiesce.checker import ir
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
+from quiesce.checker.compiled.labels import NO_SLOT, SOURCE_BITS
 from quiesce.checker.compiled.packing import WORD, Packing, Place, Run
 
 
@@ -200,3 +201,24 @@ class Registers:
         for value in values:
             found = code.op("or", found, code.compare("eq", operand, value), 1)
         return found
+
+
+@contextmanager
+def changed_records(
+    code: Function, packing: Packing, masks: Sequence[int]
+) -> Iterator[tuple[str, Operand, Registers, Registers]]:
+    """Loops over the successors that differ from their source in some bits: its address, its note, and both states.
+
+    The function takes `records`, their `count`, and the `rows` of their sources.
+    """
+    with code.loop(0, code.op("sub", "%count", 1)) as (record, again):
+        row = code.address("%records", code.op("mul", record, packing.words + 1))
+        note = code.load(row, packing.words)
+        source = code.op("mul", code.op("and", note, (1 << SOURCE_BITS) - 1), packing.words)
+        before, after = Registers.of_row(code, packing, "%rows", source), Registers.of_row(code, packing, row, 0)
+        differs: Operand = 0
+        for old, new, mask in zip(before.words, after.words, masks, strict=True):
+            differs = code.op("or", differs, code.op("and", code.op("xor", old, new), mask))
+        code.guard(code.compare("ne", differs, 0), again)
+        code.guard(code.compare("eq", code.op("and", note, NO_SLOT), 0), again)
+        yield row, note, before, after

@@ -13,11 +13,14 @@ DROPPED, FAIR, AGAIN = range(3)
 """What becomes of a node. AGAIN: part of its component had to go, and the rest is to be searched anew."""
 SEEN_IN, SEEN_AT, ENABLED, TAKEN, NOTES = range(5)
 """What `judge` notes about each class."""
+FIRST = 1 << 31
+"""In the list of finished nodes, marks the first of each component."""
+NODE = FIRST - 1
 
 
 @cache
 def kernels() -> Library:
-    return compile_kernels(judge, components, spread, cross, differences)
+    return compile_kernels(judge, components, spread, cross, inside)
 
 
 def judge(
@@ -90,11 +93,14 @@ def components(
     met: Shorts,
     fates: Bytes,
     homes: Ids,
+    finished: Ids,
 ) -> int:
     """Tarjan's search, from roots whose rank is 0. It skips edges with faults, which lie on no cycle.
 
     A node's rank starts as its place in `members` plus one, and falls to the lowest that it reaches.
+    A component is `finished` after all those that it leads to.
     """
+    done = 0
     for root in range(count):
         node = roots[count - 1 - root]  # The last found are near the ends, so the stacks stay short and in cache.
         if ranks[node]:
@@ -124,6 +130,10 @@ def components(
                 continue
             if ranks[node] == place + 1:
                 judge(offsets, targets, labels, strengths, ranks, members, place, held, notes, met, fates, homes)
+                for position in range(place, held):
+                    finished[done + position - place] = members[position]
+                finished[done] |= FIRST
+                done += held - place
                 held = place
             if depth == 0:
                 break
@@ -165,12 +175,21 @@ def cross(offsets: Ids, targets: Ids, labels: Shorts, tags: Shorts, nodes: Ids, 
     return written
 
 
-def differences(
-    offsets: Ids, targets: Ids, labels: Shorts, steps: Ids, count: int, values: Shorts, size: int, seen: Bytes
+def inside(
+    offsets: Ids, targets: Ids, labels: Shorts, steps: Ids, homes: Ids, nodes: Ids, count: int, found: Words
 ) -> int:
-    """Mark seen[step, before, after] for every edge that changes a node's value."""
-    for node in range(count):
+    """List the edges within a component, each as its source above its step, and return how many there are.
+
+    `steps` has two entries for each label: for an edge to another node, and to the same. NOWHERE leaves it out.
+    """
+    written = 0
+    for position in range(count):
+        node = nodes[position]
         for edge in range(offsets[node], offsets[node + 1]):
-            if targets[edge] != NOWHERE and values[targets[edge]] != values[node]:
-                seen[(steps[labels[edge]] * size + values[node]) * size + values[targets[edge]]] = 1
-    return 0
+            step = steps[2 * labels[edge]]
+            if targets[edge] == node:
+                step = steps[2 * labels[edge] + 1]
+            if step != NOWHERE and targets[edge] != NOWHERE and homes[targets[edge]] == homes[node]:
+                found[written] = node << 32 | step
+                written += 1
+    return written

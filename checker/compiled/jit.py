@@ -30,6 +30,7 @@ class Library:
         if has_variables:
             passes = llvm.create_new_module_pass_manager()
             passes.add_always_inliner_pass()
+            passes.add_global_dead_code_eliminate_pass()
             passes.add_sroa_pass()
             passes.add_simplify_cfg_pass()
             passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))

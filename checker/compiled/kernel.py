@@ -1,12 +1,14 @@
 """Compiles the engine's inner loops, which are written in a small part of Python: integers, arrays, `if`, loops, calls.
 
 Integers are 64 bits wide and wrap. Comparisons are signed, and `>>` brings in zeros. No index is checked.
+Kernels that share many arrays are the methods of a class that declares them. A caller passes those in place of `self`.
 """
 
 import ast
 import inspect
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
 from quiesce.checker.compiled.jit import Array, Library
@@ -16,6 +18,7 @@ Shorts = Array
 Ids = Array
 Words = Array
 """Arrays of unsigned numbers. A parameter's annotation gives their width."""
+F = TypeVar("F", bound=Callable[..., int])
 _BITS = {"Bytes": 8, "Shorts": 16, "Ids": 32, "Words": 64}
 _OPERATORS = {
     ast.Add: "add",
@@ -39,18 +42,51 @@ def unrolled(count: int) -> range:
     return range(count)
 
 
-def compile_kernels(*functions: Callable[..., int], **constants: int) -> Library:
-    """`constants` take the place of the functions' global names."""
-    texts = (_Kernel(function, constants).text() for function in functions)
+def not_inlined(kernel: F) -> F:
+    """For a long or rare path, which would only slow the compiler down."""
+    return kernel
+
+
+def compile_kernels(*kernels: Callable[..., Any], **constants: int) -> Library:
+    """`constants` take the place of the kernels' global names. A kernel that another calls is not for Python."""
+    definitions = [(each, vars(sys.modules[kernel.__module__])) for kernel in kernels for each in _functions(kernel)]
+    calls = (node.func for each, _ in definitions for node in ast.walk(each) if isinstance(node, ast.Call))
+    called = {callee.id for callee in calls if isinstance(callee, ast.Name)}
+    apart = {each.name for each, _ in definitions if each.decorator_list}
+    texts = (_Kernel(each, names | constants, each.name in called, apart).text() for each, names in definitions)
     return Library("".join((*texts, "declare void @llvm.prefetch.p0(ptr, i32, i32, i32)\n")), has_variables=True)
 
 
+def _functions(kernel: Callable[..., Any]) -> list[ast.FunctionDef]:
+    definition = ast.parse(inspect.getsource(kernel)).body[0]
+    if isinstance(definition, ast.ClassDef):
+        _WithoutSelf(definition).visit(definition)
+    return [node for node in ast.walk(definition) if isinstance(node, ast.FunctionDef)]
+
+
+class _WithoutSelf(ast.NodeTransformer):
+    """Turns a class's methods into functions of its arrays."""
+
+    def __init__(self, definition: ast.ClassDef) -> None:
+        fields = (node for node in definition.body if isinstance(node, ast.AnnAssign))
+        self._arrays = [ast.arg(ast.unparse(field.target), field.annotation) for field in fields]
+
+    def visit_arguments(self, node: ast.arguments) -> ast.AST:
+        node.args[:1] = self._arrays
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Attribute):
+            node.args[:0] = [ast.Name(array.arg, ast.Load()) for array in self._arrays]
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        return ast.Name(node.attr, node.ctx)
+
+
 class _Kernel:
-    def __init__(self, function: Callable[..., int], constants: dict[str, int]) -> None:
-        definition = ast.parse(inspect.getsource(function)).body[0]
-        assert isinstance(definition, ast.FunctionDef)
-        self.definition = definition
-        self.constants: dict[str, Any] = function.__globals__ | constants
+    def __init__(self, definition: ast.FunctionDef, constants: dict[str, Any], internal: bool, apart: set[str]) -> None:
+        self.definition, self.constants, self.internal, self.apart = definition, constants, internal, apart
         kinds = {argument.arg: ast.unparse(argument.annotation or argument) for argument in definition.args.args}
         self.arrays = {name: _BITS[kind] for name, kind in kinds.items() if kind != "int"}
         self.code = Function(definition.name, ", ".join(f"{'ptr' if n in self.arrays else 'i64'} %{n}" for n in kinds))
@@ -65,7 +101,7 @@ class _Kernel:
 
     def text(self) -> str:
         self.block(self.definition.body)
-        return self.code.text()
+        return self.code.text().replace("define", "define internal" if self.internal else "define", 1)
 
     def block(self, body: list[ast.stmt]) -> None:
         with self.code.scope():
@@ -168,10 +204,13 @@ class _Kernel:
                 return int(self.constants[node.id]) & ALL
             case ast.BinOp():
                 return self.code.op(_OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
+            case ast.Call(func=ast.Name(id="int"), args=[number]):
+                return self.value(number)
             case ast.Call(func=ast.Name(id=callee)):
                 arguments = (
                     f"ptr %{a.id}" if isinstance(a, ast.Name) and a.id in self.arrays else f"i64 {self.value(a)}"
                     for a in node.args
                 )
-                return self.code.do(f"call i64 @{callee}({', '.join(arguments)}) alwaysinline")
+                inlining = "noinline" if callee in self.apart else "alwaysinline"
+                return self.code.do(f"call i64 @{callee}({', '.join(arguments)}) {inlining}")
         return self.code.load(*self.place(node))

@@ -89,6 +89,14 @@ class Packing:
             masks[word] &= ~np.uint64((1 << place.width) - 1 << shift)
         return masks
 
+    def mask(self, fields: Iterable[Field]) -> list[int]:
+        """For each word, the bits of these fields and of the counts of entities."""
+        masks = [0] * self.words
+        for place in (*map(self.fields.__getitem__, fields), *self.counts.values()):
+            for run in place.runs:
+                masks[run.word] |= (1 << place.width * len(run.slots)) - 1 << run.shift
+        return masks
+
     def pack(self, state: State) -> list[int]:
         layout, words = self.narrowed.problem.layout, [0] * self.words
         used = {sort: list(layout.slots(state, sort)) for sort in self.counts}

@@ -13,7 +13,8 @@ from quiesce.checker.compiled.labels import Classes
 from quiesce.checker.compiled.packing import Packing
 from quiesce.checker.compiled.resetting import resetting
 from quiesce.checker.compiled.steps import expansion
-from quiesce.checker.compiled.symmetry import Symmetry
+from quiesce.checker.compiled.symmetry import SteadySymmetry, Symmetry
+from quiesce.checker.compiled.watching import Watch
 from quiesce.checker.explore.space import Request
 from quiesce.checker.language import Fair
 from quiesce.checker.problem import Layout, Problem, State
@@ -31,7 +32,12 @@ class Program:
         places = (self.packing.spent[budget] for budget in ordered)
         self.ordered = np.array([(*place.locate(1), (1 << place.width) - 1) for place in places], np.uint64)
         """The word, shift and mask of each budget that makes up the rest."""
-        self.symmetry = Symmetry(self.packing) if request.symmetry and not request.graph else None
+        self.symmetry: Symmetry | None = None
+        if request.symmetry and not request.graph:
+            self.symmetry = Symmetry(self.packing)
+        elif request.symmetry and reduction and reduction.steady:
+            self.symmetry = SteadySymmetry(self.packing, reduction.steady)
+        self.watch = Watch(self.packing, self.classes, request.watched) if request.watched else None
         looping = {
             index
             for index, step in self.narrowed.steps.items()
@@ -39,6 +45,7 @@ class Program:
         }
         text = expansion(self.packing, self.classes, looping)
         text += resetting(self.packing, self.resets) if self.resets else ""
+        text += self.watch.text() if self.watch else ""
         self._text = text + _unpacking(self.packing) + (self.symmetry.text() if self.symmetry else "")
         self.library = Library(self._text, tuned=False)
 
@@ -69,7 +76,7 @@ def _unpacking(packing: Packing) -> str:
 class Reader:
     """Evaluates closed expressions on stored states."""
 
-    def __init__(self, packing: Packing, expressions: Sequence[ir.Expr]) -> None:
+    def __init__(self, packing: Packing, expressions: Sequence[ir.Expr], tuned: bool) -> None:
         self.count = len(expressions)
         code = Function("read", "ptr %rows, ptr %nodes, i64 %count, ptr %values")
         with code.loop(0, code.op("sub", "%count", 1)) as (position, _):
@@ -78,7 +85,7 @@ class Reader:
             values = code.address("%values", code.op("mul", position, self.count), 8)
             for index, expression in enumerate(expressions):
                 code.store(values, index, state.value(packing.narrowed.expression(expression)), 8)
-        self._library = Library(code.text())
+        self._library = Library(code.text(), tuned=tuned)
 
     def read(self, rows: Array, nodes: Array) -> Array:
         """A row of values for each node."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +16,24 @@ from quiesce.checker.compiled.jit import Array
 from quiesce.checker.compiled.labels import CLASS_BITS, FAULT_BITS
 from quiesce.checker.compiled.nodes import BLOCK, Matching, NodeSet, distinct
 from quiesce.checker.compiled.program import Program, Reader
-from quiesce.checker.compiled.search import Search
+from quiesce.checker.compiled.search import TUNE_AT, Search
 from quiesce.checker.compiled.store import Store
-from quiesce.checker.explore.space import Action, Request, Tags
+from quiesce.checker.explore.renaming import Renaming
+from quiesce.checker.explore.space import Action, Component, Request, Tags
 from quiesce.checker.language import Fair
 from quiesce.checker.problem import Problem, State
-from quiesce.checker.stepper import Stepper
+from quiesce.checker.stepper import Stepper, Transition
 
 STRENGTHS = {Fair.NO: graph.UNFAIR, Fair.WEAK: graph.WEAK, Fair.STRONG: graph.STRONG}
+
+
+class _Components(NamedTuple):
+    fair: Array
+    """The nodes that lie in a fair one."""
+    finished: Array
+    """All the nodes, each component after those that it leads to."""
+    homes: Array
+    """For each fair node, a number that only its component has."""
 
 
 class ArraySpace:
@@ -34,11 +46,11 @@ class ArraySpace:
         store = self._store = Store(program, request)
         self.stopped = Search(program, store).run()
         self.states, self.transitions = store.states, store.transitions
-        self.symmetry = program.symmetry is not None
+        self.symmetry = request.symmetry and not request.graph
         self.overflow, self.triggered = store.overflow, store.triggered
         self.taken = frozenset(np.flatnonzero(store.taken).tolist())
         self._readers: dict[tuple[ir.Expr, ...], Reader] = {}
-        self._arrivals: dict[int, tuple[Action, int]] = {}
+        self._routes: dict[int, tuple[tuple[Action, ...], Renaming]] = {0: ((), Renaming())}
         self._judged = np.arange(store.expanded, dtype=np.uint32) if self.stopped else store.undominated()
 
     def state(self, node: int) -> State:
@@ -49,39 +61,41 @@ class ArraySpace:
         return Stepper(self.problem)
 
     def path(self, node: int) -> list[Action]:
-        """Only parents are stored. The steps between them are found again, by the reference's own means."""
-        chain = [node]
-        while chain[-1]:
-            chain.append(int(self._store.parents[chain[-1]]))
-        symmetry, actions = self._program.symmetry, []
-        renaming = symmetry.identity() if symmetry else {}
-        for source, target in zip(chain[:0:-1], chain[-2::-1], strict=True):
-            if target not in self._arrivals:
-                self._arrivals[target] = self._between(source, target)
-            action, swaps = self._arrivals[target]
-            if symmetry:
-                types = (parameter.type for parameter in self.problem.model.steps[action.step].parameters)
-                pairs = zip(types, action.arguments, strict=True)
-                real = tuple(renaming[t.sort][value] if isinstance(t, ir.RefType) else value for t, value in pairs)
-                action = Action(action.step, real)
-                symmetry.follow(renaming, swaps)
-            actions.append(action)
-        return actions
+        return list(self._route(node)[0])
 
-    def _between(self, source: int, target: int) -> tuple[Action, int]:
-        """The first transition from one node to another, and the swaps that symmetry made after it."""
-        wanted = self.state(target)
-        for move in self._stepper.successors(self.state(source)):
-            state, swaps = move.target, 0
-            if state is not None and self.reduction:
-                state = self.reduction.reset(state)
-            if state is not None and self.symmetry:
-                words = np.array(self._packing.pack(state), np.uint64)
-                swaps = self._program.library.call("sort", words)
-                state = self._program.unpack(words)
+    def naming(self, node: int) -> Renaming:
+        return self._route(node)[1]
+
+    def _route(self, node: int) -> tuple[tuple[Action, ...], Renaming]:
+        chain = [node]
+        while chain[-1] not in self._routes:
+            chain.append(self._store.parents.item(chain[-1]))
+        for source, target in pairwise(reversed(chain)):
+            (actions, names), (move, later) = self._routes[source], self._between(source, target)
+            action = Action(move.step, names.arguments(self.problem.model.steps[move.step], move.arguments))
+            self._routes[target] = (*actions, action), names.then(later)
+        return self._routes[node]
+
+    def _between(self, source: int, target: int) -> tuple[Transition, Renaming]:
+        """Only the parent and the step are stored. The transition is found again, by the reference's own means."""
+        wanted, moves = self.state(target), list[Transition]()
+        step = self._program.classes.decode(self._store.arrivals.item(target))[0]
+        self._stepper.steps[step](self.state(source), moves.append)
+        reached = [(m, self.reduction.reset(m.target) if self.reduction else m.target) for m in moves if m.target]
+        for move, state in reached:
             if state == wanted:
-                return Action(move.step, move.arguments), swaps
+                return move, Renaming()
+        for move, state in reached:
+            if (renamed := self.renamed(state))[0] == wanted:
+                return move, renamed[1]
         raise AssertionError("the compiled engine took a transition that the model does not have")
+
+    def renamed(self, state: State) -> tuple[State, Renaming]:
+        if self._program.symmetry is None:
+            return state, Renaming()
+        words = np.array(self._packing.pack(state), np.uint64)
+        made = self._program.library.call("sort", words)
+        return self._program.unpack(words), self._program.symmetry.renaming(made)
 
     def _meaning(self, label: int) -> tuple[int, Tags]:
         step, faults = self._program.classes.decode(label)
@@ -135,7 +149,7 @@ class ArraySpace:
 
     def _read(self, expressions: tuple[ir.Expr, ...], nodes: Array) -> Array:
         if expressions not in self._readers:
-            self._readers[expressions] = Reader(self._packing, expressions)
+            self._readers[expressions] = Reader(self._packing, expressions, self.states > TUNE_AT)
         return self._readers[expressions].read(self._store.rows, nodes)
 
     def where(self, condition: ir.Expr) -> NodeSet:
@@ -143,13 +157,8 @@ class ArraySpace:
             return self.nodes([])
         return Matching(self.states, lambda nodes: nodes[self._read((condition,), nodes).view(bool)[:, 0]])
 
-    @cached_property
-    def _homes(self) -> Array:
-        """For each node that `_fair` last gave, a number for its component."""
-        return np.zeros(self.states, np.uint32)
-
-    def _fair(self, nodes: Array) -> Array:
-        """Those of the nodes that lie in a fair strong component of the graph among them."""
+    def _fair(self, nodes: Array) -> _Components:
+        """The strong components of the graph among some nodes."""
         steps, classes = self.problem.model.steps, self._program.classes.count
         strengths = np.zeros(len(self._meanings), np.uint8)
         strengths[:classes] = [STRENGTHS[self.problem.fairness(steps[step])] for step, _ in self._meanings[:classes]]
@@ -158,37 +167,39 @@ class ArraySpace:
             (np.empty(len(nodes), np.uint32), np.empty(2 * len(nodes), np.uint32)),
             np.empty(classes, np.uint16),
         )
-        left = nodes
+        left, finished, homes = nodes, np.empty(len(nodes), np.uint32), np.zeros(self.states, np.uint32)
         while len(left):
             ranks[left] = 0
-            work = (ranks, *stacks, np.zeros(classes * graph.NOTES, np.uint64), met, fates, self._homes)
-            graph.kernels().call("components", *self._edges, classes, strengths, left, len(left), *work)
+            work = (ranks, *stacks, np.zeros(classes * graph.NOTES, np.uint64), met, fates, homes)
+            order = finished if left is nodes else np.empty(len(left), np.uint32)
+            graph.kernels().call("components", *self._edges, classes, strengths, left, len(left), *work, order)
             left = left[fates[left] == graph.AGAIN]
-        found: Array = nodes[fates[nodes] == graph.FAIR]
-        return found
+        return _Components(nodes[fates[nodes] == graph.FAIR], finished, homes)
 
     @cached_property
-    def _recurrent(self) -> Array:
+    def _recurrent(self) -> tuple[Array, Array]:
         """A cycle that is fair inside a part of the graph is fair in the whole, so every goal starts from these."""
-        return self._fair(self._judged)
+        return self._fair(self._judged)[:2]
 
     def trapped(self, pending: NodeSet) -> NodeSet:
-        candidates = pending.among(self._recurrent)
-        return NodeSet(self._fair(candidates) if len(candidates) else candidates)
+        candidates = pending.among(self._recurrent[0])
+        return NodeSet(self._fair(candidates).fair if len(candidates) else candidates)
 
-    def components(self, trapped: NodeSet) -> list[list[int]]:
-        found, members = defaultdict(list), self._fair(trapped.members)
-        for node, home in zip(members.tolist(), self._homes[members].tolist(), strict=True):
-            found[home].append(node)
+    def components(self, trapped: NodeSet) -> list[Component]:
+        (nodes, _, homes), offsets, (_, tags) = self._fair(trapped.members), self._edges[0], self._tags
+        steps = np.full((len(self._meanings), 2), table.NOWHERE, np.uint32)
+        for label, (step, _) in enumerate(self._meanings[: self._program.classes.count]):
+            idles = self.problem.fairness(self.problem.model.steps[step]) is Fair.NO and not tags[label]
+            steps[label] = step, table.NOWHERE if idles else step
+        edges = np.empty(int((offsets[nodes + 1] - offsets[nodes]).sum()), np.uint64)
+        count = graph.kernels().call("inside", *self._edges, steps, homes, nodes, len(nodes), edges)
+        sources, taken = np.divmod(distinct(np.sort(edges[:count])), np.uint64(1 << 32))
+        found: dict[int, Component] = defaultdict(lambda: Component([], []))
+        for node, home in zip(nodes.tolist(), homes[nodes].tolist(), strict=True):
+            found[home].nodes.append(node)
+        for node, step, home in zip(sources.tolist(), taken.tolist(), homes[sources].tolist(), strict=True):
+            found[home].steps.append((node, step))
         return list(found.values())
-
-    @cached_property
-    def _kin(self) -> Array:
-        compared = self._packing.without(self._packing.spent)
-        return histories.first_alike(self._store.block(0, self.states).reshape(self.states, -1), compared)
-
-    def kin(self, node: int) -> int:
-        return int(self._kin[node])
 
     def partition(self, nodes: NodeSet, keys: Sequence[ir.Expr]) -> list[NodeSet]:
         if not keys or not nodes:
@@ -221,28 +232,25 @@ class ArraySpace:
         return {name: NodeSet(group.astype(np.uint32)) for name, group in zip(names, groups, strict=True) if len(group)}
 
     def smallest(self, groups: Sequence[NodeSet]) -> list[set[Tags]]:
-        (names, kinds), marks = self._tags, set(self._request.marks.values())
-        budgets, rows = self.problem.scope.budgets, self._store.block(0, self.states).reshape(self.states, -1)
+        return self._histories.at([group.members for group in groups])
+
+    @cached_property
+    def _histories(self) -> histories.Histories:
+        (names, kinds), budgets = self._tags, self.problem.scope.budgets
         most = {f: sum(budget.count for budget in budgets if budget.covers(f)) for f in self.problem.model.faults}
-        faulty = np.array([not marks.issuperset(tags) for tags in names], np.uint8)
         ordered, allowances = (self.reduction.ordered, self.reduction.allowances) if self.reduction else ((), [])
-        places = [place for budget, place in self._packing.spent.items() if budget not in ordered]
-        spent = np.zeros((self.states, len(places)), np.uint8)
-        for column, place in enumerate(places):
-            spent[:, column] = place.column(rows.T)
-        tallies, members = histories.Tallies(names, most, allowances), [group.members for group in groups]
-        limit = self._request.max_memory
-        return histories.smallest(self._edges, kinds, faulty, tallies, self._kin, spent, members, limit)
+        homes = staging = np.zeros(0, np.uint32)
+        stages = np.zeros((1, 0), np.uint8)
+        if others := [budget for budget in self._packing.spent if budget not in ordered]:
+            rows, compared = self._store.block(0, self.states).reshape(self.states, -1), self._packing.without(others)
+            homes, staging = histories.first_alike(rows, compared), histories.first_alike(rows, ~compared)
+            firsts = np.flatnonzero(np.bincount(staging))
+            stages = np.stack([self._packing.spent[budget].column(rows[firsts].T) for budget in others], axis=1)
+            staging = firsts.searchsorted(staging).astype(np.uint32)
+        tallies = histories.Tallies(names, most, allowances, stages, sum(budget.count for budget in budgets))
+        edges = (*self._edges, kinds, self._recurrent[1])
+        return histories.Histories(edges, homes, staging, tallies, self._request.max_memory)
 
     def changes(self, sort: str, field: str) -> set[tuple[int | None, int, int]]:
-        place, rows = self._packing.fields[sort, field], self._store.block(0, self.states)
-        columns, absent = rows.reshape(self.states, -1).T, place.values[-1] + 1
-        steps = np.array([step for step, _ in self._meanings], np.uint32)
-        seen = np.zeros((len(self.problem.model.steps), absent + 1, absent + 1), np.uint8)
-        counts = self._packing.counts[sort].column(columns)
-        for slot in range(1, self._packing.sizes[sort] + 1):
-            values = np.where(counts >= slot, place.column(columns, slot), absent).astype(np.uint16)
-            graph.kernels().call("differences", *self._edges, steps, self.states, values, absent + 1, seen)
-        return {
-            (None if before == absent else before, after, step) for step, before, after in np.argwhere(seen).tolist()
-        }
+        assert self._program.watch, "this search watched no field"
+        return set(self._program.watch.changes((sort, field)))

@@ -25,6 +25,8 @@ class Store:
         width, self._program = program.packing.words, program
         self.width, self.request, self._kernels = width, request, table.kernels(width)
         self.rows, self.parents = np.zeros(width, np.uint64), np.zeros(1, np.uint32)
+        self.arrivals = np.zeros(1, np.uint16)
+        """The class of the transition from each state's parent."""
         self.better = np.zeros(1, np.uint32)
         """Where states can dominate each other, the last found that is or dominates each."""
         self.offsets, self.targets, self.labels = np.zeros(1, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.uint16)
@@ -55,7 +57,8 @@ class Store:
         slots = max(len(self._table), 1 << 12)
         while states > slots * MAX_LOAD:
             slots *= 4 if slots < 1 << 20 else 2
-        wanted: list[tuple[Array, int]] = [(self.rows, states * self.width), (self.parents, states)]
+        wanted: list[tuple[Array, int]] = [(self.rows, states * self.width)]
+        wanted += [(self.parents, states), (self.arrivals, states)]
         if len(self._program.ordered):
             wanted.append((self.better, states))
         if self.request.graph:
@@ -89,7 +92,7 @@ class Store:
     def add(self, batch: Batch) -> bool:
         """Add the successors of the next states. False if `max_states` cut that short."""
         sought = (batch.records, batch.written, batch.order, batch.hashes, batch.found, self.expanded)
-        held = (self._table, len(self._table) - 1, self.rows, self.parents, self.totals)
+        held = (self._table, len(self._table) - 1, self.rows, self.parents, self.arrivals, self.totals)
         dominance = (self._program.compared, self._program.ordered, len(self._program.ordered), self.better)
         done = self._kernels.call("insert", *sought, *held, *dominance, min(self.request.max_states, MAX_STATES))
         whole = done == batch.written

@@ -1,22 +1,25 @@
-"""Merges states that differ only in which slots their entities have. This is sound for safety alone.
+"""Merges states that differ only in which slots their entities have.
 
 A model cannot tell slots apart, entities are never removed, and a new one takes the next slot. So permuting the
 slots in use, together with every reference to them, maps behaviours to behaviours. Any such permutation is sound.
-This one sorts each sort's entities by what can be seen of them, and leaves ties as they are.
+For safety alone, `Symmetry` sorts each sort's entities by all that can be seen of them, and leaves ties as they are.
+A loop must also keep its names, or it could seem fair to one entity by moving another. So `SteadySymmetry` sorts only
+by facts that no loop can change.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from quiesce.checker import ir
 from quiesce.checker.analysis.narrowing import Field
+from quiesce.checker.analysis.steady import ENTITY
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
-from quiesce.checker.compiled.expressions import Registers, word
+from quiesce.checker.compiled.expressions import Registers, changed_records, word
 from quiesce.checker.compiled.packing import WORD, Packing, Place
+from quiesce.checker.explore.renaming import Renaming
 
 MAX_SWAPS = WORD - 1
-Renaming = dict[str, list[int]]
-"""For each sort, the slot in a real behaviour that each slot of a stored state stands for."""
 
 
 class Symmetry:
@@ -31,21 +34,24 @@ class Symmetry:
         }
         # The sort with the most state has the fewest ties, and its references then break the ties of the others.
         self.order = sorted(sorts, key=lambda sort: -sum(place.width for _, place in self._own(sort)))
-        self.swaps = [
-            (sort, slot)
-            for sort in self.order
-            if all(len(place.runs) == 1 for _, place in self._own(sort))
-            for last in range(packing.sizes[sort], 1, -1)
-            for slot in range(1, last)
-        ][:MAX_SWAPS]
-        """A bubble sort. Each entry may exchange a slot with the next."""
+        self.seen: Sequence[Field] = list(self.places)
+        """A transition that changes none of these leaves a sorted state sorted."""
+
+    @cached_property
+    def swaps(self) -> list[tuple[str, int]]:
+        """A bubble sort of each sort that has room for a whole one. Each entry may exchange a slot with the next."""
+        swaps: list[tuple[str, int]] = []
+        for sort in self.order:
+            more = [(sort, slot) for last in range(self.packing.sizes[sort], 1, -1) for slot in range(1, last)]
+            if len(swaps) + len(more) <= MAX_SWAPS and all(len(place.runs) == 1 for _, place in self._own(sort)):
+                swaps += more
+        return swaps
 
     def _own(self, sort: str) -> list[tuple[Field, Place]]:
         return [(field, place) for field, place in self.places.items() if field[0] == sort]
 
     def text(self) -> str:
         """`rename` sorts records in place. `sort` does one state, and returns a bit for each swap that it made."""
-        width = self.packing.words
         code = Function("sort", "ptr %row")
         state = Registers.of_row(code, self.packing, "%row", 0)
         made: Operand = 0
@@ -62,9 +68,9 @@ class Symmetry:
                 self._swap(swapped, sort, slot)
         for index, value in enumerate(state.words):
             code.store("%row", index, value)
-        each = Function("rename", "ptr %records, i64 %count")
-        with each.loop(0, each.op("sub", "%count", 1)) as (record, _):
-            each.do(f"call i64 @sort(ptr {each.address('%records', each.op('mul', record, width + 1))})")
+        each = Function("rename", "ptr %records, i64 %count, ptr %rows")
+        with changed_records(each, self.packing, self.packing.mask(self.seen)) as (row, *_):
+            each.do(f"call i64 @sort(ptr {row})")
         return code.text(made) + each.text()
 
     def _masks(self, places: Sequence[Place], slot: int) -> Iterator[tuple[int, int, int]]:
@@ -111,11 +117,27 @@ class Symmetry:
                 moved = code.op("and", moved, state.exists(field[0], holder), 1)
                 state.write(self.places[field], holder, code.op("xor", value, code.select(moved, slot ^ slot + 1, 0)))
 
-    def identity(self) -> Renaming:
-        return {sort: list(range(size + 1)) for sort, size in self.packing.sizes.items()}
-
-    def follow(self, renaming: Renaming, made: int) -> None:
-        """Apply the swaps that `sort` made."""
+    def renaming(self, made: int) -> Renaming:
+        """From the swaps that `sort` made."""
+        slots: dict[str, list[int]] = {}
         for position, (sort, slot) in enumerate(self.swaps):
             if made >> position & 1:
-                renaming[sort][slot : slot + 2] = renaming[sort][slot + 1], renaming[sort][slot]
+                names = slots.setdefault(sort, list(range(self.packing.sizes[sort] + 1)))
+                names[slot : slot + 2] = names[slot + 1], names[slot]
+        return Renaming(slots)
+
+
+class SteadySymmetry(Symmetry):
+    def __init__(self, packing: Packing, facts: Mapping[str, Sequence[ir.Expr]]) -> None:
+        super().__init__(packing)
+        self.order, self._facts = list(facts), {sort: some[:WORD] for sort, some in facts.items()}
+        parts = (part for some in facts.values() for fact in some for part in ir.expressions(fact))
+        self.seen = [(part.sort, part.field) for part in parts if isinstance(part, ir.Read)]
+
+    def _keys(self, state: Registers, sort: str, slot: int) -> list[Operand]:
+        code, inner = state.code, state.copy()
+        inner.values[ENTITY] = slot
+        key: Operand = 0
+        for fact in self._facts[sort]:
+            key = code.op("or", code.op("shl", key, 1), code.widen(inner.test(fact)))
+        return [code.op("xor", key, ALL)]

@@ -106,6 +106,7 @@ def insert(
     mask: int,
     rows: Words,
     parents: Ids,
+    arrivals: Shorts,
     totals: Words,
     compared: Words,
     ordered: Words,
@@ -138,6 +139,7 @@ def insert(
                 for word in unrolled(WIDTH):
                     rows[states * WIDTH + word] = records[start + word]
                 parents[states] = first + (note & SOURCE)
+                arrivals[states] = note >> SOURCE_BITS
                 found[position] = states
                 states += 1
                 table[slot] = tag | states

@@ -86,7 +86,8 @@ class _Comparison:
         version = self.head if is_head else self.base
         problem, names = Problem(version.catalog.model, version.contract, scope), self._own(version)
         formatter = Formatter(problem, narration_of(version.catalog))
-        findings = examine(problem, formatter.narration, self.options, properties=names)
+        # Failures are compared entity by entity, so each must keep its name.
+        findings = examine(problem, formatter.narration, replace(self.options, symmetry=False), properties=names)
         if findings.space.stopped == "interrupted":
             raise KeyboardInterrupt
         self.options.progress(f"{version.contract.name} in {scope.name}: listing the failures")

@@ -74,6 +74,10 @@ class Formatter:
         broken = f"{claims} is false" if taken.step.actor is OBSERVER else f"{taken.step.name} breaks {claims}"
         return "; ".join(filter(None, (self._own_words(property, taken), broken)))
 
+    def beat(self, taken: TakenStep) -> StoryStep:
+        """Told by itself."""
+        return self._beat(self.narration(self.problem), taken)
+
     def _beat(self, narrator: Narrator, taken: TakenStep) -> StoryStep:
         outcome = taken.outcome
         with taken.before.entered():

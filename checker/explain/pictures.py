@@ -29,7 +29,6 @@ def picture(findings: Findings[N], formatter: Formatter, example: Counterexample
     first = max(len(example.prefix) - APPROACH, 0)
     told = [played[first].source, *(taken.target for taken in played[first:])]
     looping = set(told[len(example.prefix) - first :]) if example.goal else set()
-    histories = {state: played[: first + at] for at, state in reversed(list(enumerate(told)))}
     numbers = {state: number for number, state in enumerate(dict.fromkeys(told))}
     queue, edges = deque(numbers), dict[tuple[int, int], GraphEdge]()
     labels = {told[0]: "…" if first else "start"}
@@ -41,8 +40,7 @@ def picture(findings: Findings[N], formatter: Formatter, example: Counterexample
             if target not in numbers and (len(numbers) >= NEARBY or state not in (looping or told[-2:-1])):
                 continue
             if (pair := (numbers[state], numbers.setdefault(target, len(numbers)))) not in edges:
-                history = [*histories[state], *replay(findings.problem, [Action(*move[:2])], state)]
-                beat = formatter.retell(history[-1:]).beats[0]
+                beat = formatter.beat(*replay(findings.problem, [Action(*move[:2])], state))
                 answers = [f"{arrow.route} {arrow.status or arrow.code}".strip() for arrow in beat.arrows]
                 label = ", ".join(move.faults or answers[:1]) or beat.step.replace("_", " ")
                 edges[pair] = GraphEdge(*pair, label, bool(move.faults), (state, target) in pairwise(told))

@@ -13,7 +13,7 @@ from quiesce.checker.explore import engines
 from quiesce.checker.explore.accepted import parse
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Request
-from quiesce.checker.explore.traits import observed
+from quiesce.checker.explore.traits import machine_fields, observed
 from quiesce.checker.problem import Contract, Problem, Scope, spell
 from quiesce.checker.results.check import Bounds
 
@@ -24,7 +24,7 @@ class Options:
     max_states: int = Request.max_states
     max_memory: int = Request.max_memory
     symmetry: bool = True
-    """Used only where every chosen property is a safety property."""
+    """Merge states that differ only in the naming of entities, as far as the chosen properties allow."""
     pictures: bool = False
     """Add the graph around each failure, and the state machines."""
     progress: Callable[[str], None] = lambda message: None
@@ -48,15 +48,15 @@ def examine(
     """Only the `properties` can be asked about, if any are given; and without `graph`, only for safety."""
     options = options or Options()
     progress = partial(_count, options.progress, f"{problem.contract.name} in {problem.scope.name}")
-    symmetry = options.symmetry and not graph
     small = (options.reduce or options.engine == "auto") and engines.is_small(problem)
-    reduction = None
+    reduction, watched = None, tuple(machine_fields(problem.model, narration)) if options.pictures and graph else ()
     if options.reduce and not small:
         names = problem.model.properties if properties is None else properties
         # An accepted scenario is told apart from all others at once, and those have no count of their faults.
         lumped = any(name in names and scenario for name, scenario in map(parse, problem.contract.accepted))
-        reduction = reduce(problem, names, observed(problem, narration, names, options.pictures), not lumped)
-    request = Request(options.max_states, options.max_memory, graph, symmetry, narration.marks, progress, reduction)
+        reduction = reduce(problem, names, observed(problem, narration, names, watched), not lumped)
+    limits, marks = (options.max_states, options.max_memory), narration.marks
+    request = Request(*limits, graph, options.symmetry, marks, progress, reduction, watched)
     compiles = not small if options.engine == "auto" else options.engine == "compiled"
     return Findings(engines.explore(problem, request, compiles), request)
 

@@ -42,7 +42,7 @@ def distinct(findings: Findings[N], formatter: Formatter, property: str) -> list
             how: TakenStep | Wedge = replay(formatter.problem, example.prefix[-1:], state)[0]
         else:
             state = findings.moves.after(example.prefix)
-            how = Wedge(formatter, site.goal, site.slot, state, replay(formatter.problem, example.loop, state))
+            how = Wedge(formatter, site.goal, example.slot, state, replay(formatter.problem, example.loop, state))
         signature, cause = identified(formatter, property, how)
         if signature not in found:
             found[signature] = Distinct(signature, cause, example)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
@@ -10,6 +10,7 @@ from typing import Generic
 from quiesce.checker import ir, plain
 from quiesce.checker.explore import loops
 from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.renaming import Renaming
 from quiesce.checker.explore.replay import Counterexample
 from quiesce.checker.explore.scenarios import Scenarios
 from quiesce.checker.explore.space import Action, N, Request, Space, Tags
@@ -50,7 +51,7 @@ class Findings(Generic[N]):
         self._request = request
         self._marks = set(request.marks.values())
         self._sites: dict[str, list[Site[N]]] = {}
-        self._emitted: dict[tuple[int, ...], frozenset[Hashable]] = {}
+        self._emitted: dict[tuple[tuple[int, int], ...], frozenset[Hashable]] = {}
 
     @cached_property
     def moves(self) -> Moves:
@@ -121,17 +122,20 @@ class Findings(Generic[N]):
         options = [(site, self.space.cheapest(site.nodes)) for site in sites]
         return self.counterexample(*min(options, key=lambda option: self.cost(*option)))
 
-    def counterexample(self, site: Site[N], node: int, prefix: list[Action] | None = None) -> Counterexample:
-        prefix = self.space.path(node) if prefix is None else prefix
-        state = self.moves.after(prefix)
+    def counterexample(self, site: Site[N], node: int) -> Counterexample:
+        return self._ending(site, node, self.space.path(node), self.space.naming(node))
+
+    def _ending(self, site: Site[N], node: int, prefix: list[Action], names: Renaming) -> Counterexample:
+        state, steps = self.moves.after(prefix), self.model.steps
         if site.goal is None:
             return Counterexample(site.property, (*prefix, self.breaking(site, state)))
+        loop = tuple(Action(step, names.arguments(steps[step], stored)) for step, stored in self.loop(site, node))
         # A round may change a dead field, so the real states may take several rounds to repeat.
-        loop, rounds = self.loop(site, node), [state]
+        rounds = [state]
         while (state := self.moves.after(loop, state)) not in rounds:
             rounds.append(state)
         lead, cycle = loop * rounds.index(state), loop * (len(rounds) - rounds.index(state))
-        return Counterexample(site.property, (*prefix, *lead), cycle, site.goal, site.slot)
+        return Counterexample(site.property, (*prefix, *lead), cycle, site.goal, names.slot(site.goal.sort, site.slot))
 
     def breaking(self, site: Site[N], state: State) -> Action:
         bit = 1 << list(self.model.properties).index(site.property)
@@ -142,10 +146,12 @@ class Findings(Generic[N]):
     def by_emissions(self, site: Site[N]) -> list[N]:
         """The trapped nodes, grouped by what their loops can emit, so that no loop's answers hide behind another's."""
         groups: dict[Hashable, list[int]] = {}
-        for component in self.space.components(site.nodes):
-            if (key := tuple(map(self.space.kin, component))) not in self._emitted:
-                self._emitted[key] = frozenset().union(*(self.moves.emissions(self.space.state(n)) for n in key))
-            groups.setdefault(self._emitted[key], []).extend(component)
+        for nodes, steps in self.space.components(site.nodes):
+            if (key := tuple(steps)) not in self._emitted:
+                states = {node: self.space.state(node) for node in nodes}
+                each = [self.moves.emissions(states[node], step) for node, step in steps]
+                self._emitted[key] = frozenset().union(*each)
+            groups.setdefault(self._emitted[key], []).extend(nodes)
         return [self.space.nodes(members) for members in groups.values()]
 
     def loop(self, site: Site[N], node: int) -> tuple[Action, ...]:
@@ -167,11 +173,12 @@ class Findings(Generic[N]):
     def smallest(self, failures: Sequence[Sequence[Site[N]]]) -> list[list[Tags]]:
         """For the sites of each failure, all the smallest scenarios that fail there, however many faults they have."""
         reached = iter(self.space.smallest([site.nodes for sites in failures for site in sites]) if failures else ())
-        extended = self.scenarios.extended
-        every = [
-            {extended(s, site.tags) if site.tags else s for site in sites for s in next(reached)} for sites in failures
-        ]
-        return [self.scenarios.minimal(list(filter(self.scenarios.affords, some))) for some in every]
+        known = self.scenarios
+
+        def failing(site: Site[N], before: set[Tags]) -> Iterable[Tags]:
+            return filter(known.affords, (known.extended(s, site.tags) for s in before)) if site.tags else before
+
+        return [known.minimal({s for site in sites for s in failing(site, next(reached))}) for sites in failures]
 
     def _arrivals(self, sites: Sequence[Site[N]], scenario: Tags) -> Iterator[tuple[Site[N], Tags]]:
         """Each site at which a scenario fails, with the scenario up to the breaking transition."""
@@ -188,11 +195,12 @@ class Findings(Generic[N]):
         """A short counterexample with exactly these faults and marks. The scenario must fail at one of the sites."""
         site, earlier = next(self._arrivals(sites, scenario))
         state: State = self.problem.layout.initial
-        prefix, node = [], 0
+        prefix, node, names = [], 0, Renaming()
         for node, tags in self.scenarios.walk(earlier, site.nodes):
             target = self.space.state(node)
             alike = (move for move in self._reduced_moves.leaving(state) if self.moves.tags(move) == tags)
-            move = next(move for move in alike if move.target is not None and self._stands_for(target, move.target))
-            prefix.append(Action(move.step, move.arguments))
-            state = target
-        return self.counterexample(site, node, prefix)
+            ends = ((move, *self.space.renamed(move.target)) for move in alike if move.target is not None)
+            move, _, later = next(end for end in ends if self._stands_for(target, end[1]))
+            prefix.append(Action(move.step, names.arguments(self.model.steps[move.step], move.arguments)))
+            state, names = target, names.then(later)
+        return self._ending(site, node, prefix, names)

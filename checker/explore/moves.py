@@ -1,6 +1,6 @@
 """A problem's transitions, as the searches that look at a few states need them."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from quiesce.checker import ir
@@ -22,7 +22,6 @@ class Moves:
         self._classes: dict[tuple[int, tuple[int, ...]], Action | None] = {}
         self._known: dict[State, list[Transition]] = {}
         self._targets: dict[tuple[State, Action], State] = {}
-        self._emitted: dict[State, frozenset[Hashable]] = {}
 
     def successors(self, state: State) -> list[Transition]:
         found = self.stepper.successors(state)
@@ -34,22 +33,19 @@ class Moves:
         return self._known[state]
 
     @cached_property
-    def _emitting(self) -> list[Callable[[State, Callable[[Transition], object]], None]]:
-        steps = zip(self.problem.model.steps, Stepper(self.problem, emissions=True).steps, strict=True)
-        return [run for step, run in steps if any(isinstance(node, ir.Emit) for node in ir.statements(step.body))]
+    def _emitting(self) -> Stepper:
+        return Stepper(self.problem, emissions=True)
 
-    def emissions(self, state: State) -> frozenset[Hashable]:
-        """All that a step from here can emit without a fault."""
-        spent = self.problem.layout.spent
-        if (known := self._emitted.get(state[:spent])) is None:
-            found: list[Transition] = []
-            exhausted = state[:spent] + bytes(budget.count for budget in self.problem.scope.budgets)
-            for run in self._emitting:
-                run(exhausted, found.append)
-            # Enum members and slots are unique objects, and an Enum's own hash is slow.
-            emitted = (tuple(map(id, each.values())) for move in found for each in move.emissions)
-            known = self._emitted[state[:spent]] = frozenset(emitted)
-        return known
+    @cached_property
+    def _exhausted(self) -> bytes:
+        return bytes(budget.count for budget in self.problem.scope.budgets)
+
+    def emissions(self, state: State, step: int) -> frozenset[Hashable]:
+        """All that a step can emit from here without a fault."""
+        found: list[Transition] = []
+        self._emitting.steps[step](state[: self.problem.layout.spent] + self._exhausted, found.append)
+        # Enum members and slots are unique objects, and an Enum's own hash is slow.
+        return frozenset([tuple(map(id, each.values())) for move in found for each in move.emissions])
 
     def take(self, state: State, action: Action) -> Transition | None:
         found: list[Transition] = []

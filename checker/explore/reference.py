@@ -12,8 +12,9 @@ import networkx as nx
 from quiesce.checker import ir
 from quiesce.checker.explore.fairness import fair_nodes, strong_components
 from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.renaming import Renaming
 from quiesce.checker.explore.scenarios import Scenarios, within
-from quiesce.checker.explore.space import Action, Request, Stop, Tags
+from quiesce.checker.explore.space import Action, Component, Request, Stop, Tags
 from quiesce.checker.language import Fair
 from quiesce.checker.problem import Layout, Problem, State
 from quiesce.checker.stepper import Transition
@@ -137,6 +138,12 @@ class GraphSpace:
             actions.append(action)
         return actions[::-1]
 
+    def naming(self, node: int) -> Renaming:
+        return Renaming()
+
+    def renamed(self, state: State) -> tuple[State, Renaming]:
+        return state, Renaming()
+
     def breaking(self, property: str) -> dict[tuple[int, Tags], Members]:
         bit = 1 << list(self.problem.model.properties).index(property)
         found: dict[tuple[int, Tags], Members] = {}
@@ -181,11 +188,13 @@ class GraphSpace:
     def trapped(self, pending: Members) -> Members:
         return fair_nodes(self._graph, pending & self._recurrent, self._strong) if pending else pending
 
-    def components(self, trapped: Members) -> list[list[int]]:
-        return [sorted(component) for component in strong_components(self._graph, set(trapped))]
-
-    def kin(self, node: int) -> int:
-        return node
+    def components(self, trapped: Members) -> list[Component]:
+        found = []
+        for nodes in strong_components(self._graph, set(trapped)):
+            inside = ((node, e) for node in nodes for e in self._edges[node] if e.target in nodes and not e.faulty)
+            steps = {(node, edge.step) for node, edge in inside if edge.target != node or edge.taken or edge.tags}
+            found.append(Component(sorted(nodes), sorted(steps)))
+        return found
 
     def partition(self, nodes: Members, keys: Sequence[ir.Expr]) -> list[Members]:
         functions, groups = [self._function(key) for key in keys], defaultdict(list)

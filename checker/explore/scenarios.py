@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Generic
 
 from quiesce.checker.explore.space import N, Space, Tags
@@ -11,8 +11,8 @@ OTHER: Tags = ("(other)",)
 """Stands for every scenario that is not told apart."""
 
 
-def _parts(scenario: Tags) -> set[Tags]:
-    return {part for size in range(len(scenario) + 1) for part in combinations(scenario, size)}
+def _parts(scenario: Tags) -> Iterator[Tags]:
+    return chain.from_iterable(combinations(scenario, size) for size in range(len(scenario) + 1))
 
 
 def within(small: Tags, large: Tags) -> bool:
@@ -85,13 +85,10 @@ class Scenarios(Generic[N]):
     def minimal(self, scenarios: Collection[Tags]) -> list[Tags]:
         """Those that are not another, with the same marks, plus further faults."""
         kept: dict[frozenset[str], set[Tags]] = {}
-        found = []
-        for scenario in sorted(scenarios, key=self.size):
-            alike = kept.setdefault(self.marks.intersection(scenario), set())
-            if not any(within(other, scenario) for other in filter(set(scenario).issuperset, alike)):
+        for scenario in sorted(scenarios, key=len):
+            if (alike := kept.setdefault(self.marks.intersection(scenario), set())).isdisjoint(_parts(scenario)):
                 alike.add(scenario)
-                found.append(scenario)
-        return found
+        return sorted(chain.from_iterable(kept.values()), key=self.size)
 
     def walk(self, scenario: Tags, targets: N) -> list[tuple[int, Tags]]:
         """A shortest walk to one of `targets` in exactly this scenario: the nodes after the first, with their tags."""

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, Protocol, Self, TypeVar
 
 from quiesce.checker import ir
 from quiesce.checker.analysis.reduction import Reduction
+from quiesce.checker.explore.renaming import Renaming
 from quiesce.checker.problem import Problem, State
 
 Stop = Literal["", "max-states", "max-memory", "interrupted"]
@@ -35,12 +36,22 @@ class Request:
     graph: bool = True
     """Keep the transitions. Without them, only the members of `Space` above `edges` work."""
     symmetry: bool = False
-    """Merge states that differ only in the naming of entities. It is never asked for together with `graph`."""
+    """Merge states that differ only in the naming of entities. With `graph`, only as the reduction allows."""
     marks: Mapping[str, str] = field(default_factory=dict)
     """The tag of each step, by name, that tells scenarios apart without being a fault."""
     progress: Callable[[int, int], None] = lambda states, transitions: None
     """Called several times a second."""
     reduction: Reduction | None = None
+    watched: tuple[tuple[str, str], ...] = ()
+    """The sorts and fields about which `Space.changes` will be asked."""
+
+
+class Component(NamedTuple):
+    """Nodes that lie on cycles without faults with one another."""
+
+    nodes: list[int]
+    steps: list[tuple[int, int]]
+    """Each node and step that leads to one of them, in order. A step that need not happen must change something."""
 
 
 class Nodes(Protocol):
@@ -64,7 +75,8 @@ class Space(Protocol[N]):
 
     Under a reduction, a node's state has its dead fields reset, and an edge may lead to a state that has spent fewer
     faults than its target. Then a walk is a behaviour only if the reduction affords its faults. After a whole search,
-    no edge leads to a dominated node, and none is trapped.
+    no edge leads to a dominated node, and none is trapped. Under symmetry, an edge may lead to its target with the
+    entities renamed, but never on a cycle without faults.
     """
 
     problem: Problem
@@ -73,6 +85,7 @@ class Space(Protocol[N]):
     """Every (state, step, arguments) that has a target, self-loops included."""
     stopped: Stop
     symmetry: bool
+    """Whether entities were sorted by all their fields."""
     reduction: Reduction | None
     overflow: int | None
     """A node with a transition that ran out of slots."""
@@ -88,6 +101,12 @@ class Space(Protocol[N]):
 
     def path(self, node: int) -> list[Action]:
         """A shortest path from the initial state. Under symmetry, it ends in some renaming of the node's state."""
+
+    def naming(self, node: int) -> Renaming:
+        """That renaming."""
+
+    def renamed(self, state: State) -> tuple[State, Renaming]:
+        """A state as symmetry would store it."""
 
     def breaking(self, property: str) -> dict[tuple[int, Tags], N]:
         """The nodes with a transition that breaks a safety property, by that transition's step and tags.
@@ -108,11 +127,8 @@ class Space(Protocol[N]):
     def trapped(self, pending: N) -> N:
         """The nodes that a fair behaviour can visit for ever without leaving `pending`, if only by standing still."""
 
-    def components(self, trapped: N) -> list[list[int]]:
-        """What `trapped` gave, grouped so that the nodes of a group lie on cycles without faults with one another."""
-
-    def kin(self, node: int) -> int:
-        """A node that differs from this one at most in the faults spent. Sharing one only saves work."""
+    def components(self, trapped: N) -> list[Component]:
+        """Of what `trapped` gave."""
 
     def partition(self, nodes: N, keys: Sequence[ir.Expr]) -> list[N]:
         """The nodes, grouped by the values of the expressions."""

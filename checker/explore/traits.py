@@ -19,13 +19,15 @@ def traits(problem: Problem, narration: type[Narrator], goal: ir.Goal | None = N
     return list(_fields(problem.model, ir.Const(slot, goal.variable.type), goal.sort, frozenset()))
 
 
-def observed(problem: Problem, narration: type[Narrator], properties: Collection[str], drawn: bool) -> list[ir.Expr]:
-    """What a reduction must keep, for these properties' failures and for the state machines if they are `drawn`."""
+def observed(
+    problem: Problem, narration: type[Narrator], properties: Collection[str], watched: Iterable[tuple[str, str]] = ()
+) -> list[ir.Expr]:
+    """What a reduction must keep: whatever tells these properties' failures apart, and the fields `watched`."""
     model, found = problem.model, list(traits(problem, narration))
     for goal in () if found else (goal for goal in model.goals if goal.property in properties):
         for slot in range(1, problem.scope.sizes[goal.sort] + 1):
             found += traits(problem, narration, goal, slot)
-    for sort, name in machine_fields(model, narration) if drawn else ():
+    for sort, name in watched:
         entities = (ir.Const(slot, ir.RefType(sort)) for slot in range(1, problem.scope.sizes[sort] + 1))
         found += (ir.Read(entity, sort, name, model.sorts[sort].fields[name].type) for entity in entities)
     return found

@@ -14,7 +14,7 @@ from quiesce.checker.prove.refuting import Refutation
 from quiesce.checker.prove.store import Stored
 from quiesce.checker.prove.stored_failures import BEYOND
 from quiesce.checker.prove.task import DISCOVERY_SECONDS, Argument, Task
-from quiesce.checker.results.check import Assumed, vacuity
+from quiesce.checker.results.check import Assumed, ScopeResult, vacuity
 from quiesce.checker.results.prove import Invariant, Proof, ProveResult
 
 
@@ -40,9 +40,16 @@ def prove(
     progress: Progress | None = None,
     seconds: float = DISCOVERY_SECONDS,
     folder: str = "",
+    searches: Sequence[ScopeResult] = (),
 ) -> ProveResult:
-    """With no scope, for any size. `folder` is that of an edited model, for the command that gives this result."""
-    results = [Run(catalog, contract, scope, progress, seconds).result(properties) for scope in [*scopes] or (None,)]
+    """With no scope, for any size. `folder` is that of an edited model, for the command that gives this result.
+
+    `searches` of shipped scopes, for every property under this contract, need not be repeated to see what is triggered.
+    """
+    runs = [Run(catalog, contract, scope, progress, seconds) for scope in [*scopes] or (None,)]
+    for search in () if scopes else searches:
+        runs[0].task.learn(search)
+    results = [run.result(properties) for run in runs]
     return replace(
         results[0],
         scope=", ".join(scope.name for scope in scopes),

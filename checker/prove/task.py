@@ -18,6 +18,7 @@ from quiesce.checker.prove.discovery import Progress
 from quiesce.checker.prove.inference import Inference
 from quiesce.checker.prove.solver import QUERY_SECONDS
 from quiesce.checker.prove.store import Stored
+from quiesce.checker.results.check import ScopeResult
 from quiesce.checker.results.prove import Ranking
 
 DISCOVERY_SECONDS = 100.0
@@ -68,6 +69,11 @@ class Task:
         if not findings.shortfall:
             self.searched.add(scope.name)
         return findings
+
+    def learn(self, search: ScopeResult) -> None:
+        self.triggered.update(name for name, verdict in search.verdicts if verdict in ("holds", "violated"))
+        if not search.stopped:
+            self.searched.add(search.name)
 
     def stored(self, property: str) -> list[Stored]:
         """The stored proofs of a property, the likeliest to fit first."""

@@ -28,7 +28,7 @@ def said(result):
 
 def assert_same(rules, in_scope, properties=None, pictures=False):
     """`check` replays each story on the plain functions. Returns the share of the states that is left."""
-    options = (Options(reduce=reduce, pictures=pictures, symmetry=False) for reduce in (True, False))
+    options = (Options(reduce=reduce, pictures=pictures, symmetry=reduce) for reduce in (True, False))
     reduced, whole = (check(CATALOG, rules, [in_scope], properties, each, every_failure=True) for each in options)
     assert said(reduced) == said(whole)
     return reduced.scopes[0].states / whole.scopes[0].states
@@ -47,6 +47,7 @@ def test_a_takeover_with_two_faults_fails_in_the_same_ways():
         ("landed", scope("full")),
         ("reported", takeover(2, 2)),
         ("latest", takeover(1, 0, busy_neighbours=True, tool_rounds="one")),
+        ("landed", takeover(1, 1, busy_neighbours=True, Execution=4)),
         ("recommended", takeover(1, 2)),
         ("lease-draft-unpatched", alone("shell-faults", "time-out")),
         ("wake-draft", alone("takeover", wakes=True, later_turns=True, Turn=2, only=["owner-death", "lost-reply"])),

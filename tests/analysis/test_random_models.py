@@ -46,7 +46,7 @@ def compare(seed, folder, both_engines):
             break
     else:
         return
-    read = observed(problem, narration, names, drawn=False)
+    read = observed(problem, narration, names)
     reduction = reduce(problem, names, read)
     assert_follows(problem, reduction, read)
     request = replace(request, reduction=reduction)

@@ -1,5 +1,7 @@
 """Holds the compiled engine against the reference."""
 
+from dataclasses import replace
+
 from quiesce.checker import compiled, ir
 from quiesce.checker.explore import reference
 from quiesce.checker.explore.findings import Findings
@@ -31,7 +33,8 @@ def sites(space, request, properties=None):
 
 def assert_agree(problem, request=None, properties=None):
     """Both number their states alike, so they can be compared node by node."""
-    request = request or Request()
+    fields = [(sort.name, name) for sort in problem.model.sorts.values() for name in sort.fields]
+    request = replace(request or Request(), watched=tuple(fields))
     ours, theirs = compiled.explore(problem, request), reference.explore(problem, request)
     for fact in ("stopped", "states", "transitions", "overflow", "taken", "triggered"):
         assert getattr(ours, fact) == getattr(theirs, fact), fact
