@@ -75,7 +75,9 @@ class World:
         self._replacing: list[Callable[..., Any]] = []
         self.entities = {Ref(n, slot): sort.python() for n, sort in sorts.items() for slot in layout.slots(state, n)}
         self.refs = {entity: ref for ref, entity in self.entities.items()}
-        members = {sort: [None, *(e for ref, e in self.entities.items() if ref.sort == sort)] for sort in sorts}
+        members: dict[str, list[Entity | None]] = {sort: [None] * (layout.sizes[sort] + 1) for sort in sorts}
+        for (sort, slot), entity in self.entities.items():
+            members[sort][slot] = entity
         for (sort, slot), entity in self.entities.items():
             fields = vars(entity)
             for name, base, values, target in _cells(problem)[sort]:
