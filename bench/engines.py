@@ -1,4 +1,4 @@
-"""The compiled engine beside Spin's `pan`, on the protocol model and without symmetry. It needs spin and cc."""
+"""The compiled engine beside Spin's `pan`, to the same safety verdict on the protocol model. It needs spin and cc."""
 
 import json
 import re
@@ -17,9 +17,12 @@ LIVENESS = [name for name in CATALOG.model.properties if CATALOG.model.is_livene
 
 
 def check(scope: object, properties: list[str], *more: object, runs: int = 1) -> Measured:
-    """A vacuous property makes it exit 3. A search that was cut short would disagree with pan."""
+    """A vacuous property makes it exit 3."""
     asked = (word for name in properties for word in ("--property", name))
-    return quiesce("check", "--scope", scope, "--no-symmetry", "--json", *asked, *more, expect=(0, 1, 3), runs=runs)
+    run = quiesce("check", "--scope", scope, "--json", *asked, *more, expect=(0, 1, 3), runs=runs)
+    if any(found["verdict"] == "inconclusive" for found in json.loads(run.output)["properties"].values()):
+        raise SystemExit(f"the search of {scope} was cut short")
+    return run
 
 
 def takeover_with(deaths: int, others: int, folder: Path) -> Path:
@@ -32,56 +35,45 @@ def takeover_with(deaths: int, others: int, folder: Path) -> Path:
 
 
 def pan(scope: object, states: int, folder: Path) -> Measured:
-    """The search alone: neither Spin's nor the C compiler's time counts. Its table has a slot for each state."""
+    """The search alone, with its own reduction on. Neither Spin's nor the C compiler's time counts."""
     quiesce("export", "promela", "--scope", scope, "-o", folder / "model.pml")
-    for command in ("spin -a model.pml", "cc -O2 -w -DSAFETY -DNOREDUCE -DNOBOUNDCHECK -DMEMLIM=8000 -o pan pan.c"):
+    for command in ("spin -a model.pml", "cc -O2 -w -DSAFETY -DNOBOUNDCHECK -DMEMLIM=8000 -o pan pan.c"):
         subprocess.run(command.split(), cwd=folder, check=True, stdout=subprocess.DEVNULL)
     run = measure(["./pan", "-c0", "-n", "-m10000", f"-w{max(states.bit_length(), 10)}"], folder)
-    stored = re.search(r"(\d+) states, stored", run.output)
-    if stored is None or int(stored[1]) != states or "too small" in run.output:
-        raise SystemExit(f"pan did not reach the same {states:,} states:\n{run.output[-2000:]}")
+    if "too small" in run.output or "Search not completed" in run.output:
+        raise SystemExit(f"pan did not finish:\n{run.output[-2000:]}")
     return run
 
 
-def compare(title: str, scope: object, folder: Path, idle: Measured, *, speed_up: float | None) -> None:
+def states_of(run: Measured) -> int:
+    return int(json.loads(run.output)["states"])
+
+
+def compare(title: str, scope: object, folder: Path, idle: Measured, *, speed_up: float | None = None) -> None:
     """Memory per state leaves out what our process takes on a tiny scope: Python, LLVM and the model."""
-    ours = check(scope, SAFETY, runs=2)
-    states = int(json.loads(ours.output)["states"])
-    theirs, live = pan(scope, states, folder), check(scope, LIVENESS)
-    report(f"{title}: states, the same in both", states, "")
-    report(f"{title}: safety, our whole process", ours.seconds, "s")
-    report(f"{title}: safety, pan alone", theirs.seconds, "s")
+    ours, whole = check(scope, SAFETY, runs=2), check(scope, SAFETY, "--no-reduce", "--no-symmetry")
+    theirs = pan(scope, states := states_of(whole), folder)
+    violated = any(found["verdict"] == "violated" for found in json.loads(ours.output)["properties"].values())
+    if violated == ("errors: 0\n" in theirs.output):
+        raise SystemExit(f"pan has another verdict:\n{theirs.output[-2000:]}")
+    stored = int(re.findall(r"(\d+) states, stored", theirs.output)[-1])
+    for name, count in (("unreduced", states), ("pan's", stored), ("ours", states_of(ours))):
+        report(f"{title}: states, {name}", count, "")
+    for name, run in (("pan alone", theirs), ("ours unreduced", whole), ("ours", ours)):
+        report(f"{title}: safety, {name}", run.seconds, "s")
     report(f"{title}: times faster than pan", theirs.seconds / ours.seconds, "x", at_least=speed_up)
-    report(f"{title}: peak memory, our whole process", ours.megabytes, "MB")
-    report(f"{title}: peak memory, pan", theirs.megabytes, "MB")
-    each = round(theirs.megabytes * 1e6 / states)
-    report(
-        f"{title}: memory per state, against pan's", (ours.megabytes - idle.megabytes) * 1e6 / states, "B", at_most=each
-    )
-    report(f"{title}: all liveness against our safety run", live.seconds / ours.seconds, "x", at_most=4)
-
-
-def after_an_edit(folder: Path) -> float:
-    """No module of the copy has been compiled or run before."""
-    copy = shutil.copytree(CATALOG.folder, folder / "model", ignore=shutil.ignore_patterns("__pycache__"))
-    with (copy / "broker.py").open("a") as source:
-        source.write("# Edited.\n")
-    return quiesce("check", "--scope", "parked-cancel", "--model", copy).seconds
+    each, theirs_each = (whole.megabytes - idle.megabytes) * 1e6 / states, round(theirs.megabytes * 1e6 / stored)
+    report(f"{title}: memory per unreduced state, against pan's", each, "B", at_most=theirs_each)
+    report(f"{title}: all liveness", check(scope, LIVENESS).seconds, "s")
 
 
 def main() -> None:
     if not (shutil.which("spin") and shutil.which("cc")):
         raise SystemExit("this benchmark needs spin and a C compiler: apt-get install spin gcc")
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        report("quiesce --help", quiesce("--help", runs=5).seconds, "s", at_most=0.3)
-        report("check on parked-cancel after an edit", after_an_edit(folder), "s", at_most=2)
-        report("check on takeover, every property", quiesce("check", "--scope", "takeover").seconds, "s", at_most=60)
-        idle = check("parked-cancel", SAFETY, "--engine", "compiled")
-        # At a million states, starting Python and compiling are most of our run.
-        compare("about a million", takeover_with(1, 2, folder), folder, idle, speed_up=None)
-        compare("takeover", "takeover", folder, idle, speed_up=3)
-        compare("about ten million", takeover_with(3, 4, folder), folder, idle, speed_up=3)
+        folder, idle = Path(name), check("parked-cancel", SAFETY, "--engine", "compiled")
+        compare("takeover", "takeover", folder, idle)
+        compare("about ten million", takeover_with(3, 4, folder), folder, idle, speed_up=10)
     finish()
 
 

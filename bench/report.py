@@ -27,8 +27,8 @@ def main() -> None:
         page = Path(folder) / "report.html"
         report("the demo's report", quiesce("report", *DEMO, "-o", page, expect=(0,)).seconds, "s", at_most=30)
         default = quiesce("report", "-o", page, expect=(0,))
-        report("the default report", default.seconds, "s", at_most=180)
-        report("the default report, its largest process", default.megabytes, "MB")
+        report("the default report", default.seconds, "s", at_most=45)
+        report("the default report, its largest process", default.megabytes, "MB", at_most=1000)
         name = "the default report"
         if RIG.is_dir():
             name += " with every recorded run"
