@@ -3,10 +3,11 @@
 import hashlib
 import shlex
 from collections.abc import Iterator, Sequence
-from concurrent.futures import wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from quiesce.api import choosing
 from quiesce.api.conforming import Conformance
@@ -17,8 +18,10 @@ from quiesce.checker.design.listing import listing, rule_table
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.problem import Contract
+from quiesce.checker.results.check import CheckResult, ScopeResult
 from quiesce.checker.results.gaps import GapsResult
 from quiesce.checker.results.listing import Named
+from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, RecordedRuns, ReportResult
 
 MAIN_GROUP = "main"
@@ -62,18 +65,6 @@ class Order:
             yield "--whole-lines"
 
 
-def _column(name: str, catalog: Catalog, order: Order, options: Options) -> ContractReport:
-    contract = choosing.chosen_contract(catalog, name, order.assignments)
-    checked = check(catalog, contract, choosing.chosen_scopes(catalog, order.scopes, order.faults), None, options)
-    proofs = None
-    if order.proofs:
-        from quiesce.checker.prove.proving import prove
-
-        shipped = () if order.scopes or order.faults else checked.scopes
-        proofs = prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model, searches=shipped)
-    return ContractReport(_title(contract), contract.meaning, (checked,), proofs)
-
-
 def gather(order: Order, options: Options, jobs: int | None, output: Path) -> ReportResult:
     """Every name and the output are checked, and the logs are read, before the long searches start."""
     catalog = choosing.catalog_of(order.model)
@@ -90,7 +81,11 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
         recorded = RecordedRuns(runs, order.pinned or "", order.assignments, str(order.model or ""))
     gaps = _gaps(catalog, order, focus, recorded, options) if recorded else None
     # Later contracts have fewer wedges and so more states. Starting with them lets the cores finish together.
-    columns = _columns(names[::-1], catalog, order, replace(options, pictures=True), jobs)[::-1]
+    done = _run_all(names[::-1], catalog, order, replace(options, pictures=True), jobs)
+    columns = (
+        ContractReport(_title(contract), contract.meaning, (done[name][0],), done[name][1])
+        for name, contract in zip(names, contracts, strict=True)
+    )
     return ReportResult(
         command=shlex.join(["quiesce", "report", *order.words(), "-o", str(output)]),
         contracts=tuple(columns),
@@ -120,17 +115,27 @@ def _gaps(
     return find_gaps(catalog, contract, [run.result for run in recorded.checked.runs], options)
 
 
-def _columns(
+def _run_all(
     names: Sequence[str], catalog: Catalog, order: Order, options: Options, workers: int | None
-) -> list[ContractReport]:
+) -> dict[str, tuple[CheckResult, ProveResult | None]]:
     workers = min(workers or min(cores(), MAX_DEFAULT_JOBS), len(names))
-    pool = process_pool(workers, _start, order, catalog if FORKS else None)
+    pool, quiet = process_pool(workers, _start, order, catalog if FORKS else None), replace(options, progress=_silent)
     try:
-        futures = {pool.submit(_work, name, replace(options, progress=_silent)): name for name in names}
-        while waiting := wait(futures, timeout=0.2).not_done:
-            running = [name for future, name in futures.items() if future in waiting][:workers]
-            options.progress(f"{len(names) - len(waiting)} of {len(names)} contracts done; at {', '.join(running)}")
-        return [future.result() for future in futures]
+        searches = {name: pool.submit(_explore, name, quiet) for name in names}
+        proofs: dict[str, Future[ProveResult]] = {}
+        while True:
+            # A proof starts from what the search found. Proofs are short, and fill the time at the end.
+            for name, search in searches.items():
+                if order.proofs and search.done() and name not in proofs:
+                    proofs[name] = pool.submit(_prove, name, quiet, search.result().scopes)
+            jobs: dict[Future[Any], str] = {future: f"exploring {name}" for name, future in searches.items()}
+            jobs |= {future: f"proving {name}" for name, future in proofs.items()}
+            waiting, total = [future for future in jobs if not future.done()], len(searches) * (1 + order.proofs)
+            if not waiting and len(jobs) == total:
+                return {name: (s.result(), proofs[name].result() if proofs else None) for name, s in searches.items()}
+            running = ", ".join(jobs[future] for future in waiting[:workers])
+            options.progress(f"{len(jobs) - len(waiting)} of {total} done; {running}")
+            wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED)
     except BrokenProcessPool as error:
         raise QuiesceError("a search was killed, perhaps for want of memory; try --jobs 1 or --max-memory") from error
     finally:
@@ -145,8 +150,19 @@ def _start(order: Order, catalog: Catalog | None) -> None:
     _assigned = catalog or choosing.catalog_of(order.model), order
 
 
-def _work(name: str, options: Options) -> ContractReport:
-    return _column(name, *_assigned, options)
+def _explore(name: str, options: Options) -> CheckResult:
+    catalog, order = _assigned
+    contract = choosing.chosen_contract(catalog, name, order.assignments)
+    return check(catalog, contract, choosing.chosen_scopes(catalog, order.scopes, order.faults), None, options)
+
+
+def _prove(name: str, options: Options, searches: Sequence[ScopeResult]) -> ProveResult:
+    from quiesce.checker.prove.proving import prove
+
+    catalog, order = _assigned
+    contract = choosing.chosen_contract(catalog, name, order.assignments)
+    shipped = () if order.scopes or order.faults else searches
+    return prove(catalog, contract, seconds=PROOF_SECONDS, folder=options.model, searches=shipped)
 
 
 def _silent(message: str) -> None:

@@ -5,6 +5,7 @@ a scenario is followed only until it comes to a home that part of it has already
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -111,6 +112,7 @@ class Histories:
             self._pass("cross")
             while self._pass("sweep"):
                 pass
+        self._arrays = replace(self._arrays, pushed=homes[:0], known=homes[:0], memo=homes[:0])
 
     def _pass(self, kernel: str) -> bool:
         """Whether any node had something new to pass on."""

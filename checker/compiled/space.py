@@ -179,7 +179,8 @@ class ArraySpace:
     @cached_property
     def _recurrent(self) -> tuple[Array, Array]:
         """A cycle that is fair inside a part of the graph is fair in the whole, so every goal starts from these."""
-        return self._fair(self._judged)[:2]
+        judged, self._judged = self._judged, self._judged[:0].copy()
+        return self._fair(judged)[:2]
 
     def trapped(self, pending: NodeSet) -> NodeSet:
         candidates = pending.among(self._recurrent[0])
