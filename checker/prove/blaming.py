@@ -30,7 +30,7 @@ def failure(evidence: Evidence, rank: Rank, witness: Witness) -> Failure:
     claim, parts = verdict
     if claim == NAMED:
         return _failure(evidence, claim, (), witness)
-    return _failure(evidence, f"{claim}, at its part `{parts[-1].text}`", parts[-1:], witness)
+    return _failure(evidence, f"{claim}, at its part `{parts[-1].measure.text}`", parts[-1:], witness)
 
 
 def blame(evidence: Evidence, rest: Graph, earlier: Rank, helpers: Sequence[Helper]) -> Stuck:
@@ -52,7 +52,7 @@ def blame(evidence: Evidence, rest: Graph, earlier: Rank, helpers: Sequence[Help
     else:
         claim, wait, facts = _closest_miss(moving, helpers)
         witness = _nearest(evidence, [evidence.sampled[fact] for fact in facts])
-        found = _failure(evidence, f"{claim}, at its part `{wait.text}`", (wait,), witness)
+        found = _failure(evidence, f"{claim}, at its part `{wait.measure.text}`", (wait,), witness)
     return Stuck(f"nothing shows that the step {_name(evidence, witness)} cannot hold a {sort} back for ever", found)
 
 
