@@ -57,7 +57,7 @@ def read(path: Path) -> list[Stored]:
     except (OSError, ValueError) as error:
         raise QuiesceError(f"{path}: {error}; delete the file to have its proofs found again") from error
     if document.get("format") != FORMAT:
-        raise QuiesceError(f"{path}: format {document.get('format')}; this version reads {FORMAT}")
+        raise QuiesceError(f"{path}: format {document.get('format')!r}; this version reads {FORMAT}")
     entries = document.get("proofs", [])
     return [_entry(path, entry) for entry in (entries if isinstance(entries, list) else [entries])]
 

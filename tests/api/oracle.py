@@ -91,5 +91,4 @@ class Oracle:
             workspace = entities.get(Ref("Workspace", 1))
             return bool(workspace and workspace.holder) == bool(facts["holderKey"])
         e = entities.get(Ref("Execution", executions.setdefault(facts["executionCallId"], len(executions) + 1)))
-        generation = ("ZERO", "ONE", "MORE")[min(facts["dispatchGeneration"], 2)]
-        return e is not None and (e.state.name, e.generation.name) == (facts["state"], generation)
+        return e is not None and (e.state.name, e.generation) == (facts["state"], min(facts["dispatchGeneration"], 2))

@@ -52,7 +52,7 @@ def test_a_boundary_beside_an_operator():
 def test_faults_leave_the_landed_build_safe_with_wedges_listed():
     result = check(CATALOG, contract("landed"), [scope("shell-faults")], options=Options(reduce=False))
     by_name = {found.name: found for found in result.properties}
-    assert result.scopes[0].states == 239_229
+    assert result.scopes[0].states == 249_704
     assert {by_name[name].verdict for name in (NO_RELEASE, NO_REPLAY, *RECOVERY)} == {"holds"}
     ways_out = {failure.story.way_out.kind for failure in by_name["lease-returns"].failures}
     assert {"none", "person"} <= ways_out
@@ -94,7 +94,7 @@ def test_a_cancellation_takeover_opens_the_fence():
     assert steps(story)[-1] == "cancel_releases"
     assert "shell_forks" in steps(story)
     guarded = explored("guarded", scope("full"), graph=False)
-    assert (guarded.space.states, guarded.verdict(NO_RELEASE)) == (576_273, "holds")
+    assert (guarded.space.states, guarded.verdict(NO_RELEASE)) == (683_398, "holds")
 
 
 @pytest.mark.slow

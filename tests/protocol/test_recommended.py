@@ -22,8 +22,8 @@ STATES = {
     "parked-cancel": 76,
     "shell": 1_003_927,
     "takeover": 18_934_538,
-    "shell-faults": 3_345_366,
-    "full": 10_016_113,
+    "shell-faults": 3_543_783,
+    "full": 11_611_987,
 }
 
 

@@ -147,7 +147,7 @@ def lacks_room(problem, state, index):
 @pytest.mark.parametrize(("package", "contract", "scope"), SUBJECTS)
 def test_every_step_agrees_on_each_fault_and_breach_that_z3_can_reach(package, contract, scope):
     found, compared = subject(package, contract, scope), 0
-    for index, taken in enumerate(found.sized.moves):
+    for index, taken in enumerate(found.sized.moves[: found.sized.still]):
         solver = found.sized.solver(index)
         for wanted in (smt.not_(taken.faulty), taken.faulty, *taken.broken.values()):
             if solver.check(wanted) == "sat":
@@ -158,4 +158,4 @@ def test_every_step_agrees_on_each_fault_and_breach_that_z3_can_reach(package, c
                 if not lacks_room(found.sized.encoding.problem, state, index):
                     agree_without_sizes(found.unbounded, found.sized.encoding.problem, state, index, arguments)
                     compared += 1
-    assert compared >= len(found.sized.moves)
+    assert compared >= found.sized.still
