@@ -2,12 +2,12 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from quiesce.api import choosing
 from quiesce.api.conforming import Conformance
@@ -24,6 +24,7 @@ from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, RecordedRuns, ReportResult
 
+T = TypeVar("T")
 MAIN_GROUP = "main"
 MAX_DEFAULT_JOBS = 4
 """Each search may take gigabytes."""
@@ -120,22 +121,27 @@ def _run_all(
 ) -> dict[str, tuple[CheckResult, ProveResult | None]]:
     workers = min(workers or min(cores(), MAX_DEFAULT_JOBS), len(names))
     pool, quiet = process_pool(workers, _start, order, catalog if FORKS else None), replace(options, progress=_silent)
+    jobs: dict[Future[Any], str] = {}
+
+    def started(label: str, work: Callable[..., T], *arguments: object) -> Future[T]:
+        jobs[future := pool.submit(work, *arguments)] = label
+        return future
+
+    def finished(future: Future[T]) -> T:
+        while wait([future], timeout=0.2).not_done:
+            waiting, total = [jobs[each] for each in jobs if not each.done()], len(set(names)) * (1 + order.proofs)
+            options.progress(f"{len(jobs) - len(waiting)} of {total} done; {', '.join(waiting[:workers])}")
+        return future.result()
+
     try:
-        searches = {name: pool.submit(_explore, name, quiet) for name in names}
-        proofs: dict[str, Future[ProveResult]] = {}
-        while True:
-            # A proof starts from what the search found. Proofs are short, and fill the time at the end.
-            for name, search in searches.items():
-                if order.proofs and search.done() and name not in proofs:
-                    proofs[name] = pool.submit(_prove, name, quiet, search.result().scopes)
-            jobs: dict[Future[Any], str] = {future: f"exploring {name}" for name, future in searches.items()}
-            jobs |= {future: f"proving {name}" for name, future in proofs.items()}
-            waiting, total = [future for future in jobs if not future.done()], len(searches) * (1 + order.proofs)
-            if not waiting and len(jobs) == total:
-                return {name: (s.result(), proofs[name].result() if proofs else None) for name, s in searches.items()}
-            running = ", ".join(jobs[future] for future in waiting[:workers])
-            options.progress(f"{len(jobs) - len(waiting)} of {total} done; {running}")
-            wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED)
+        searches = {name: started(f"exploring {name}", _explore, name, quiet) for name in dict.fromkeys(names)}
+        # A proof starts from what the search found. Proofs are short, and fill the time at the end.
+        proofs = {
+            name: started(f"proving {name}", _prove, name, quiet, finished(search).scopes)
+            for name, search in searches.items()
+            if order.proofs
+        }
+        return {name: (finished(searches[name]), finished(proofs[name]) if proofs else None) for name in searches}
     except BrokenProcessPool as error:
         raise QuiesceError("a search was killed, perhaps for want of memory; try --jobs 1 or --max-memory") from error
     finally:
