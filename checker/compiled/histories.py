@@ -23,8 +23,8 @@ from quiesce.checker.compiled.antichains import (
     Antichains,
 )
 from quiesce.checker.compiled.jit import Array, Library
-from quiesce.checker.compiled.kernel import Ids, Words, compile_kernels, unrolled
-from quiesce.checker.compiled.table import MIXER, NOWHERE
+from quiesce.checker.compiled.kernel import Ids, Words, compile_kernels
+from quiesce.checker.compiled.table import NOWHERE, differs, digest
 from quiesce.checker.explore.space import Tags
 
 WORD = 64
@@ -104,8 +104,9 @@ class Histories:
         held[0] = pool[1] = 1  # After the empty antichain comes that of the initial scenario.
         totals = np.zeros(LEVEL + 1, np.uint64)
         totals[[POOL, SCENARIOS, SHIFT]] = 3, 1, WORD - bits
-        fixed = (*graph, homes, staging, tallies.additions, tallies.stages, tallies.masks)
-        self._arrays = Antichains(*(*fixed, tallies.initial.copy(), pool, held, pushed, known, memo, files, totals))
+        scenarios = tallies.additions, tallies.stages, tallies.masks, tallies.initial.copy()
+        arrays = (*graph, homes, staging, *scenarios, pool, held, pushed, known, memo, files, totals)
+        self._arrays = Antichains(*arrays)
         # Smaller scenarios go first, so none is passed on that a smaller one will replace.
         for level in range(tallies.total + 1):
             totals[LEVEL], memo[:] = level, 0
@@ -170,21 +171,13 @@ def first_alike(rows: Array, compared: Array) -> Array:
 
 @cache
 def _kernels(width: int) -> Library:
-    return compile_kernels(group, WIDTH=width)
+    return compile_kernels(digest, differs, group, WIDTH=width)
 
 
 def group(rows: Words, count: int, compared: Words, slots: Ids, bits: int, firsts: Ids) -> int:
     for row in range(count):
-        digest = 0
-        for word in unrolled(WIDTH):
-            digest = ((digest ^ digest >> 29) + (rows[row * WIDTH + word] & compared[word])) * MIXER
-        slot = digest >> WORD - bits
-        while slots[slot] != NOWHERE:
-            differs = 0
-            for word in unrolled(WIDTH):
-                differs |= (rows[row * WIDTH + word] ^ rows[slots[slot] * WIDTH + word]) & compared[word]
-            if differs == 0:
-                break
+        slot = digest(rows, row * WIDTH, compared) >> WORD - bits
+        while slots[slot] != NOWHERE and differs(rows, row * WIDTH, rows, slots[slot] * WIDTH, compared):
             slot = slot + 1 & (1 << bits) - 1
         if slots[slot] == NOWHERE:
             slots[slot] = row
