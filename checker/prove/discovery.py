@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
 
 from quiesce.checker import ir
 from quiesce.checker.explore.space import Action
@@ -169,7 +168,7 @@ class Discovery:
             support = self._check(claim, step, [claim] if isinstance(claim, Clause) else [])
             while support is None and (support := self._check(claim, step, assumed)) is None:
                 if (clause := self._exclude(claim, step, assumed, deadline)) is None:
-                    self.drop_refuted()
+                    self._drop_refuted()
                     return
                 assumed.append(clause)
             self._support[claim][step] = support
@@ -179,10 +178,12 @@ class Discovery:
         failure = self._failures[claim] = Failure(self.problem, self.bounded, claim, state, action)
         if time.process_time() > deadline:
             raise Stuck("the search for an invariant ran out of time", failure)
-        cause = partial(Cause, self.problem, self.bounded, state, self.induction.moves[step].step, action.arguments)
-        return self.known_against(solver, assumed) or self.guesses.exclude(claim, step, cause())
+        if known := self.known_against(solver, assumed):
+            return known
+        cause = Cause(self.problem, self.bounded, state, self.induction.moves[step].step, action.arguments)
+        return self.guesses.exclude(claim, step, cause)
 
-    def drop_refuted(self) -> None:
+    def _drop_refuted(self) -> None:
         refuted = self.guesses.drop_refuted()
         self._support = {
             claim: {step: clauses for step, clauses in met.items() if refuted.isdisjoint(clauses)}

@@ -4,7 +4,7 @@ from ..broker.bindings import warm
 from ..broker.executions import prepare, start, status, stop
 from ..broker.sessions import acquire, control, release
 from ..harness.admission import cancel_takeover, continue_takeover, live_cancel, prompt
-from ..harness.journal import commit_checkpoint, commit_marker, commit_result, commit_terminal, journal_read
+from ..harness.journal import commit_terminal, journal_read
 from ..harness.load import load
 from ..harness.session import create, detach, events
 from ..operator.complete import completion
@@ -13,9 +13,6 @@ from ..operator.prepare import inspection, preparation
 __all__ = [
     "acquire",
     "cancel_takeover",
-    "commit_checkpoint",
-    "commit_marker",
-    "commit_result",
     "commit_terminal",
     "completion",
     "continue_takeover",
