@@ -1,6 +1,6 @@
 """Builds expressions with constants folded away, and fixes a model's settings."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from quiesce.checker import ir
@@ -84,7 +84,11 @@ def substitute(expr: Expr, leaf: Leaf) -> Expr:
             return ir.Read(substitute(expr.entity, leaf), expr.sort, expr.field, expr.type)
         case ir.Exists():
             return exists(expr.variable, expr.sort, substitute(expr.body, leaf))
-    parts = [substitute(operand, leaf) for operand in ir.operands(expr)]
+    return rebuilt(expr, [substitute(operand, leaf) for operand in ir.operands(expr)])
+
+
+def rebuilt(expr: ir.Not | ir.And | ir.Or | ir.Same | ir.Among | ir.Choose, parts: Sequence[Expr]) -> Expr:
+    """The same operator on other operands, folded."""
     match expr:
         case ir.Not():
             return not_(*parts)
@@ -98,6 +102,11 @@ def substitute(expr: Expr, leaf: Leaf) -> Expr:
             return among(parts[0], expr.values)
         case ir.Choose():
             return choose(parts[0], parts[1], parts[2], expr.type)
+
+
+def put(node: Expr, values: Mapping[str, Expr]) -> Expr:
+    """With these in place of the variables of those names."""
+    return substitute(node, lambda leaf: values.get(leaf.name, leaf) if isinstance(leaf, ir.Var) else leaf)
 
 
 def substitute_block(block: ir.Block, leaf: Leaf) -> ir.Block:
@@ -127,13 +136,19 @@ def substitute_block(block: ir.Block, leaf: Leaf) -> ir.Block:
     return tuple(result)
 
 
-def fix_settings(model: ir.Model, settings: Mapping[str, int]) -> ir.Model:
-    """The model with these rules and options made constants. Steps keep their positions."""
+def fixing(settings: Mapping[str, int]) -> Leaf:
+    """Makes constants of these rules and options."""
 
     def leaf(expr: ir.Var | ir.Setting | ir.Room) -> Expr:
         fixed = isinstance(expr, ir.Setting) and expr.name in settings
         return Const(settings[expr.name], expr.type) if fixed and isinstance(expr, ir.Setting) else expr
 
+    return leaf
+
+
+def fix_settings(model: ir.Model, settings: Mapping[str, int]) -> ir.Model:
+    """The model with these rules and options made constants. Steps keep their positions."""
+    leaf = fixing(settings)
     return replace(
         model,
         steps=tuple(replace(step, body=substitute_block(step.body, leaf)) for step in model.steps),

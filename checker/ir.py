@@ -393,3 +393,9 @@ def expressions(node: Expr | Statement) -> Iterator[Expr]:
     for operand in operands(node):
         yield operand
         yield from expressions(operand)
+
+
+def fields_read(*nodes: Expr | Statement) -> set[tuple[str, str]]:
+    """The sorts and fields, without entering nested statements."""
+    parts = (part for node in nodes for part in (node, *expressions(node)))
+    return {(part.sort, part.field) for part in parts if isinstance(part, Read)}

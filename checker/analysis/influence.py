@@ -1,6 +1,6 @@
 """Drops the claims that nobody asked about, and the fields that can then influence nothing."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from quiesce.checker import ir
@@ -15,7 +15,7 @@ def sliced(
 
     Every guard stays, so the same steps can happen, with the same faults, in the same order.
     """
-    kept = _read(ir.Not(expression) for expression in observed)
+    kept = ir.fields_read(*observed)
     slicer, steps = _Slicer(narrowed, properties, kept, emissions), dict[int, ir.Step]()
     stores = {
         index: {field for node in ir.statements(step.body) for field in _written(node)}
@@ -26,15 +26,11 @@ def sliced(
         for index in stale:
             step = narrowed.steps[index]
             steps[index] = replace(step, body=without_unused_locals(slicer.block(step.body), set()))
-        fresh = _read(node for index in stale for node in ir.statements(steps[index].body)) - kept
+        fresh = ir.fields_read(*(node for index in stale for node in ir.statements(steps[index].body))) - kept
         kept |= fresh
         stale = [index for index in steps if stores[index] & fresh]
     values = {field: values if field in kept else values[:1] for field, values in narrowed.values.items()}
     return replace(narrowed, steps=steps, values=values), kept
-
-
-def _read(nodes: Iterable[ir.Expr | ir.Statement]) -> set[Field]:
-    return {(part.sort, part.field) for node in nodes for part in ir.expressions(node) if isinstance(part, ir.Read)}
 
 
 def _written(node: ir.Statement) -> list[Field]:

@@ -131,8 +131,7 @@ class SteadySymmetry(Symmetry):
     def __init__(self, packing: Packing, facts: Mapping[str, Sequence[ir.Expr]]) -> None:
         super().__init__(packing)
         self.order, self._facts = list(facts), {sort: some[:WORD] for sort, some in facts.items()}
-        parts = (part for some in facts.values() for fact in some for part in ir.expressions(fact))
-        self.seen = [(part.sort, part.field) for part in parts if isinstance(part, ir.Read)]
+        self.seen = sorted(ir.fields_read(*(fact for some in facts.values() for fact in some)))
 
     def _keys(self, state: Registers, sort: str, slot: int) -> list[Operand]:
         code, inner = state.code, state.copy()

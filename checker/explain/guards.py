@@ -41,7 +41,7 @@ def ends_of_waits(problem: Problem, state: State, entity: plain.Ref, waits: Coll
     fields, found = {(wait.sort, wait.field.name) for wait in waits}, []
     for step in problem.model.steps:
         guards = (node for node in ir.statements(step.body) if step.added and isinstance(node, ir.Require))
-        if any(isinstance(e, ir.Read) and (e.sort, e.field) in fields for g in guards for e in ir.expressions(g)):
+        if fields & ir.fields_read(*guards):
             outcomes = (plain.run(problem, state, step, each) for each in _fair_choices(problem, state, step, entity))
             found += [outcome.refused for outcome in outcomes if outcome.refused][:1]
     return found
@@ -56,7 +56,7 @@ def _fair_choices(problem: Problem, state: State, step: ir.Step, entity: plain.R
 
 @cache
 def _candidates(model: ir.Model, goal: ir.Goal) -> list[tuple[ir.Step, list[ir.Location]]]:
-    read = {(e.sort, e.field) for e in (pending(goal), *ir.expressions(pending(goal))) if isinstance(e, ir.Read)}
+    read = ir.fields_read(pending(goal))
     found = []
     for step in model.steps:
         nodes = list(ir.statements(step.body))

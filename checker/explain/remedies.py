@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from quiesce.checker import ir, plain
+from quiesce.checker.analysis.blocks import contains
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.explore.replay import TakenStep, replay
@@ -124,7 +125,7 @@ class _Searcher:
 @cache
 def _summary(model: ir.Model) -> list[tuple[bool, set[str]]]:
     """For each step, whether it creates an entity, and the faults that it can spend."""
-    return [(any(isinstance(node, ir.New) for node in ir.statements(step.body)), step.faults) for step in model.steps]
+    return [(contains(step.body, ir.New), step.faults) for step in model.steps]
 
 
 _searcher = lru_cache(maxsize=2)(_Searcher)

@@ -1,12 +1,12 @@
 """The expressions that tell one failure from another, and all else that is read from the states of a search."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from quiesce.checker import ir
 from quiesce.checker.explain.narrator import Narrator
-from quiesce.checker.folding import substitute
+from quiesce.checker.folding import put
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.problem import Problem
 
@@ -51,14 +51,10 @@ def _traits(
         assert isinstance(variable.type, ir.RefType)
         for slot in range(1, dict(sizes)[variable.type.sort] + 1):
             entity = ir.Const(slot, variable.type)
-            value = substitute(trait.body, partial(_bound, variable, entity))
+            value = put(trait.body, {variable.name: entity})
             exists = ir.Exists(variable, variable.type.sort, ir.Same(variable, entity))
             keys.append(ir.Choose(exists, value, ir.Const(0, value.type), value.type))
     return keys
-
-
-def _bound(variable: ir.Var, entity: ir.Const, leaf: ir.Expr) -> ir.Expr:
-    return entity if leaf == variable else leaf
 
 
 def _fields(model: ir.Model, entity: ir.Expr, sort: str, seen: frozenset[str]) -> Iterator[ir.Expr]:

@@ -318,7 +318,7 @@ def _is_before_added_step(node: ast.expr, frame: Frame) -> ir.Expr:
     if meanings is None or not isinstance(value.type, ir.RefType):
         raise frame.source.error(node, "is_before_added_step takes an entity, outside the steps of an extension")
     meaning, entity = meanings[value.type.sort], coerce(value, ir.RefType(value.type.sort), node, frame)
-    return folding.substitute(meaning.body, lambda leaf: entity if leaf == meaning.parameters[0] else leaf)
+    return folding.put(meaning.body, {meaning.parameters[0].name: entity})
 
 
 def _quantifier(node: ast.GeneratorExp, universal: bool, frame: Frame) -> ir.Expr:

@@ -101,7 +101,7 @@ def _before(declared: Declarations, sort: str, added: Sequence[ir.Step]) -> ir.P
         others = set(step.parameters) - {subject}
         guard = folding.and_(*(ir.operands(node)[0] for node in opening if others.isdisjoint(ir.expressions(node))))
         part = entity if own == sort else ir.Var("part__", ir.RefType(own))
-        guard = folding.substitute(guard, lambda leaf: part if leaf == subject else leaf)
+        guard = folding.put(guard, {subject.name: part})
         if own == sort:
             yield guard
         for field in declared.sorts[own].fields.values() if own != sort else ():

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from quiesce.checker import folding, ir
+from quiesce.checker.folding import put
 from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Problem, State, values_of
-from quiesce.checker.prove.clauses import free_variables, put, sort_of
+from quiesce.checker.prove.clauses import free_variables, sort_of
 from quiesce.checker.prove.encoding import budget_of, unspent
 from quiesce.checker.prove.tables import Table
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from quiesce.checker import folding, ir
-from quiesce.checker.folding import substitute
+from quiesce.checker.folding import put
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.prove import notation
 from quiesce.checker.prove.encoding import Key
@@ -68,10 +68,6 @@ def free_variables(node: ir.Expr) -> list[ir.Var]:
     parts = (node, *ir.expressions(node))
     bound = {part.variable for part in parts if isinstance(part, ir.Exists)}
     return list(dict.fromkeys(part for part in parts if isinstance(part, ir.Var) and part not in bound))
-
-
-def put(node: ir.Expr, values: Mapping[str, ir.Expr]) -> ir.Expr:
-    return substitute(node, lambda leaf: values.get(leaf.name, leaf) if isinstance(leaf, ir.Var) else leaf)
 
 
 def from_literals(literals: Iterable[ir.Expr]) -> Clause:

@@ -131,12 +131,8 @@ class _Run:
         match node:
             case ir.Read():
                 return self.read(node, parts[0])
-            case ir.Not():
-                return not_(*parts)
-            case ir.And():
-                return and_(*parts)
-            case ir.Or():
-                return or_(*parts)
+            case ir.Not() | ir.And() | ir.Or():
+                return folding.rebuilt(node, parts)
             case ir.Choose():
                 return _choose(*parts)
             case ir.Same():

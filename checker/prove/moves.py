@@ -67,7 +67,7 @@ def move(
 def reads(node: ir.Expr) -> frozenset[Key]:
     """The parts of a state on which an expression depends."""
     parts = (node, *ir.expressions(node))
-    fields = {(part.sort, part.field) for part in parts if isinstance(part, ir.Read)}
+    fields = ir.fields_read(node)
     fields |= {(SPENT, str(counted[0])) for counted in map(budget_of, parts) if counted}
     return frozenset(fields | {(part.sort, USED) for part in parts if isinstance(part, ir.Exists | ir.Room)})
 

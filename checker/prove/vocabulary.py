@@ -9,11 +9,11 @@ from typing import Any
 
 from quiesce.checker import folding, ir
 from quiesce.checker.errors import ModelError
-from quiesce.checker.folding import and_, not_, or_
+from quiesce.checker.folding import and_, not_, or_, put
 from quiesce.checker.language import Fair
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.prove import dueness, notation
-from quiesce.checker.prove.clauses import free_variables, put, sort_of, with_short_names
+from quiesce.checker.prove.clauses import free_variables, sort_of, with_short_names
 from quiesce.checker.prove.encoding import Encoding
 from quiesce.checker.prove.rank import Helper, Measure, Order, Part, Rank, Wait
 
@@ -51,11 +51,7 @@ class Vocabulary:
         self._helpers: dict[str, Helper | None] = {}
 
     def _about_entity(self, body: ir.Expr, parameter: ir.Var) -> ir.Expr:
-        settings = self._problem.settings
-        return folding.substitute(
-            put(body, {parameter.name: self.entity}),
-            lambda leaf: ir.Const(settings[leaf.name], leaf.type) if isinstance(leaf, ir.Setting) else leaf,
-        )
+        return folding.substitute(put(body, {parameter.name: self.entity}), folding.fixing(self._problem.settings))
 
     def _lift(self, function: Function) -> Measure:
         lifted = lift_predicate(self._problem.model, function)
