@@ -7,6 +7,7 @@ from pathlib import Path
 
 from quiesce.api.choosing import ANY, check_name
 from quiesce.api.expectations import mismatch, read_expectations
+from quiesce.api.log_options import LogOptions
 from quiesce.api.outputs import check_outputs
 from quiesce.api.workers import RunChecker, Task, check_all
 from quiesce.checker.baseline import Baseline, Cause
@@ -39,8 +40,11 @@ class Conformance:
         model: Path | None = None,
         whole_lines: bool = False,
         baseline: Path | None = None,
+        logs: LogOptions | None = None,
     ) -> None:
-        self._checker, self._contract = RunChecker(model, assignments, whole_lines), contract
+        logs = logs or LogOptions()
+        self._checker, self._contract = RunChecker(model, assignments, whole_lines, logs), contract
+        self._mapping = logs.entries()
         self.catalog = catalog = self._checker.catalog
         if contract is not None:
             check_name(catalog, "contract", contract)
@@ -50,7 +54,7 @@ class Conformance:
             [self._pinned(row) for row in read_expectations(expect, catalog.model.properties, names)] if expect else []
         )
         self._baseline = Baseline.read(baseline, catalog.model.properties) if baseline else None
-        self._own = [path for path in (expect, baseline) if path]
+        self._own = [path for path in (expect, baseline, *logs.mappings) if path]
 
     def check(
         self,
@@ -63,7 +67,7 @@ class Conformance:
         if "" in paths:
             raise QuiesceError("a log's path is empty")
         check_outputs(outputs, [self.catalog], [*paths, *self._own])
-        reading = read_paths(paths, [*self._own, *outputs])
+        reading = read_paths(paths, [*self._own, *outputs], self._mapping)
         plan = _Plan(paths, reading, self._contract)
         for row in self._rows:
             plan.add(row)

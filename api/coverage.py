@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from quiesce.api.choosing import ANY, Chosen
 from quiesce.api.conforming import Conformance
+from quiesce.api.log_options import LogOptions
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.explain.narrator import Narrator, narration_of
 from quiesce.checker.explore.examining import Options, examine
@@ -18,10 +19,15 @@ from quiesce.checker.results.story import Scenario
 
 
 def gaps(
-    paths: Sequence[str], chosen: Chosen, model: Path | None, options: Options, jobs: int | None
+    paths: Sequence[str],
+    mappings: Sequence[Path],
+    chosen: Chosen,
+    model: Path | None,
+    options: Options,
+    jobs: int | None,
 ) -> tuple[GapsResult | None, GateResult]:
     """The gaps, unless no run could be read; and the runs, each under whichever contract fits."""
-    checked = Conformance(ANY, model=model).check(paths, jobs, options.progress)
+    checked = Conformance(ANY, model=model, logs=LogOptions(mappings)).check(paths, jobs, options.progress)
     runs = [run.result for run in checked.runs]
     return find_gaps(chosen.catalog, chosen.contract, runs, options) if runs else None, checked
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from quiesce.checker.results.conform import Line, RunResult
 from quiesce.traces.events import Call, Event, Source, Trace
+from quiesce.traces.mapping_hints import mapping_for
 from quiesce.traces.quoting import fields_of, fragments_of, plain_labels
 
 
@@ -30,6 +31,13 @@ def with_fields_only(result: RunResult, run: Trace) -> RunResult:
         return replace(line, text=fields_of(read[source]) if whole else fragments_of(line.text))
 
     return replace(_requoted(result, quoted), display=tuple(plain_labels(run.display).items()))
+
+
+def with_mappings(result: RunResult, run: Trace) -> RunResult:
+    """Each doubt about unread text offers a mapping for the first of it."""
+    first = {f"{each.reason}.": each.unread for each in reversed(run.unjudged) if each.unread}
+    doubts = (replace(d, mapping=mapping_for(first[d.reason])) if d.reason in first else d for d in result.doubts)
+    return replace(result, doubts=tuple(doubts))
 
 
 def _requoted(result: RunResult, quoted: Callable[[Line], Line]) -> RunResult:

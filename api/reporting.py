@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from quiesce.api import choosing
 from quiesce.api.conforming import Conformance
+from quiesce.api.log_options import LogOptions
 from quiesce.api.outputs import check_outputs
 from quiesce.api.pool import FORKS, cores, process_pool
 from quiesce.checker.catalog import Catalog
@@ -44,6 +45,7 @@ class Order:
     traces: tuple[str, ...] = ()
     pinned: str | None = None
     expect: Path | None = None
+    mappings: tuple[Path, ...] = ()
     model: Path | None = None
     whole_lines: bool = False
 
@@ -57,6 +59,7 @@ class Order:
             ("--traces", self.traces),
             ("--contract", [self.pinned]),
             ("--expect", [self.expect]),
+            ("--mapping", self.mappings),
             ("--model", [self.model]),
         ):
             yield from (word for value in values if value for word in (flag, str(value)))
@@ -73,13 +76,16 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
     names = order.contracts or [c.name for c in shipped if c.group == MAIN_GROUP] or [c.name for c in shipped]
     contracts = [choosing.chosen_contract(catalog, name, order.assignments) for name in names]
     choosing.chosen_scopes(catalog, order.scopes, order.faults)
-    conformance = Conformance(order.pinned, order.assignments, order.expect, order.model, order.whole_lines)
-    check_outputs([output], [catalog], [*order.traces, order.expect])
+    logs = LogOptions(order.mappings)
+    conformance = Conformance(order.pinned, order.assignments, order.expect, order.model, order.whole_lines, logs=logs)
+    check_outputs([output], [catalog], [*order.traces, order.expect, *order.mappings])
     focus = next((c for c in contracts if c.name == catalog.contract().name), contracts[0])
     recorded = None
     if order.traces:
         runs = conformance.check(order.traces, jobs, options.progress, [output])
-        recorded = RecordedRuns(runs, order.pinned or "", order.assignments, str(order.model or ""))
+        recorded = RecordedRuns(
+            runs, order.pinned or "", order.assignments, str(order.model or ""), tuple(logs.flags())
+        )
     gaps = _gaps(catalog, order, focus, recorded, options) if recorded else None
     # Later contracts have fewer wedges and so more states. Starting with them lets the cores finish together.
     done = _run_all(names[::-1], catalog, order, replace(options, pictures=True), jobs)

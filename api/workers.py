@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from quiesce.api.choosing import ANY, catalog_of
+from quiesce.api.log_options import LogOptions
 from quiesce.api.pool import cores, process_pool
-from quiesce.api.quoting import with_fields_only
-from quiesce.checker.conform.judging import judge
+from quiesce.api.quoting import with_fields_only, with_mappings
+from quiesce.checker.conform.checking import judge
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.problem import Contract
 from quiesce.checker.results.conform import RunResult
@@ -32,19 +33,21 @@ class Task:
 class RunChecker:
     """Made from plain names, so that another process can make its own."""
 
-    def __init__(self, model: Path | None, assignments: Sequence[str], whole_lines: bool) -> None:
-        self.model, self.assignments, self.whole_lines = model, tuple(assignments), whole_lines
+    def __init__(self, model: Path | None, assignments: Sequence[str], whole_lines: bool, logs: LogOptions) -> None:
+        self.model, self.assignments, self.whole_lines, self.logs = model, tuple(assignments), whole_lines, logs
         self.catalog = catalog_of(model)
         self._contract = cache(self.catalog.contract)
 
-    def __reduce__(self) -> tuple[type["RunChecker"], tuple[Path | None, tuple[str, ...], bool]]:
-        return RunChecker, (self.model, self.assignments, self.whole_lines)
+    def __reduce__(self) -> tuple[type["RunChecker"], tuple[Path | None, tuple[str, ...], bool, LogOptions]]:
+        return RunChecker, (self.model, self.assignments, self.whole_lines, self.logs)
 
     def pinned(self, name: str | None) -> Contract | None:
         return None if name in (None, ANY) else self._contract(name)
 
     def __call__(self, task: Task) -> RunResult:
-        result = judge(self.catalog, task.run, self.pinned(task.contract), self.assignments, task.contract == ANY)
+        run, contract = replace(task.run, stated=self.logs.stated()), self.pinned(task.contract)
+        result = judge(self.catalog, run, contract, self.assignments, task.contract == ANY, self.logs.timeout)
+        result = with_mappings(result, run)
         return result if self.whole_lines else with_fields_only(result, task.run)
 
 

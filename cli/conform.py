@@ -30,9 +30,17 @@ ContractOption = Annotated[
         help="For the logs: a shipped contract, a TOML file, or any. Default: landed or a dated one.",
     ),
 ]
+MappingOption = Annotated[
+    list[Path] | None,
+    typer.Option("--mapping", metavar="FILE", help="Patterns that read lines which no reader knows. Repeatable."),
+]
 JobsOption = Annotated[
     int | None, typer.Option("--jobs", metavar="N", min=1, help="Runs to judge at once. Default: one for each core.")
 ]
+
+
+def _fact(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="What the log does not say (default: guessed)")
 
 
 def conform(
@@ -44,6 +52,19 @@ def conform(
     ] = None,
     baseline: shared.BaselineOption = None,
     write_baseline: shared.WriteBaselineOption = None,
+    mappings: MappingOption = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="For each run. Default: 10, and one more for each 1,000 events."),
+    ] = None,
+    workspaces: Annotated[str | None, _fact("one|several", "Where the Sessions work, if the log does not say.")] = None,
+    sessions: Annotated[
+        str | None, _fact("one|each", "In prose: whether Turns whose labels name no Session share one.")
+    ] = None,
+    started: Annotated[str | None, _fact("on-time|late", "Whether a tap was there before the first Turn.")] = None,
+    clock_offset: Annotated[
+        float | None, _fact("MS", "How much later the Broker's calls are stamped than all else. 0: one clock.")
+    ] = None,
     whole_lines: shared.WholeLinesOption = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Tell every run in full, with its timeline and every failed guard.")
@@ -57,10 +78,12 @@ def conform(
 ) -> None:
     """Did these runs follow the contract, and did they end well?"""
     from quiesce.api.conforming import Conformance, baseline_of
+    from quiesce.api.log_options import LogOptions
     from quiesce.cli.progress import progress
     from quiesce.reports import conform_json, conform_text, text
 
-    conformance = Conformance(contract, assignments or (), expect, model, whole_lines, baseline)
+    logs = LogOptions(mappings or (), timeout, workspaces, sessions, started, clock_offset)
+    conformance = Conformance(contract, assignments or (), expect, model, whole_lines, baseline, logs)
     outputs = [path for path in (junit, markdown, html, write_baseline) if path]
     with progress() as report:
         checked = conformance.check(paths, jobs, report, outputs)
@@ -68,7 +91,7 @@ def conform(
     if html:
         from quiesce.reports.html import conform_page
 
-        write_report(html, conform_page(checked, contract or "", assignments or (), str(model or "")))
+        write_report(html, conform_page(checked, contract or "", assignments or (), str(model or ""), logs.flags()))
     if write_baseline:
         shortfall = "some input could not be judged" if checked.status == "error" else ""
         save_baseline(write_baseline, *baseline_of(checked), shortfall)

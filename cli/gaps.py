@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from quiesce.cli import options as shared
-from quiesce.cli.conform import JobsOption, PathsArgument, complain_of
+from quiesce.cli.conform import JobsOption, MappingOption, PathsArgument, complain_of
 from quiesce.cli.options import Exit
 from quiesce.cli.searching import NoReduceOption
 
@@ -16,6 +16,7 @@ def gaps(
         str | None, typer.Option("--contract", metavar="C", help="The contract to predict for. Default: landed.")
     ] = None,
     assignments: shared.SetOption = None,
+    mappings: MappingOption = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Name every scenario and every file.")] = False,
     no_reduce: NoReduceOption = False,
     jobs: JobsOption = None,
@@ -31,7 +32,8 @@ def gaps(
 
     chosen = choose(model, contract, assignments, default_scopes=False)
     with progress() as report:
-        result, checked = coverage.gaps(paths, chosen, model, search_options(model, report, reduce=not no_reduce), jobs)
+        options = search_options(model, report, reduce=not no_reduce)
+        result, checked = coverage.gaps(paths, mappings or (), chosen, model, options, jobs)
     if result and as_json:
         print(gaps_text.gaps_json(result, checked))
     elif result:

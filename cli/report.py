@@ -7,7 +7,7 @@ import typer
 
 from quiesce.checker.errors import QuiesceError
 from quiesce.cli import options as shared
-from quiesce.cli.conform import ContractOption, complain_of
+from quiesce.cli.conform import ContractOption, MappingOption, complain_of
 from quiesce.cli.searching import MaxMemoryOption, MaxStatesOption, NoReduceOption, in_bytes
 
 
@@ -28,6 +28,7 @@ def report(
     expect: Annotated[
         Path | None, typer.Option("--expect", metavar="FILE", help="A table of each run's contract and verdict.")
     ] = None,
+    mappings: MappingOption = None,
     jobs: Annotated[
         int | None, typer.Option("--jobs", metavar="N", min=1, help="Searches at once. Default: one a core, up to 4.")
     ] = None,
@@ -46,8 +47,8 @@ def report(
     from quiesce.reports import report_json, report_text, text
     from quiesce.reports.html import report_page
 
-    if not traces and (pinned is not None or expect):
-        raise QuiesceError("--contract and --expect say how to judge logs; name the logs with --traces")
+    if not traces and (pinned is not None or expect or mappings):
+        raise QuiesceError("--contract, --expect and --mapping say how to judge logs; name the logs with --traces")
     order = Order(
         contracts=tuple(dict.fromkeys(contracts or ())),
         scopes=tuple(dict.fromkeys(scopes or ())),
@@ -57,6 +58,7 @@ def report(
         traces=tuple(traces or ()),
         pinned=pinned,
         expect=expect,
+        mappings=tuple(mappings or ()),
         model=model,
         whole_lines=whole_lines,
     )

@@ -227,6 +227,9 @@ def limit_late_eof(e: Execution) -> None:
 
 @guards(
     turn.turn_warms_again,
+    turn.blocked_turn_stops_tool,
+    requests.load_meets_earlier_writer,
+    requests.later_turn_is_declined,
     requests.public_cancel_calls,
     users.prompts_in_vain,
     prepare.operator_inspects,

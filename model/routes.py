@@ -84,6 +84,7 @@ class Answer(Reply):
     MANAGED_RUNTIME_CANCEL_FAILED = "503 managed_runtime_cancel_failed"
     MANAGED_SESSION_OPEN_FAILED = "503 managed_session_open_failed"
 
+    MANAGED_SESSION_WRITER_CONFLICT = "409 managed_session_writer_conflict"
     RUNTIME_ADMISSION_CLOSED = "409 runtime_admission_closed"
     RUNTIME_BROKER_EXECUTION_ABANDONED = "409 runtime_broker_execution_unknown (terminal)"
     RUNTIME_BROKER_EXECUTION_UNKNOWN = "409 runtime_broker_execution_unknown"

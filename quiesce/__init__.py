@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from quiesce.checker.errors import QuiesceError
 
@@ -19,6 +19,14 @@ _Path = str | PathLike[str]
 _Rules = Mapping[str, str | bool]
 
 
+class _Logs(TypedDict, total=False):
+    timeout: float
+    workspaces: Literal["one", "several"]
+    sessions: Literal["one", "each"]
+    started: Literal["on-time", "late"]
+    clock_offset: float
+
+
 def conform(
     *paths: _Path,
     contract: _Path | None = None,
@@ -28,14 +36,20 @@ def conform(
     baseline: _Path | None = None,
     whole_lines: bool = False,
     jobs: int | None = 1,
+    mappings: Sequence[_Path] = (),
+    **logs: Unpack[_Logs],
 ) -> GateResult:
     """Check logs and folders of them, as `quiesce conform` does. `jobs=None` uses every core."""
     from quiesce.api.conforming import Conformance
+    from quiesce.api.log_options import LogOptions
 
     if not paths:
         raise QuiesceError("name at least one log or folder")
     name = None if contract is None else fspath(contract)
-    conformance = Conformance(name, _assignments(rules), _path(expect), _path(model), whole_lines, _path(baseline))
+    options = LogOptions([Path(path) for path in mappings], **logs)
+    conformance = Conformance(
+        name, _assignments(rules), _path(expect), _path(model), whole_lines, _path(baseline), options
+    )
     return conformance.check([fspath(path) for path in paths], jobs)
 
 
@@ -47,6 +61,8 @@ def assert_conforms(
     model: _Path | None = None,
     baseline: _Path | None = None,
     whole_lines: bool = False,
+    mappings: Sequence[_Path] = (),
+    **logs: Unpack[_Logs],
 ) -> GateResult:
     """Raise AssertionError, with the command's report, unless `quiesce conform` would exit 0."""
     __tracebackhide__ = True
@@ -54,7 +70,15 @@ def assert_conforms(
     from quiesce.reports.text import render
 
     checked = conform(
-        *paths, contract=contract, rules=rules, expect=expect, model=model, baseline=baseline, whole_lines=whole_lines
+        *paths,
+        contract=contract,
+        rules=rules,
+        expect=expect,
+        model=model,
+        baseline=baseline,
+        whole_lines=whole_lines,
+        mappings=mappings,
+        **logs,
     )
     if checked.status != "passed":
         raise AssertionError("\n".join(render([*error_lines(checked), *conform_lines(checked)])))

@@ -88,7 +88,7 @@ def notices(checked: GateResult) -> Iterator[str]:
 def run_lines(run: CheckedRun, verbose: bool = False) -> Iterator[Line]:
     """All that is known of one run, below its title."""
     result, most = run.result, None if verbose else MAX_SHOWN
-    if not (result.doubts and result.summary.endswith(result.doubts[0].reason)):
+    if not any(result.summary.endswith(doubt.reason) for doubt in result.doubts):
         yield paragraph(mask(result.summary), 2)
     if result.fits_instead:
         yield paragraph(
@@ -121,6 +121,9 @@ def doubt_lines(doubt: Doubt, most: int | None = MAX_SHOWN) -> Iterator[Line]:
         yield from _source(line)
     if hidden := doubt.count - len(doubt.lines[:most]):
         yield paragraph(f"And {count(hidden, 'more line')}.", 2, "dim")
+    if doubt.mapping:
+        yield paragraph("A mapping for the first would be as below. Call it noise only if it tells of no step.", 2)
+        yield from (Line(f"    {text}") for text in ("format = 1", mask(doubt.mapping)))
 
 
 def deviation_lines(deviation: Deviation, most: int | None = MAX_SHOWN) -> Iterator[Line]:
@@ -212,6 +215,10 @@ def _facts(result: RunResult, most: int | None) -> Iterator[Line]:
     if scenarios := list(dict.fromkeys(timeline.scenario for timeline in result.timelines if timeline.scenario)):
         yield _field("Scenario", some(scenarios, most or len(scenarios)))
     if result.timelines:
+        if result.inferred:
+            yield _field(
+                "Inferred", f"{', '.join(result.inferred)}. The log implies a fault, but not its kind or moment"
+            )
         yield _field("Assumed", tallied(result.assumed) or "nothing")
         yield _field("Exercised", ", ".join(result.exercised) or "no property")
     read = f"{count(result.events, 'event')} ({', '.join(result.formats)})"

@@ -1,35 +1,63 @@
 """Which reader a text needs, told from its content alone."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from quiesce.traces.document import Document
 from quiesce.traces.errors import NotATrace
-from quiesce.traces.events import Trace
+from quiesce.traces.events import Format, Trace
 from quiesce.traces.jsontext import TOO_DEEP, parse, too_deep
 from quiesce.traces.native import EVENT_TYPES, FORMAT_NAME
-from quiesce.traces.readers import commands, lease_bracketed, lease_timed, process_log, rig_result, runner_dump, taps
-from quiesce.traces.readers.turn_summary import TURN
+from quiesce.traces.readers import commands, process_log, rig_result, runner_dump, taps
+from quiesce.traces.signs import SUMMARY
+
+if TYPE_CHECKING:
+    from quiesce.traces.mapping import Entry
 
 Reader = Callable[[Document], Trace]
 
-_TAG = re.compile(r"^\[[\w.:-]{1,60}\](?: |$)")
+_TAG = re.compile(r"^\[(?!(?:INFO|WARN|ERROR|DEBUG|DAEMON)\])[\w.:-]{1,60}\](?: |$)")
 _MAX_TAGS = 12
-_LEASE_WORDS = re.compile(r"== .{0,200}(?:jar|durable|trusted)=|.{0,400}?(?:admit=\d|gen=\d|maint .{1,200}: exit=)")
+_TIME = re.compile(r"\d\d:\d\d:\d\d")
+UNKNOWN_FORMAT = "not a trace: no line is in a known log format"
+_TIMED_LEASE_LINE = re.compile(
+    r"\d\d:\d\d:\d\d\.\d{3} +(?:== .{0,200}(?:jar|durable|trusted)=|.{0,400}?(?:gen=\d|maint .{1,200}: exit=))"
+)
+_LEDGER_LINE = re.compile(r"\b(?:GET|POST) /(?:runtimes|tool-sessions|executions)[:/]\S{1,400} -> \d{3}\b")
 
 
-def recognise(file: str, text: str) -> tuple[Document, Reader]:
-    """A process runner may put `[name] ` before each line. The lines of a bracketed lease log begin so too."""
-    document = Document(file, text)
-    tags = {found[0] if (found := _TAG.match(line)) else "" for line in document.lines if line.strip()}
+def recognise(file: str, text: str, mapping: Sequence["Entry"] = ()) -> tuple[Document, Reader]:
+    """A process runner may put `[name] ` before each line. In prose, several such tags are labels."""
+    document = Document(file, text, mapping)
+    tags = {
+        found[0].strip() if line[0] == "[" and (found := _TAG.match(line)) else ""
+        for line in document.lines
+        if line.strip()
+    }
     if tags != {""} and len(tags) <= _MAX_TAGS:
-        untagged = Document(file, "\n".join(_TAG.sub("", line, 1) for line in document.lines))
+        untagged = Document(file, "\n".join(_TAG.sub("", line, 1) for line in document.lines), mapping)
         with suppress(NotATrace):
-            reader = _reader_for(untagged)
-            if len(tags) == 1 or reader is lease_timed.read or not any(map(TURN.search, document.lines)):
+            if (
+                (reader := _reader_for(untagged)) is not _prose
+                or len(tags) == 1
+                or any(map(_TIME.match, untagged.lines))
+            ):
                 return untagged, reader
-    return document, _reader_for(document)
+    try:
+        return document, _reader_for(document)
+    except NotATrace:
+        if any(document.maps(source, source.text) for source in document.sources()):
+            return document, partial(_prose, format=Format.MAPPED)
+        raise
+
+
+def _prose(document: Document, format: Format | None = None) -> Trace:
+    from quiesce.traces.readers import prose  # Most runs need no mapping, nor its library.
+
+    return prose.read(document, format)
 
 
 def _reader_for(document: Document) -> Reader:
@@ -45,20 +73,17 @@ def _reader_for(document: Document) -> Reader:
             return reader
         if line[0] in '{"' and rig_result.SIGNATURE.search(line):
             return rig_result.read
-        if (record := lease_timed.RECORD.match(line)) and _LEASE_WORDS.match(record[5] or ""):
-            return lease_timed.read
-        if (labelled := lease_bracketed.LINE.match(line)) and TURN.search(labelled[2]):
-            return lease_bracketed.read
+        if line[0] not in '{"' and (SUMMARY.search(line) or _TIMED_LEASE_LINE.match(line) or _LEDGER_LINE.search(line)):
+            return _prose
         if line == commands.STDERR:
             return commands.read_output
-        if process_log.SPRING_LINE.match(line):
-            is_command = any(commands.STDERR in line or "Starting WorkspaceRecoveryCommand" in line for line in lines)
-            return commands.read_output if is_command else process_log.read
-        if process_log.HARNESS_LINE.match(line) or line.startswith(("qwen serve: ", "qwen serve listening")):
-            return process_log.read
+        if line[0] not in '{"' and process_log.OWN_LINE.search(line):
+            if any(commands.STDERR in line or "Starting WorkspaceRecoveryCommand" in line for line in lines):
+                return commands.read_output
+            return _prose if any(map(SUMMARY.search, lines)) else process_log.read
         if line[0] in "{[" and too_deep(line):
             raise NotATrace(document.file, TOO_DEEP, source.line)
-    raise NotATrace(document.file, "not a trace: no line is in a known log format" if any(lines) else "it is empty")
+    raise NotATrace(document.file, UNKNOWN_FORMAT if any(lines) else "it is empty")
 
 
 def _json_lines_reader(line: str) -> Reader | None:

@@ -2,13 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from quiesce.traces.errors import TraceError
 from quiesce.traces.events import Call, Clock, Event, Format, Source, Trace, Unjudged
-from quiesce.traces.signs import OMISSION, PROTOCOL
+from quiesce.traces.signs import OMISSION, PROTOCOL, STEP
+
+if TYPE_CHECKING:
+    from quiesce.traces.mapping import Entry
 
 ISO_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 
@@ -23,10 +26,11 @@ _PREFIX = re.compile(_GH_JOB_AND_STEP + _ADDED_TIME + _COMPOSE_SERVICE + _ADDED_
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 FRAME = re.compile(r"\s*(?:##\[(?:group|endgroup|command|debug)\]|::(?:group|endgroup)::|Attaching to [\w., -]+$|```$)")
 """What a CI runner, docker compose or Markdown puts around a log."""
-MAX_TITLE_LINES = 8
+MAX_TITLE_LINES, _HEAD = 8, 100
+_OWN_TIME, _STAMP = re.compile(rf"\s*({ISO_TIME}) "), re.compile(r'\d\d:\d\d:\d\d\.\d{3}|"t": ?\d{13}')
 
-UNREAD = "No reader knows this line. If it says nothing about the run, remove it"
-UNREAD_PART = "Part of this line was not read. If that part says nothing about the run, remove it"
+UNREAD = "No reader knows this line. Say with --mapping what it means, or that it is noise"
+UNREAD_PART = "Part of this line was not read. Say with --mapping what that part means, or that it is noise"
 UNREAD_FIELD = "This has a field that no reader knows. If it says nothing about the run, remove it"
 CUT = "The log is cut short here. Judge the whole log"
 INCOMPLETE = "The log leaves out lines here. Judge a log that has them all, such as one from `quiesce record`"
@@ -42,11 +46,11 @@ def epoch_ms(iso: str) -> float | None:
 
 
 class Document:
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, mapping: Sequence["Entry"] = ()) -> None:
         text = _SURROGATE.sub(r"\\ufffd", _COLOUR.sub("", text.replace("\ufeff", "").replace("\xa0", " ")))
         raw = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         prefix = _PREFIX.match
-        self.file = file
+        self.file, self.mapping = file, mapping
         self.lines = [
             (line[found.end() :] if line[:1] != "{" and (found := prefix(line)) else line).rstrip(" ") for line in raw
         ]
@@ -54,6 +58,40 @@ class Document:
         self.unused: list[Source] = []
         self.unjudged: list[Unjudged] = []
         self._titles = 0
+        self._drop_copies()
+
+    def _drop_copies(self) -> None:
+        """A log that was pasted twice has the same lines with the same times again. They are the same events."""
+        lines = self.lines
+        timed = next((line for line in lines[:_HEAD] if _STAMP.search(line)), None)
+        if timed is None or (copies := lines.count(timed)) < 2:
+            return
+        at = [index for index, line in enumerate(lines) if line.strip()]
+        texts = [lines[index] for index in at]
+        length = texts.index(timed, texts.index(timed) + 1) - texts.index(timed)
+        if length > 1 and texts[-length * copies :] == texts[-length:] * copies:
+            for index in at[-length * (copies - 1) :]:
+                lines[index] = ""
+
+    def maps(self, source: Source, text: str) -> bool:
+        """Whether the user's mapping matches any of this text."""
+        from quiesce.traces.mapping import apply  # Most runs need no mapping, nor its library.
+
+        return bool(self.mapping) and apply(self.mapping, source, text)[1]
+
+    def _mapped(self, source: Source) -> bool:
+        """Read a line that no reader knows with the user's mapping, if that reads all of it."""
+        if not self.mapping:
+            return False
+        from quiesce.traces.mapped_events import timed
+        from quiesce.traces.mapping import apply
+
+        stamp = _OWN_TIME.match(source.text)
+        found, matched, rest = apply(self.mapping, source, source.text[stamp.end() if stamp else 0 :].strip())
+        if matched and not rest:
+            self.events += (timed(each.event, epoch_ms(stamp[1]) if stamp else None) for each in found)
+            self.unused += [source] * (not found)
+        return matched and not rest
 
     def sources(self) -> Iterator[Source]:
         """The lines that are not blank."""
@@ -73,26 +111,27 @@ class Document:
     def cut_short(self, source: Source) -> None:
         self.unread(source, CUT)
 
-    def doubt(self, source: Source, reason: str) -> None:
+    def doubt(self, source: Source, reason: str, hides_steps: bool = False) -> None:
         """Of a line that was read, at least in part."""
-        self.unjudged.append(Unjudged(source, reason))
+        self.unjudged.append(Unjudged(source, reason, hides_steps or reason is INCOMPLETE))
+
+    def unread_text(self, source: Source, reason: str, text: str) -> None:
+        self.unjudged.append(Unjudged(source, reason, bool(STEP.search(text)), text))
 
     def unread(self, source: Source, reason: str = UNREAD) -> None:
+        if reason is UNREAD and self._mapped(source):
+            return
         self.unused.append(source)
-        self.doubt(source, INCOMPLETE if reason is UNREAD and OMISSION.search(source.text) else reason)
-
-    def left_over(self, source: Source, gave_events: bool) -> None:
-        """Of a line of prose with text that nothing has read."""
-        if gave_events:
-            self.doubt(source, UNREAD_PART)
+        if reason is UNREAD and not OMISSION.search(source.text):
+            self.unread_text(source, reason, source.text)
         else:
-            self.unread(source)
+            self.doubt(source, INCOMPLETE if reason is UNREAD else reason)
 
     def foreign(self, source: Source) -> None:
         """A line of some other component. It is noise, unless it speaks of the protocol or of missing lines."""
         if PROTOCOL.search(source.text) or OMISSION.search(source.text):
             self.unread(source)
-        else:
+        elif not self._mapped(source):
             self.unused.append(source)
 
     def stray(self, source: Source, above: bool) -> None:
@@ -121,6 +160,9 @@ class Document:
         return TraceError(self.file, reason, source.line)
 
     def trace(self, formats: Iterable[Format], clock: Clock, **details: Any) -> Trace:
+        first = next((event for event in self.events if event.end is not None), None)
+        if first and clock is Clock.EPOCH and 1e9 <= (first.end or 0) < 1e10:
+            self.doubt(first.source, "Its times look like seconds since 1970. Write them in milliseconds", True)
         return Trace(
             (self.file,),
             tuple(formats),

@@ -6,7 +6,8 @@ Conventions:
 - `facts` are strings, even numbers and booleans ("true", "false"). A key that is absent was invisible. The empty
   string is a value that was seen to be null. A key listed in `cut` holds only a prefix of the real value.
 - Keys are the protocol's own JSON names. Any event may carry `workspace` and `session`: names that the log gives
-  to a Workspace or Session whose id it does not show. Equal names are the same entity within one run.
+  to a Workspace or Session whose id it does not show. Equal names are the same entity within one run. Where a reader
+  had to guess either, `guessed` lists which, and `turnLabel` is the same for all the events of one Turn.
 
 The events are named tuples, because a long log builds millions of them.
 """
@@ -36,6 +37,7 @@ class Format(StrEnum):
     SPRING_LOG = "spring-log"
     RUNNER_DUMP = "runner-dump"
     NATIVE = "native"
+    MAPPED = "mapped"
 
 
 class Channel(StrEnum):
@@ -68,6 +70,23 @@ class Clock(StrEnum):
     ORDER = "order"  # the order is all there is; times, if any, only tell it
 
 
+class Driver(StrEnum):
+    """Who makes things happen in a run."""
+
+    UNKNOWN = "unknown"
+    SCRIPT = "script"  # the only client; it writes down every cancel, and every kill but a worker's
+    DIRECT = "direct"  # such a script, which prompts the Harness itself: there is no coordinator
+
+
+class Stated(NamedTuple):
+    """What the user says of a run that its logs do not. Whatever is left empty is guessed."""
+
+    workspaces: str = ""  # one, several
+    sessions: str = ""  # one, each: whether the Turns of a prose log share a Session where their labels name none
+    started: str = ""  # on-time, late
+    clock_offset: float | None = None  # how many milliseconds the Broker's calls are stamped later than all else
+
+
 class Source(NamedTuple):
     """Where an event was read. `line` counts from 1."""
 
@@ -82,6 +101,12 @@ class Unjudged(NamedTuple):
     source: Source
     reason: str
     """What is the matter, and what would decide it."""
+    hides_steps: bool = False
+    """It may tell of a change of state, which would explain a later line."""
+    unread: str = ""
+    """The text that a mapping could read."""
+    since: int = 0
+    """An earlier line from which on it may explain them: the summary of a Turn that it may be part of."""
 
 
 class Call(NamedTuple):
@@ -167,8 +192,9 @@ class Message(NamedTuple):
     """A diagnostic line. A Harness writes one before the line of the request that it belongs to.
 
     Harness kinds: recovery-failed, recovery-release-failed, cancel-failed, hand-back-failed, background-release-failed,
-    turn-blocked, turn-failed, settle-failed, open-failed. Facts: sessionId, promptId, runtimeSessionId where named;
-    `cause`; `origin` ("broker", "store", "latch" for stopped log writes, or "other"); the `status` and `code` quoted.
+    turn-blocked, turn-failed, settle-failed, open-failed, load-refused, settled-on-load, turn-waits, clean-up-failed,
+    clean-up-done. Facts: sessionId, promptId, runtimeSessionId where named; `wake`; `cause`; `origin` ("broker",
+    "store", "latch" for stopped log writes, "capture", "transport" or "other"); the `status` and `code` quoted.
 
     Coordinator kinds: retry (sessionId, turnId, retry, delayMs, failure), failed-terminally (sessionId, turnId, code).
     """
@@ -200,7 +226,8 @@ class Mark(NamedTuple):
     kill             subject: worker, writer, or operator (the maintenance command)
     boot             subject host: facts has the bootId seen
     reboot           subject host
-    cancel           subject turn: a user's cancel; facts: via (sql or public), accepted, status, sessionId, turnId
+    cancel           subject turn: a user's cancel; facts: via (sql or public), accepted, status, sessionId, turnId,
+                     beforeReplacement (no new owner has acted yet)
     cut-stream       subject harness: the open event streams were cut; facts: count
     """
 
@@ -273,6 +300,7 @@ class Coverage:
     end: float | None = None
     hides: tuple[str, ...] = ()  # except calls whose path contains one of these
     shows_faults: bool = True  # false where a lost request or a lost reply would leave no sign
+    shows_open: bool = False  # a call has a line before it ends
 
 
 @dataclass(frozen=True, slots=True)
@@ -290,3 +318,5 @@ class Trace:
     unused: tuple[Source, ...] = ()  # lines that are not blank and gave no event, noise included
     run: str = ""  # native files that give the same name are one run
     unjudged: tuple[Unjudged, ...] = ()  # what was neither read nor known to be noise, and signs that lines are missing
+    driver: Driver = Driver.UNKNOWN
+    stated: Stated = Stated()

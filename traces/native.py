@@ -3,7 +3,7 @@
 import json
 from typing import Any, TextIO
 
-from quiesce.traces.events import Call, Command, Coverage, Event, Mark, Message, Sample, Trace, TurnOutcome
+from quiesce.traces.events import Call, Command, Coverage, Driver, Event, Mark, Message, Sample, Trace, TurnOutcome
 
 FORMAT_NAME = "quiesce-trace"
 VERSION = 1
@@ -33,6 +33,7 @@ def header_record(trace: Trace) -> dict[str, Any]:
         "run": trace.run,
         "records": [_coverage_record(span) for span in trace.coverage],
         "midHistory": trace.mid_history,
+        "driver": "" if trace.driver is Driver.UNKNOWN else trace.driver,
         "incomplete": bool(trace.unjudged),
         "settings": dict(trace.settings),
         "display": dict(trace.display),
@@ -53,4 +54,5 @@ def _coverage_record(span: Coverage) -> dict[str, Any]:
     record: dict[str, Any] = {"channel": span.channel}
     optional = {"owner": span.owner or None, "start": span.start, "end": span.end, "hides": list(span.hides) or None}
     record |= {name: value for name, value in optional.items() if value is not None}
+    record |= {"showsOpen": True} if span.shows_open else {}
     return record if span.shows_faults else record | {"showsFaults": False}

@@ -8,7 +8,7 @@ _MASK = "*"
 _WORDS = frozenset(
     """
     capabilities health session prompt load managed-runtime cancel continue events detach
-    heartbeat status files history rewind
+    heartbeat status files history rewind automations operations
     internal runtime-broker runtimes tool-sessions control executions
     managed-session-store sessions transactions writers resources restore
     """.split()
@@ -16,7 +16,7 @@ _WORDS = frozenset(
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _REAL_ID = re.compile(rf"{_UUID}|wake-[0-9a-f]{{64}}|turn_[0-9a-f]{{32}}")
 # Too easily something else, so these count only where a route has an id: `s`, `session-1`, an id's start, a digest.
-_OTHER_ID = re.compile(rf"[a-z]{{0,2}}|[a-z]{{0,12}}[-_]?(?:[0-9]{{1,6}}|{_UUID})|[0-9a-f]{{3,8}}|~[0-9a-f]{{12}}")
+_OTHER_ID = re.compile(rf"_|[a-z]{{0,2}}|[a-z]{{0,12}}[-_]?(?:[0-9]{{1,6}}|{_UUID})|[0-9a-f]{{3,8}}|~[0-9a-f]{{12}}")
 _BEFORE_AN_ID = re.compile(r"(?:/internal/runtime-broker/v\d+)?/(?:session|tool-sessions|executions)(?=/)")
 # A shape and not a list, so that a report can name a route or verb that the model lacks, such as `:release-mount`.
 _VERB = re.compile(r"[a-z]{1,12}(?:[A-Z-][a-z]{1,12}){0,2}")

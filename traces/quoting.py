@@ -22,7 +22,8 @@ _FRAGMENT = re.compile(
     r"\b(?P<method>GET|POST|PUT|PATCH|DELETE) (?P<path>/[^\s?\"'\\;,]*)"
     r"|(?:-> ?|→|\bHTTP |\b(?:admit|status|load|create)=)[1-5]\d\d\b|\bsuppressed=\d{1,6}\b"
     r"|\b(?:(?:hosted|managed|runtime|workspace)_[a-z_]{3,60}|turn_(?:error|complete)|verifiedAt"
-    r"|PREPARED|DISPATCHING|EXECUTING|SETTLED|UNKNOWN|ABANDONED|READY|LOST|RELEASING|RELEASED|OPERATOR_RECOVERY)\b"
+    r"|PREPARED|DISPATCHING|EXECUTING|SETTLED|UNKNOWN|ABANDONED|READY|LOST|RELEASING|RELEASED|OPERATOR_RECOVERY"
+    r"|RUNNING|CANCELLING|CANCELLED|COMPLETED|FAILED)\b"
     r"|^(?:after|beforeCrash|counters)\.(?:sameExecutionCallId|fsEvents\w*|loads|cancels|continues)"
     r": (?:\d{1,6}|true|false)$"
 )

@@ -2,17 +2,24 @@
 
 import gc
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from quiesce.traces import limits
-from quiesce.traces.detect import recognise
+from quiesce.traces.detect import UNKNOWN_FORMAT, recognise
+from quiesce.traces.document import Document
 from quiesce.traces.errors import NotATrace, TraceError
 from quiesce.traces.events import Format, Mark, Trace
 from quiesce.traces.files import File, files_of
-from quiesce.traces.quoting import with_plain_facts
+from quiesce.traces.mapping_hints import mapping_for
+from quiesce.traces.quoting import fragments_of, with_plain_facts
 from quiesce.traces.unrecognised import is_binary, quotes_logs, suspicion
+
+if TYPE_CHECKING:
+    from quiesce.traces.mapping import Entry
 
 _PROCESS_LOGS = {Format.HARNESS_LOG, Format.SPRING_LOG}
 
@@ -24,7 +31,9 @@ class Reading:
     errors: tuple[TraceError, ...]  # whatever else gave no trace, and folders that hold none
 
 
-def read_paths(paths: Iterable[str | Path], ours: Iterable[str | Path] = ()) -> Reading:
+def read_paths(
+    paths: Iterable[str | Path], ours: Iterable[str | Path] = (), mapping: Sequence["Entry"] = ()
+) -> Reading:
     """Read files, folders, archives and "-" for standard input. A file that fails does not stop the others.
 
     `ours` are the command's own tables and reports, which a folder may hold too.
@@ -40,7 +49,7 @@ def read_paths(paths: Iterable[str | Path], ours: Iterable[str | Path] = ()) -> 
             elif identity in own and not file.named:
                 outcomes[identity] = NotATrace(file.name, "this command's own table or output")
             elif identity not in outcomes or (file.named and isinstance(outcomes[identity], NotATrace)):
-                outcomes[identity] = _attempt(file)
+                outcomes[identity] = _attempt(file, mapping)
             holds_trace |= not isinstance(outcomes[identity], NotATrace)
         if not holds_trace:
             outcomes[path] = TraceError(path, f"this {'folder' if os.path.isdir(path) else 'path'} holds no trace")
@@ -66,13 +75,13 @@ def read_file(path: str | Path) -> Trace:
     return reading.traces[0]
 
 
-def read_text(text: str, name: str = "<text>") -> Trace:
+def read_text(text: str, name: str = "<text>", mapping: Sequence["Entry"] = ()) -> Trace:
     """Read a log that is already in memory. `name` stands for it in messages."""
     # Events hold no cycles, and the collector would walk them all again and again while they pile up.
     collecting = gc.isenabled()
     gc.disable()
     try:
-        document, reader = recognise(name, text)
+        document, reader = recognise(name, text, mapping)
         trace = reader(document)
         return replace(trace, events=tuple(map(with_plain_facts, trace.events)))
     finally:
@@ -80,18 +89,19 @@ def read_text(text: str, name: str = "<text>") -> Trace:
             gc.enable()
 
 
-def _attempt(file: File) -> Trace | TraceError:
+def _attempt(file: File, mapping: Sequence["Entry"] = ()) -> Trace | TraceError:
     """A `NotATrace` is for a file that may be skipped."""
     if not file.named and quotes_logs(file):
         return NotATrace(file.name, "a report, or a document that may quote a log")
     try:
         _check_limits(file)
-        trace = read_text(file.data.decode(errors="replace"), file.name)
+        trace = read_text(file.data.decode(errors="replace"), file.name, mapping)
     except NotATrace as error:
+        hint, line = _first_unmapped(file) if error.reason == UNKNOWN_FORMAT else ("", error.line)
         if file.named:
-            return TraceError(error.file, error.reason, error.line)
+            return TraceError(error.file, error.reason + hint, line)
         if sign := suspicion(file) or ("" if file.whole or is_binary(file) else error.reason):
-            return TraceError(error.file, error.reason if error.line or not file.whole else sign, error.line)
+            return TraceError(error.file, error.reason if error.line or not file.whole else sign + hint, line)
         return error.with_traceback(None)
     except TraceError as error:
         return error.with_traceback(None)
@@ -101,6 +111,17 @@ def _attempt(file: File) -> Trace | TraceError:
         if all(isinstance(event, Mark) for event in trace.events):
             return NotATrace(file.name, "a process log with only start-up and shutdown lines")
     return trace
+
+
+def _first_unmapped(file: File) -> tuple[str, int | None]:
+    """How to map the first line of a file of prose that speaks of the protocol, and its number."""
+    if re.match(rb"\s*\[\s*\{", file.data):
+        return ". If it is an array of a tap's records, put each on its own line, as `jq -c '.[]'` does", None
+    sources = Document(file.name, file.data[: 2**16].decode(errors="replace")).sources()
+    prose = (each for each in sources if each.text.lstrip()[0] not in '{"')
+    text, line = next(((each.text, each.line) for each in prose if fragments_of(each.text) != "…"), ("", None))
+    entry = f"`format = 1` and, for {'this' if line else 'each'} line, something like: {mapping_for(text)}"
+    return f". To read it, give --mapping FILE, with {entry}", line
 
 
 def _check_limits(file: File) -> None:

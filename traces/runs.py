@@ -7,7 +7,19 @@ from pathlib import PurePath
 
 from quiesce.traces.clocks import align
 from quiesce.traces.errors import TraceError
-from quiesce.traces.events import Call, Channel, Event, Format, Mark, Message, Source, Trace, TurnOutcome, Unjudged
+from quiesce.traces.events import (
+    Call,
+    Channel,
+    Driver,
+    Event,
+    Format,
+    Mark,
+    Message,
+    Source,
+    Trace,
+    TurnOutcome,
+    Unjudged,
+)
 from quiesce.traces.fusion import fuse
 from quiesce.traces.identity import sharing_ids
 from quiesce.traces.ordering import position
@@ -77,6 +89,7 @@ def _merged(aligned: list[Trace], given: Sequence[Trace]) -> Trace:
         unjudged=tuple(unjudged),
         unused=tuple(source for trace in traces for source in trace.unused),
         run=next((trace.run for trace in traces if trace.run), ""),
+        driver=max((trace.driver for trace in traces), key=list(Driver).index),
     )
 
 

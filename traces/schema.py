@@ -6,48 +6,12 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from quiesce.traces.events import Channel, Clock, Delivery
+from quiesce.traces.events import Channel, Clock, Delivery, Driver
+from quiesce.traces.kinds import MARK_SUBJECTS, MESSAGE_KINDS, SAMPLE_FACTS
 
 _CLOSED = ConfigDict(extra="forbid", strict=True)
 _Milliseconds = Annotated[float, Field(ge=-1e15, le=1e15)]
 Time = _Milliseconds | Annotated[str, Field(json_schema_extra={"format": "date-time"})] | None
-
-# Beside these, any sample may say which entity it is about.
-ENTITY_FACTS = ("workspace", "session", "sessionId")
-SAMPLE_FACTS = {
-    "lease": "holderKey runtimeSessionId bindingId generation",
-    "execution": "executionCallId state dispatchGeneration hasResult captureStatus captureReason toolCallId toolName"
-    " runtimeSessionId",
-    "executions": "count",
-    "turn": "status errorCode retryCount submissionAttempted turnId promptId eventEpoch dispatchOwner",
-    "binding": "state bindingId generation version opOwner loss stop",
-    "runtime-session": "runtimeSessionId state",
-    "audit": "recoveryId bindingId generation attested completed attestation",
-    "capture": "captureStatus captureReason",
-    "registration": "state pid bootId earlierBoot",
-    "worker": "alive",
-    "writer": "alive",
-    "effects": "ran writes calls",
-    "events": "types terminals turnId",
-    "journal": "writerGeneration revision sequence state",
-    "session": "bootId bootChanged eventEpoch lastEventId",
-    "counters": "",  # any names
-    "model": "initial withToolResult",
-    "probe": "name status code",
-    "placement": "runtimeSessionId",
-}
-MARK_SUBJECTS = {
-    "crash": ("owner", "service", "harness", "broker", "coordinator"),
-    "restart": ("owner", "service", "harness", "broker", "coordinator"),
-    "stop": ("harness",),
-    "kill": ("worker", "writer", "operator"),
-    "boot": ("host",),
-    "reboot": ("host",),
-    "cancel": ("turn",),
-    "cut-stream": ("harness",),
-}
-_MESSAGE_KINDS = """recovery-failed recovery-release-failed cancel-failed hand-back-failed background-release-failed
-    turn-blocked turn-failed settle-failed open-failed retry failed-terminally""".split()
 
 
 def _one_of(names: Any) -> Any:
@@ -64,6 +28,7 @@ class Span(TypedDict):
     end: NotRequired[Time]
     hides: NotRequired[list[str]]
     showsFaults: NotRequired[bool]
+    showsOpen: NotRequired[bool]
 
 
 @with_config(_CLOSED)
@@ -82,6 +47,7 @@ class Header(TypedDict):
     format: Literal["quiesce-trace"]
     version: Literal[1]
     clock: NotRequired[Clock]
+    driver: NotRequired[Driver]
     run: NotRequired[str]
     records: NotRequired[list[Channel | Span]]
     midHistory: NotRequired[bool]
@@ -135,7 +101,7 @@ class MessageRecord(_Moment):
     """A diagnostic of the Harness or the coordinator."""
 
     type: Literal["message"]
-    kind: Annotated[str, _one_of(_MESSAGE_KINDS)]
+    kind: Annotated[str, _one_of(MESSAGE_KINDS)]
     owner: NotRequired[str]
     floating: NotRequired[bool]
     after: NotRequired[Time]

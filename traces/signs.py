@@ -34,6 +34,10 @@ RECORD = re.compile("|".join(_RECORDS))
 """A record of some log format, wherever it stands. Prose about a run has none."""
 PROTOCOL = re.compile("|".join(_RECORDS + _WORDS))
 """A record, or a route, a code or a state."""
+STEP = re.compile("|".join([*_RECORDS, *_WORDS, r"(?i:kill|crash|restart|reboot)"]))
+"""Any of those, or a death."""
+SUMMARY = re.compile(r"\badmit=\d{3} (?:\{.{0,2000}?\} )?terminal=")
+"""The one line on a Turn that the lease rigs print."""
 OMISSION = re.compile(
     r"^\W{0,9}(?:\.\.\.|…)\W{0,9}$|\b(?:suppressed|omitted|truncated|snip(?:ped)?|elided)\b"
     r"|\d (?:more |other )?lines\b",

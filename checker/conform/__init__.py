@@ -1,1 +1,1 @@
-"""Holds a recorded run against a model. `judging.judge` is the way in; a model builds its `logs` on `clues`."""
+"""Holds a recorded run against a model. `checking.judge` is the way in; a model builds its `logs` on `observations`."""

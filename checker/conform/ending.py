@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from quiesce.checker.conform.clues import Kind
+from quiesce.checker.conform.budget import Budget
 from quiesce.checker.conform.frontier import Config, Frontier
 from quiesce.checker.conform.machine import Machine, is_reliable, spends
-from quiesce.checker.conform.matching import OutOfBudget
+from quiesce.checker.conform.observations import Kind
 from quiesce.checker.conform.view import View
 from quiesce.checker.problem import State
 from quiesce.checker.results.conform import Verdict
-
-BUDGET = 150_000
-"""States that may be visited after the end of one part."""
 
 
 class Aim(NamedTuple):
@@ -47,8 +44,10 @@ class Agreement(NamedTuple):
 class _Reach:
     """Under which contracts an aim can be met from a state, by the steps that `usable` accepts."""
 
-    def __init__(self, machine: Machine, usable: Callable[[Kind], bool], faults: tuple[str, ...] = ()) -> None:
-        self.machine, self.usable, self.budget = machine, usable, BUDGET
+    def __init__(
+        self, machine: Machine, budget: Budget, usable: Callable[[Kind], bool], faults: tuple[str, ...] = ()
+    ) -> None:
+        self.machine, self.usable, self.budget = machine, usable, budget
         self._faulty = tuple(number for number, spent in enumerate(spends(machine.model)) if spent.intersection(faults))
         self._usable: dict[Kind, bool] = {}
         self._can: dict[tuple[Aim, State], int] = {}
@@ -66,9 +65,7 @@ class _Reach:
             if not (mask := mask & left):
                 continue
             seen[state] = seen.get(state, 0) | mask
-            self.budget -= 1
-            if self.budget < 0:
-                raise OutOfBudget
+            self.budget.spend()
             for move in self.machine.faulty_moves(state, self._faulty) + self.machine.moves(state):
                 if (usable := self._usable.get(move.kind)) is None:
                     usable = self._usable[move.kind] = self.usable(move.kind)
@@ -80,10 +77,10 @@ class _Reach:
         return contracts & ~left
 
 
-def _endings(machine: Machine, final: Frontier) -> Iterator[Ending]:
+def _endings(machine: Machine, final: Frontier, budget: Budget) -> Iterator[Ending]:
     model, policy = machine.model, machine.policy
-    by_itself = _Reach(machine, is_reliable)
-    with_rescue = _Reach(machine, lambda kind: is_reliable(kind) or policy.rescues(kind), policy.remedies)
+    by_itself = _Reach(machine, budget, is_reliable)
+    with_rescue = _Reach(machine, budget, lambda kind: is_reliable(kind) or policy.rescues(kind), policy.remedies)
     for config, _, contracts in final.held:
         state, view = config.state, View(machine.lens, config.state)
         aims = [
@@ -118,12 +115,12 @@ def _endings(machine: Machine, final: Frontier) -> Iterator[Ending]:
             yield Ending(verdict, breaks, config, piece, wedged, held_up, pending)
 
 
-def agree(machine: Machine, final: Frontier, preferred: int) -> Agreement:
+def agree(machine: Machine, final: Frontier, preferred: int, budget: Budget) -> Agreement:
     """The verdict that all the explanations share, with one of them: under a `preferred` contract, if there is one."""
     example: Ending | None = None
     breaks: tuple[str, ...] = ()
     every: set[str] = set()
-    for ending in _endings(machine, final):
+    for ending in _endings(machine, final, budget):
         if example is None:
             example, breaks = ending, ending.breaks
         breaks = tuple(name for name in breaks if name in ending.breaks)

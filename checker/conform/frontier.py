@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from quiesce.checker.conform.clues import Price
 from quiesce.checker.conform.machine import Move
-from quiesce.checker.conform.script import Register, Stop
+from quiesce.checker.conform.observations import Price
+from quiesce.checker.conform.positions import Position, Register
 from quiesce.checker.plain import Ref
 from quiesce.checker.problem import State
 
@@ -32,7 +32,7 @@ class Config(NamedTuple):
     state: State
     names: Names
     matched: int
-    """The lanes that were matched before they were due."""
+    """The open observations that were matched before they were due."""
     broken: int
 
 
@@ -48,20 +48,20 @@ class Link(NamedTuple):
     before: Link | Config
     state: State
     move: Move
-    lanes: int
+    bits: int
     assumed: tuple[str, ...]
     cost: int
 
 
 class Allowance(NamedTuple):
     limit: Price
-    lazy: bool
+    deferring: bool
 
 
 @dataclass(eq=False)
 class Frontier:
     held: tuple[Held, ...]
-    edges: dict[tuple[Stop, Allowance], Edge] = field(default_factory=dict)
+    edges: dict[tuple[Position, Allowance], Edge] = field(default_factory=dict)
     cheapest: Frontier | None = None
 
 
@@ -75,18 +75,18 @@ class Origin(NamedTuple):
 
 @dataclass(eq=False)
 class Edge:
-    """What one stop makes of a frontier."""
+    """What one position makes of a frontier."""
 
     source: Frontier
     target: Frontier
     origins: dict[Config, list[Origin]]
     """The cheapest first."""
     withheld: frozenset[str]
-    """What a larger allowance would have let in: the names of `Price`'s fields, and `lazy`."""
+    """What a larger allowance would have let in: the names of `Price`'s fields, and `deferring`."""
 
 
 class Frontiers:
-    """Makes equal frontiers the same object, so that what a stop does to one is worked out once."""
+    """Makes equal frontiers the same object, so that what a position does to one is worked out once."""
 
     def __init__(self) -> None:
         self._known: dict[frozenset[Held], Frontier] = {}

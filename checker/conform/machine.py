@@ -10,8 +10,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from quiesce.checker import ir
-from quiesce.checker.conform.clues import Kind, Policy, Possible
-from quiesce.checker.conform.view import Lens, View, ref
+from quiesce.checker.conform.observations import Kind, Policy, Possible
+from quiesce.checker.conform.view import Editor, Lens, View, ref
 from quiesce.checker.language import Entity, Fair, Value
 from quiesce.checker.lifting.model import OBSERVER
 from quiesce.checker.probing import Probes
@@ -32,6 +32,8 @@ class Move(NamedTuple):
     triggered: int
     broken: int
     contracts: int
+    beside: State = b""
+    """For a move that needs stand-ins for other strands: its source, with them."""
 
 
 def members(contracts: int) -> Iterator[int]:
@@ -76,12 +78,18 @@ class Machine:
         self._moves: dict[State, list[Move]] = {}
         self._faulty: dict[tuple[State, tuple[int, ...]], list[Move]] = {}
         self._checked: dict[State, tuple[int, int]] = {}
+        self._crowded: dict[tuple[State, tuple[int, ...], tuple[int, ...]], list[Move]] = {}
+        self._sharing: dict[tuple[State, Kind, tuple[int, ...], int], tuple[frozenset[int], int]] = {}
+        self._calling = tuple(
+            n for n, step in enumerate(model.steps) if n not in self.idle and possible_emissions(step)
+        )
+        self.any_holdings = frozenset(held for held in range(policy.shared + 1) if held & policy.shared == held)
 
     def moves(self, state: State) -> list[Move]:
         """Those without a fault. One that needs a slot which is not there is left out: the log shows no more."""
         if (moves := self._moves.get(state)) is None:
             if len(self._moves) >= MAX_CACHED_STATES:
-                for cached in (self._moves, self._faulty, self._checked):
+                for cached in (self._moves, self._faulty, self._checked, self._crowded, self._sharing):
                     cached.clear()
             moves = self._moves[state] = self._take(self._steps, state, faulty=False)
         return moves
@@ -98,6 +106,46 @@ class Machine:
             taken = self._take([self.stepper.steps[n] for n in steps], state[:-1] + b"\0", faulty=True)
             moves = self._faulty[state, steps] = [m._replace(target=m.target[:-1] + _SPENT) for m in taken]
         return moves
+
+    def crowded_moves(self, state: State, faulty: tuple[int, ...], idle: tuple[int, ...]) -> list[Move]:
+        """The calls that end otherwise while other strands hold something."""
+        if (moves := self._crowded.get((state, faulty, idle))) is None:
+            usual = self.moves(state) + self.faulty_moves(state, faulty) + self.idle_moves(state, idle)
+            known = {(move.kind, move.arguments, move.target) for move in usual}
+            both = (self._calling + idle, tuple(step for step in faulty if step in self._calling))
+            found = (m for bit in members(self.policy.shared) for m in self._beside(state, 1 << bit, *both))
+            moves = self._crowded[state, faulty, idle] = [
+                m for m in found if (m.kind, m.arguments, m.target) not in known
+            ]
+        return moves
+
+    def sharing(self, state: State, move: Move, contract: int) -> tuple[frozenset[int], int]:
+        """The holdings of other strands beside which a move can happen, and its own strand's after it."""
+        if (found := self._sharing.get(key := (state, move.kind, move.arguments, contract))) is None:
+            steps = ((), (move.step,)) if move.kind.faults else ((move.step,), ())
+            tolerates = frozenset(
+                held
+                for held in self.any_holdings
+                for other in self._beside(state, held, *steps)
+                if (other.kind, other.arguments, other.target) == (move.kind, move.arguments, move.target)
+                and other.contracts & contract
+            )
+            tolerates = self.any_holdings if tolerates == self.any_holdings else tolerates
+            found = self._sharing[key] = tolerates, self.policy.holdings(View(self.lens, move.target))
+        return found
+
+    def _beside(self, state: State, held: int, steps: tuple[int, ...], faulty: tuple[int, ...]) -> Iterator[Move]:
+        """The moves from a state with stand-ins added, which neither take a step nor lose what they hold."""
+        editor = Editor(self.lens, state)
+        try:
+            self.policy.crowd(editor, held)
+        except ValueError:
+            return
+        kept = self.policy.holdings(editor) & held
+        for move in self.idle_moves(editor.state, steps) + self.faulty_moves(editor.state, faulty):
+            own = not any(entity and ref(entity) in editor.added for entity in self.entities(move, editor))
+            if own and self.policy.holdings(View(self.lens, move.target)) & kept == kept:
+                yield move._replace(target=self.lens.without(move.target, editor.added), beside=editor.state)
 
     def _take(self, steps: Sequence[_Step], state: State, *, faulty: bool) -> list[Move]:
         if self.everyone != 1:
@@ -126,7 +174,7 @@ class Machine:
                     if transition.target is not None and (transition.faults or not faulty):
                         move = self._move(transition, alike)
                         key = (move.kind, move.arguments, move.target, move.broken)
-                        merged[key] = Move(*move[:7], merged[key].contracts | alike) if key in merged else move
+                        merged[key] = move._replace(contracts=merged[key].contracts | alike) if key in merged else move
                 found.clear()
                 if alike == left:
                     break
@@ -143,7 +191,7 @@ class Machine:
         if (kind := self._seen.get(key)) is None:
             kind = self._seen[key] = self._kind(transition)
         assert target is not None
-        return tuple.__new__(Move, (kind, step, arguments, target, emissions, triggered, broken, contracts))
+        return tuple.__new__(Move, (kind, step, arguments, target, emissions, triggered, broken, contracts, b""))
 
     def _kind(self, transition: Transition) -> Kind:
         choices: dict[str, Value] = {}

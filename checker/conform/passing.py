@@ -13,8 +13,8 @@ MAX_QUOTED = 20
 
 def of_lines(unjudged: Iterable[Unjudged]) -> list[Doubt]:
     lines: dict[str, dict[Source, None]] = defaultdict(dict)
-    for source, reason in unjudged:
-        lines[reason][source] = None
+    for each in unjudged:
+        lines[each.reason][each.source] = None
     return [
         Doubt(f"{reason}.", tuple(Line(*source) for source in list(sources)[:MAX_QUOTED]), len(sources))
         for reason, sources in lines.items()
@@ -25,6 +25,11 @@ def of_faults(faults: Sequence[str]) -> Doubt:
     return Doubt(
         f"It fits only with a fault that no line shows: {tallied(faults)}. Add the log or tap that would show it."
     )
+
+
+def guessed(result: RunResult, doubts: Sequence[Doubt]) -> RunResult:
+    """Under a guess a violation stands, since the run fails either way. Any other verdict is the guess's."""
+    return doubted(replace(result, verdict=Verdict.OK) if doubts and not result.breaks else result, doubts)
 
 
 def doubted(result: RunResult, doubts: Sequence[Doubt]) -> RunResult:

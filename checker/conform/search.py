@@ -1,22 +1,24 @@
 """Finds all the cheapest explanations of a part, by allowing more and more until some reach its end.
 
-A log is cut into chunks where it is done with a Turn. Most chunks need nothing assumed. One that does is searched
+A log is cut into chunks at each `Settles`. Most chunks need nothing assumed. One that does is searched
 again together with those just before it, in which the cause may lie.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
-from quiesce.checker.conform.clues import FREE, Part, Price, Settles
+from quiesce.checker.conform.budget import OutOfBudget
 from quiesce.checker.conform.frontier import Allowance, Config, Edge, Frontier, Link, Origin
-from quiesce.checker.conform.matching import Matcher, OutOfBudget
-from quiesce.checker.conform.script import Stop
+from quiesce.checker.conform.machine import members
+from quiesce.checker.conform.observations import FREE, Part, Price, Settles
+from quiesce.checker.conform.positions import Position
+from quiesce.checker.conform.sweep import Matcher
+from quiesce.traces.events import Source
 
-AFTER_A_DEVIATION = 3_000
-"""Configurations that may be visited, in all, to see whether a fault explains a later line."""
 SHORT_LOG = 400
-"""Up to this many stops, a search goes back to the start."""
+"""Up to this many positions, a search goes back to the start."""
 LOOK_BACK = 2
 WORTH_A_FAULT = 4
 """Assumed faults can put off the line at which a run fails. To be believed, each must put it off by this many."""
@@ -26,9 +28,9 @@ NOTHING = Allowance(FREE, True)
 
 
 class Miss(NamedTuple):
-    """A stop that no explanation gets past."""
+    """A position that no explanation gets past."""
 
-    position: int
+    at: int
     frontier: Frontier
     assumed: tuple[str, ...]
     links: list[Link]
@@ -39,15 +41,15 @@ class Miss(NamedTuple):
 class Search:
     matcher: Matcher
     part: Part
-    stops: list[Stop]
+    positions: list[Position]
     edges: list[Edge] = field(default_factory=list)
-    """One for each stop that was passed."""
+    """One for each position that was passed."""
     misses: list[Miss] = field(default_factory=list)
     exhausted: bool = False
 
     @property
     def complete(self) -> bool:
-        return not self.exhausted and len(self.edges) == len(self.stops)
+        return not self.exhausted and len(self.edges) == len(self.positions)
 
     @property
     def conforms(self) -> bool:
@@ -65,8 +67,21 @@ class Search:
         return mask
 
     def origins(self, config: Config, contract: int) -> list[tuple[Origin, list[Link]]]:
-        """For each stop, how one explanation passed it."""
+        """For each position, how one explanation passed it."""
         return list(_backwards(self.edges, config, contract))[::-1]
+
+    def matched(self, index: int, link: Link) -> list[int]:
+        """The observations that a link at this position stands for."""
+        positions, bits = self.positions, members(link.bits)
+        if link.bits == positions[index].due.bit:
+            return [index]
+        return sorted(next(at for at in range(index, len(positions)) if positions[at].due.bit == 1 << n) for n in bits)
+
+    def line(self, index: int) -> Source:
+        """That of an observation, or of the nearest that has one."""
+        script = self.part.script
+        nearest = chain(range(index, len(script)), range(min(index, len(script)) - 1, -1, -1))
+        return next((script[at].sources[0] for at in nearest if script[at].sources), Source("", 0, ""))
 
     def cost(self) -> int:
         config, _, contracts = self.final.held[0]
@@ -101,14 +116,15 @@ def _backwards(edges: list[Edge], config: Config, contract: int) -> Iterator[tup
         config = found[1]
 
 
-def explain(matcher: Matcher, part: Part, contracts: int, faults: int, effort: int, *, resume: bool = False) -> Search:
-    """With `resume`, the search notes each stop that it cannot pass, finds the thread again and goes on.
+def explain(matcher: Matcher, part: Part, contracts: int, faults: int | None, visits: int, resume: bool) -> Search:
+    """With `faults` None, nothing at all is assumed and every step that can wait does, so a miss proves nothing.
 
-    `effort` is how many configurations it may visit for one chunk.
+    `visits` is for each chunk. With `resume`, the search finds the thread again after each miss, and goes on.
     """
-    search = Search(matcher, part, matcher.scripts.stops(part.observations))
+    search = Search(matcher, part, matcher.positions.of(part.script))
+    limit = None if faults is None else part.limit._replace(faults=faults)
     try:
-        _Chunks(search, matcher.start(contracts), part.limit._replace(faults=faults), resume).run(effort)
+        _Chunks(search, matcher.start(contracts), limit, resume).run(visits)
     except OutOfBudget:
         search.exhausted = True
     return search
@@ -119,13 +135,13 @@ def _ladder(limit: Price) -> Iterator[Allowance]:
     faultless = [FREE, *(Price(0, ghosts, limit.extras) for ghosts in range(limit.ghosts + 1))]
     yield from (Allowance(rung, True) for rung in dict.fromkeys(faultless))
     one = min(1, limit.faults)
-    rungs = (faultless[-1], Price(one), limit._replace(faults=one), Price(min(2, limit.faults)), limit)
+    rungs = (faultless[-1], Price(one), Price(min(2, limit.faults)), limit)
     yield from (Allowance(rung, False) for rung in dict.fromkeys(rungs))
 
 
 def _adds_nothing(rung: Allowance, tried: Allowance, withheld: set[str]) -> bool:
     raised = {name for name, now, then in zip(Price._fields, rung.limit, tried.limit, strict=True) if now > then}
-    return withheld.isdisjoint(raised | ({"lazy"} if tried.lazy and not rung.lazy else set()))
+    return withheld.isdisjoint(raised | ({"deferring"} if tried.deferring and not rung.deferring else set()))
 
 
 def _miss(begin: int, edges: list[Edge]) -> Miss:
@@ -137,24 +153,28 @@ def _miss(begin: int, edges: list[Edge]) -> Miss:
 
 
 class _Chunks:
-    def __init__(self, search: Search, start: Frontier, limit: Price, resume: bool) -> None:
-        self.search, self.matcher, self.limit, self.resume = search, search.matcher, limit, resume
+    def __init__(self, search: Search, start: Frontier, limit: Price | None, resume: bool) -> None:
+        self.search, self.matcher, self.limit, self.resume = search, search.matcher, limit or FREE, resume
+        self.climbs = limit is not None
         self.starts = [(0, start)]
         """Where each chunk begins, back to the last deviation."""
-        self.effort_left = AFTER_A_DEVIATION
-        self.lenient: dict[Stop, Stop] = {}
+        self.lenient: dict[Position, Position] = {}
 
-    def run(self, effort: int) -> None:
-        stops, edges, frontiers = self.search.stops, self.search.edges, self.matcher.frontiers
-        ends = [at + 1 for at, stop in enumerate(stops[:-1]) if isinstance(stop.due.clue, Settles)] + [len(stops)]
+    def run(self, visits: int) -> None:
+        positions, edges, frontiers = self.search.positions, self.search.edges, self.matcher.frontiers
+        ends = [
+            at + 1 for at, position in enumerate(positions[:-1]) if isinstance(position.due.observation, Settles)
+        ] + [len(positions)]
         for end in ends:
-            self.matcher.budget = effort
+            self.matcher.budget.visits = visits
             while len(edges) < end:
                 begin, frontier = self.starts[-1]
                 found = self._pass(frontiers.cheapest(frontier), begin, end, NOTHING)
                 if found[-1].target.held:
                     edges += found
-                elif (miss := self._climb_within_budget(end)) is not None:
+                elif not self.climbs:
+                    return
+                elif (miss := self._climb(end)) is not None:
                     self.search.misses.append(miss)
                     if not self.resume:
                         return
@@ -164,25 +184,13 @@ class _Chunks:
     def _pass(self, frontier: Frontier, begin: int, end: int, allowance: Allowance) -> list[Edge]:
         """The edges up to `end`, or up to the first that leads nowhere."""
         edges = []
-        for stop in self.search.stops[begin:end]:
-            edge = frontier.edges.get((stop, allowance)) or self.matcher.advance(frontier, stop, allowance)
+        for position in self.search.positions[begin:end]:
+            edge = frontier.edges.get((position, allowance)) or self.matcher.advance(frontier, position, allowance)
             edges.append(edge)
             frontier = edge.target
             if not frontier.held:
                 break
         return edges
-
-    def _climb_within_budget(self, end: int) -> Miss | None:
-        """Once there is a deviation the verdict is settled, and later ones are not worth a deep search."""
-        if self.search.misses and self.limit.faults:
-            spare, self.matcher.budget = self.matcher.budget, self.effort_left
-            try:
-                return self._climb(end)
-            except OutOfBudget:
-                self.limit = self.limit._replace(faults=0)
-            finally:
-                self.effort_left, self.matcher.budget = self.matcher.budget, spare
-        return self._climb(end)
 
     def _climb(self, end: int) -> Miss | None:
         """Search the chunk again with those before it; or alone, if they have used up what may be assumed."""
@@ -205,16 +213,18 @@ class _Chunks:
                 failed.append((rung, {name for edge in found for name in edge.withheld}))
                 attempts.append((begin, found))
         misses = [(_miss(begin, found), begin, found) for begin, found in attempts]
-        miss, begin, found = max(misses, key=lambda each: each[0].position - WORTH_A_FAULT * len(each[0].assumed))
+        miss, begin, found = max(misses, key=lambda each: each[0].at - WORTH_A_FAULT * len(each[0].assumed))
         edges[begin:] = found[:-1]
         return miss
 
     def _resynchronise(self, miss: Miss) -> None:
         """Go on from whatever is near: lines may be missing before this one, and it may stand for anything."""
-        stop = self.search.stops[miss.position]
-        if stop not in self.lenient:
-            self.lenient[stop] = replace(stop, regime=stop.regime.blind(), waited=False, radius=NEARBY, excused=True)
-        edge = self.matcher.advance(self.matcher.frontiers.cheapest(miss.frontier), self.lenient[stop], NOTHING)
+        position = self.search.positions[miss.at]
+        if position not in self.lenient:
+            self.lenient[position] = replace(
+                position, visibility=position.visibility.blind(), waited=False, radius=NEARBY, excused=True
+            )
+        edge = self.matcher.advance(self.matcher.frontiers.cheapest(miss.frontier), self.lenient[position], NOTHING)
         self.search.edges.append(edge)
-        self.starts = [(miss.position + 1, edge.target)]
-        self.limit = self.limit._replace(faults=min(self.limit.faults, 1))
+        self.starts = [(miss.at + 1, edge.target)]
+        self.limit = self.limit._replace(faults=min(self.limit.faults, 1))  # The verdict is settled by now.

@@ -5,25 +5,26 @@ from dataclasses import dataclass, replace
 
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.conform import passing
-from quiesce.checker.conform.clues import Part
-from quiesce.checker.conform.contracts import Family, label
+from quiesce.checker.conform.budget import MAX_VISITS, Budget, OutOfBudget
+from quiesce.checker.conform.contracts import Fit, label
 from quiesce.checker.conform.diagnosis import deviations
 from quiesce.checker.conform.ending import Agreement, agree
-from quiesce.checker.conform.matching import OutOfBudget
+from quiesce.checker.conform.observations import Part
 from quiesce.checker.conform.search import Search
-from quiesce.checker.conform.timeline import Explanation, line_at
+from quiesce.checker.conform.timeline import Explanation
 from quiesce.checker.conform.wedges import Aftermath
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.problem import Contract, Problem
-from quiesce.checker.results.conform import Breach, Deviation, Doubt, RunResult, Timeline, Verdict
+from quiesce.checker.results.conform import Breach, Deviation, Doubt, Line, RunResult, Timeline, Verdict
 from quiesce.checker.results.story import WayOut
+from quiesce.traces.events import Unjudged
 
 MAX_TIMELINES = 12
 """Beyond these, a part that ends well gets none."""
 MAX_ENTRIES, MIN_ENTRIES = 400, 60
 """The timelines of a run share the first, and each may have the second."""
-OUT_OF_BUDGET = "the search ran out of budget"
+OUT_OF_BUDGET = "the search ran out of time or memory near line {}. Give it a larger --timeout, or judge less at once"
 
 
 @dataclass(frozen=True)
@@ -41,38 +42,62 @@ class _Finding:
     doubts: tuple[Doubt, ...] = ()
 
 
-def _findings(catalog: Catalog, family: Family, searches: Sequence[Search], contracts: int) -> Iterator[_Finding]:
+def _findings(catalog: Catalog, found: Fit, budget: Budget, gaps: Sequence[Unjudged]) -> Iterator[_Finding]:
+    searches = found.searches
     for number, search in enumerate(searches):
         try:
-            finding = _finding(catalog, family, search, contracts, max(MAX_ENTRIES // len(searches), MIN_ENTRIES))
+            finding = _finding(catalog, found, search, budget, max(MAX_ENTRIES // len(searches), MIN_ENTRIES))
         except OutOfBudget:
-            finding = _Finding(Verdict.INCONCLUSIVE, OUT_OF_BUDGET)
+            finding = _Finding(Verdict.INCONCLUSIVE, OUT_OF_BUDGET.format(search.line(len(search.edges)).line))
+        if finding.deviations:
+            finding = _unless_excused(finding, search, gaps)
         if finding.explanation and (number < MAX_TIMELINES or finding.verdict.rank > Verdict.INCONCLUSIVE.rank):
             finding = replace(finding, timeline=finding.explanation.timeline(finding.verdict))
-        several = len(searches) > 1 and finding.verdict is not Verdict.OK
+        several = len(searches) > 1 and finding.verdict not in (Verdict.OK, Verdict.DEVIATION)
         yield replace(finding, summary=f"in {search.part.name}: {finding.summary}") if several else finding
 
 
-def _finding(catalog: Catalog, family: Family, search: Search, contracts: int, length: int) -> _Finding:
-    machine = search.matcher.machine
+def _excuses(gap: Unjudged, line: Line) -> bool:
+    """A deviation is no claim at a line that was read in part, nor after one that may have changed the state."""
+    if gap.source.file != line.file:
+        return gap.hides_steps
+    follows = (gap.since or gap.source.line) <= line.line
+    return (gap.hides_steps and follows) or (bool(gap.unread) and gap.source.line == line.line)
+
+
+def _unless_excused(finding: _Finding, search: Search, gaps: Sequence[Unjudged]) -> _Finding:
+    firm = [each for each in finding.deviations if not any(_excuses(gap, each.line) for gap in gaps)]
+    beyond = search.part.script[search.misses[0].at].observation.is_partly_modelled()
+    if finding.deviations[0] in firm and not beyond:
+        return replace(finding, deviations=tuple(firm))
+    why = (
+        "The model has only some of the steps that can write it" if beyond else "A line that was not judged may be why"
+    )
+    doubt = Doubt(f"{sentence(finding.summary)} {why}.", (finding.deviations[0].line,), 1)
+    return _Finding(Verdict.INCONCLUSIVE, doubt.reason, doubts=(doubt,))
+
+
+def _finding(catalog: Catalog, found: Fit, search: Search, budget: Budget, length: int) -> _Finding:
+    machine, contracts, budget.visits = search.matcher.machine, found.contracts, MAX_VISITS
 
     def explained(held_contracts: int) -> tuple[int, Contract, Formatter]:
         bit = held_contracts & -held_contracts
-        contract = family.contracts[bit.bit_length() - 1]
+        contract = found.family.contracts[bit.bit_length() - 1]
         return bit, contract, Formatter(Problem(catalog.model, contract, machine.scope), narration_of(catalog))
 
     if search.misses:
         config, _, mask = (search.edges[-1].target if search.edges else search.misses[0].frontier).held[0]
         bit, contract, formatter = explained(mask)
-        found = tuple(deviations(search, formatter, bit))
-        summary = f"{label(contract)} does not allow line {found[0].line.line}: {found[0].observed}"
+        missed = tuple(deviations(search, formatter, bit))
+        summary = f"{label(contract)} does not allow line {missed[0].line.line}: {missed[0].observed}"
         explanation = Explanation(search, formatter, config, bit, length)
-        return _Finding(Verdict.DEVIATION, summary, label(contract), deviations=found, explanation=explanation)
+        return _Finding(Verdict.DEVIATION, summary, label(contract), deviations=missed, explanation=explanation)
     if search.exhausted:
-        line = line_at(search.part.observations, len(search.edges))
-        return _Finding(Verdict.INCONCLUSIVE, f"{OUT_OF_BUDGET} at or after line {line.line}")
+        raise OutOfBudget
     held = (each._replace(contracts=each.contracts & contracts) for each in search.final.held)
-    agreement = agree(machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts)
+    agreement = agree(
+        machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts, budget
+    )
     bit, contract, formatter = explained(agreement.example.contracts)
     explanation = Explanation(search, formatter, agreement.example.config, bit, length)
     finding = replace(
@@ -94,12 +119,11 @@ def _doubts(part: Part, agreement: Agreement, explanation: Explanation) -> Itera
 
 def _conforming(search: Search, agreement: Agreement, explanation: Explanation, contract: int) -> _Finding:
     machine, part, ending = search.matcher.machine, search.part, agreement.example
-    model = machine.model
-
-    if agreement.verdict is Verdict.INCONCLUSIVE or (part.doubt and agreement.verdict is not Verdict.VIOLATION):
+    model, doubt = machine.model, part.doubt or part.idle
+    if agreement.verdict is Verdict.INCONCLUSIVE or (doubt and agreement.verdict is not Verdict.VIOLATION):
         goals = ", ".join(dict.fromkeys(model.goals[aim.goal].property for aim in ending.pending))
         pending = "it ends with work pending that can still finish" + f" ({goals})" * bool(goals)
-        return _Finding(Verdict.INCONCLUSIVE, agreement.doubt or part.doubt or pending)
+        return _Finding(Verdict.INCONCLUSIVE, agreement.doubt or doubt or pending)
     if agreement.verdict is Verdict.OK:
         return _Finding(Verdict.OK, "it follows the contract, breaks nothing and ends well")
     aftermath = Aftermath(machine, explanation.formatter, ending.config.state, contract, explanation.history)
@@ -109,7 +133,7 @@ def _conforming(search: Search, agreement: Agreement, explanation: Explanation, 
     breaches = []
     for name in agreement.breaks:
         aims = [aim for aim in ending.wedged if model.goals[aim.goal].property == name]
-        line = line_at(part.observations, len(part.observations) - 1) if aims else explanation.broken_at(name)
+        line = Line(*search.line(len(part.script))) if aims else explanation.broken_at(name)
         causes = tuple(dict.fromkeys([aftermath.wedge(aim).cause() for aim in aims] or explanation.causes(name)))
         wedge = aftermath.story(aims[0]) if aims else None
         breaches.append(Breach(name, model.properties[name].meaning, line, wedge, part.name, causes))
@@ -120,18 +144,23 @@ def _conforming(search: Search, agreement: Agreement, explanation: Explanation, 
 
 
 def concluded(
-    catalog: Catalog, result: RunResult, family: Family, searches: Sequence[Search], contracts: int
+    catalog: Catalog, result: RunResult, found: Fit, budget: Budget, gaps: Sequence[Unjudged] = ()
 ) -> RunResult:
-    """The result with the verdict of its worst part. `contracts` is a mask over the family."""
-    findings = list(_findings(catalog, family, searches, contracts))
+    """The result with the verdict of its worst part. `gaps` are the lines that were not judged whole."""
+    findings = list(_findings(catalog, found, budget, gaps))
     worst = max(findings, key=lambda finding: finding.verdict.rank)
     explanations = [finding.explanation for finding in findings if finding.explanation]
     steps = {step for explanation in explanations for step in explanation.steps()}
     exercised = {name for explanation in explanations for name in explanation.exercised()}
     breaches = tuple(breach for finding in findings for breach in finding.breaches)
     doubts = [doubt for finding in findings for doubt in finding.doubts]
+    doubts += (Doubt(f"A refusal in {name} needs a holder that the log does not show.") for name in found.unheld)
     if worst.verdict is Verdict.VIOLATION:
-        doubts += (Doubt(sentence(each.summary)) for each in findings if each.verdict is Verdict.INCONCLUSIVE)
+        doubts += (
+            Doubt(sentence(each.summary))
+            for each in findings
+            if each.verdict is Verdict.INCONCLUSIVE and not each.doubts
+        )
     return replace(
         result,
         verdict=worst.verdict,
@@ -139,6 +168,7 @@ def concluded(
         contract=worst.contract or result.contract,
         breaks=tuple(dict.fromkeys(breach.property for breach in breaches)),
         assumed=tuple(name for explanation in explanations for name in explanation.assumed()),
+        inferred=tuple(dict.fromkeys(name for explanation in explanations for name in explanation.inferred())),
         breaches=breaches,
         deviations=tuple(deviation for finding in findings for deviation in finding.deviations),
         way_out=worst.way_out,

@@ -1,11 +1,11 @@
-"""A state as read-only objects of the model's own classes. A field is decoded only when it is read."""
+"""A state as objects of the model's own classes. A field is decoded only when it is read."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from quiesce.checker import ir
-from quiesce.checker.language import Entity
+from quiesce.checker.language import Entity, Value
 from quiesce.checker.plain import Ref
 from quiesce.checker.problem import Layout, Problem, State, values_of
 
@@ -43,6 +43,30 @@ class Lens:
                         result[base + other] = 0
                         gone += [Ref(owner, other)] * _is_needed(self.model.sorts[owner].fields[field])
         return bytes(result)
+
+    def shape(self, state: State, marks: Iterable[tuple[object, Ref]]) -> object:
+        """Equal only for marked states that differ in nothing but their entities' slots; and for most that do."""
+        numbers: dict[str, dict[int, int]] = {}
+        for sort, (plain, _) in self._columns.items():
+            rows = sorted(([state[base + slot] for base in plain], slot) for slot in self.layout.slots(state, sort))
+            numbers[sort] = {slot: number for number, (_, slot) in enumerate(rows, 1)}
+        cells: list[int] = []
+        for sort, (plain, references) in self._columns.items():
+            cells.append(len(numbers[sort]))
+            for slot in numbers[sort]:
+                cells += [state[base + slot] for base in plain]
+                cells += [numbers[other].get(state[base + slot], 0) for base, other in references]
+        return bytes(cells), frozenset((mark, sort, numbers[sort].get(slot)) for mark, (sort, slot) in marks)
+
+    @cached_property
+    def _columns(self) -> dict[str, tuple[list[int], list[tuple[int, str]]]]:
+        """For each sort, where its plain fields lie, and where its references do."""
+        columns = {}
+        for name, sort in self.model.sorts.items():
+            fields = [(self.layout.base[name, field.name], field.type) for field in sort.fields.values()]
+            plain = [base for base, type_ in fields if not isinstance(type_, ir.RefType)]
+            columns[name] = plain, [(base, type_.sort) for base, type_ in fields if isinstance(type_, ir.RefType)]
+        return columns
 
 
 def _is_needed(field: ir.Field) -> bool:
@@ -82,6 +106,38 @@ class View:
 
     def is_named(self, entity: Entity) -> bool:
         return ref(entity) in self.named
+
+
+class Editor(View):
+    """Adds entities to a state. They take the last slots, so that a step's own get the same ones as without them."""
+
+    __slots__ = ("added",)
+
+    def __init__(self, lens: Lens, state: State) -> None:
+        super().__init__(lens, state)
+        self.added: list[Ref] = []
+
+    def new(self, sort: type[E], **fields: Entity | Value) -> E:
+        """Raises ValueError if no slot is free."""
+        layout, name = self._lens.layout, sort.sort_name
+        slot = max({*range(1, layout.sizes[name] + 1)}.difference(layout.slots(self.state, name)))
+        self.added.append(Ref(name, slot))
+        for field in self._lens.model.sorts[name].fields.values():
+            self._write(self.added[-1], field.name, field.default or 0)
+        self._write(self.added[-1], Layout.USED, 1)
+        entity: E = self.entity(name, slot)
+        self.set(entity, **fields)
+        return entity
+
+    def set(self, entity: Entity, **fields: Entity | Value) -> None:
+        for name, value in fields.items():
+            type_ = self._lens.model.sorts[ref(entity).sort].fields[name].type
+            code = ref(value).slot if isinstance(type_, ir.RefType) else values_of(type_).index(value)  # type: ignore[arg-type]
+            self._write(ref(entity), name, code)
+
+    def _write(self, entity: Ref, field: str, code: int) -> None:
+        at = self._lens.layout.base[entity.sort, field] + entity.slot
+        self.state = self.state[:at] + bytes([code]) + self.state[at + 1 :]
 
 
 def ref(entity: Entity) -> Ref:

@@ -85,6 +85,8 @@ class Doubt:
     """The first few that it is about."""
     count: int = 0
     """How many lines in all."""
+    mapping: str = ""
+    """For lines that were not read: an entry of a mapping that would take the first."""
 
 
 @dataclass(frozen=True)
@@ -121,12 +123,14 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Storm:
-    """One request that failed the same way again and again."""
+    """A failure that repeats."""
 
     what: str
     count: int
     first: Line
     last: Line
+    code: str = ""
+    """The error code, where the lines show one."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,8 @@ class RunResult:
     """With any, a run that would be ok or blocked is inconclusive, and a violation cannot be excused."""
     fits_instead: tuple[str, ...] = ()
     """For a deviation where no contract was named: the other shipped contracts that explain the run."""
+    inferred: tuple[str, ...] = ()
+    """The faults in its scenarios that the log implies, without showing their kind or moment."""
 
 
 def tallied(names: Iterable[str]) -> str:

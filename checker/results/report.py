@@ -69,6 +69,8 @@ class RecordedRuns:
     contract: str = ""
     assignments: tuple[str, ...] = ()
     model: str = ""
+    flags: tuple[str, ...] = ()
+    """Those on how the logs are read."""
 
 
 @dataclass(frozen=True)

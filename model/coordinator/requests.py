@@ -9,9 +9,9 @@ from ..harness.journal import status_after
 from ..harness.load import load, refuses_load
 from ..harness.session import create, events
 from ..routes import Answer, Delivery, Watermark
-from ..rules import rules
-from ..state import Session, Turn, has_ended
-from ..values import Attachment, Attempt, Boot, Checkpoint, Report, TerminalRecord, TurnStatus
+from ..rules import Untakeable, rules
+from ..state import Session, Turn, has_ended, has_open_shell_call, is_unsettled
+from ..values import TAKEABLE, Attachment, Attempt, Boot, Checkpoint, Report, TerminalRecord, TurnStatus
 from .replies import back_off, end_turn, go_on_to_stream, hear_admission, hear_load
 
 NOT_CLAIMED = "the coordinator is not about to send anything"
@@ -157,6 +157,24 @@ def sends_live_cancel(t: Turn) -> None:
     require(is_cancelling(t) and t.session.cached is Boot.CURRENT, "the coordinator has nothing to cancel")
     require(can_abort(t), "a live cancel does nothing for a parked or blocked Turn")
     call(live_cancel, t)
+
+
+@step(Actor.COORDINATOR, Fair.NO)
+def load_meets_earlier_writer(t: Turn) -> None:
+    """A load is refused until the dead Harness's lease on the journal has lapsed."""
+    s = t.session
+    require(s.turn is t and s.boot is Boot.STALE, "no earlier Harness has had the Session")
+    require(s.attachment is Attachment.NONE and not refuses_load(t), "this Harness has opened the journal")
+    show_answer(load, Answer.MANAGED_SESSION_WRITER_CONFLICT, t)
+
+
+@step(Actor.COORDINATOR, Fair.NO)
+def later_turn_is_declined(t: Turn) -> None:
+    """A later Turn fails at once: its load meets the Turn that the journal still has open, and is declined again."""
+    require(rules.untakeable_turn is Untakeable.DECLINE, "this build declines no load")
+    require(has_ended(t) and is_unsettled(t) and t.session.cached is Boot.NONE, "no declined Turn is in the way")
+    require(t.checkpoint not in TAKEABLE or has_open_shell_call(t), "the open Turn can be taken over")
+    show_answer(load, Answer.HOSTED_TURN_RECOVERY_DECLINED, t)
 
 
 @step(Actor.COORDINATOR, Fair.NO)

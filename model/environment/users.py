@@ -75,12 +75,12 @@ def detaches_session(t: Turn) -> None:
 
 @step(Actor.USER, Fair.NO, Is.CLIENT_REQUEST)
 def loads_without_recovery(t: Turn) -> None:
-    """A client loads the Session with neither recovery flag."""
+    """A client loads the Session with neither recovery flag. An unsettled wake Turn is left to its clean-up."""
     require(t.session.turn is t, "it is not the Session's latest Turn")
-    require(has_ended(t) or is_blocked_by_design(t), "only the coordinator loads a Session during a retry")
+    require(has_ended(t) or is_blocked_by_design(t) or t.wake, "only the coordinator loads a Session during a retry")
     if refuses_load(t):
         show_answer(load, Answer.HOSTED_SESSION_ALREADY_ATTACHED, t)
-    elif is_unsettled(t):
+    elif is_unsettled(t) and not t.wake:  # Guess: wherever the wake Turn stopped.
         show_answer(load, Answer.HOSTED_TURN_RECOVERY_REQUIRED, t)
     else:
         require(t.session.boot is not Boot.NONE, "the Session has not been created")

@@ -3,14 +3,27 @@
 from quiesce.checker.language import Fair, because, extensible, require, step
 
 from ..actors import Actor, Is
+from ..broker.adoption import check_adopted
 from ..broker.bindings import warm
-from ..broker.executions import prepare, start, status, stop
+from ..broker.executions import prepare, start, state_of, status, stop
 from ..broker.sessions import acquire, control, release
-from ..calls import call
-from ..routes import STILL_ACTIVE, Answer, Delivery
+from ..calls import call, show
+from ..routes import STILL_ACTIVE, Answer, Delivery, Watermark
 from ..rules import rules
 from ..state import Execution, Turn
-from ..values import INCOMPLETE, POLLING, Capture, Progress, TerminalRecord, Tool, Work
+from ..values import (
+    INCOMPLETE,
+    POLLING,
+    TERMINAL,
+    Capture,
+    ExecutionState,
+    Idle,
+    Item,
+    Progress,
+    TerminalRecord,
+    Tool,
+    Work,
+)
 from .journal import append, commit_checkpoint, commit_result, commit_terminal
 from .rounds import begin_calls, finish_call, is_at
 from .session import block, end_work
@@ -182,6 +195,17 @@ def turn_stops_tool(e: Execution, delivery: Delivery) -> None:
     )
     call(stop, e.turn, delivery, e)
     e.progress = Progress.POLL_STOPPED
+
+
+@step(Actor.HARNESS, Fair.NO)
+def blocked_turn_stops_tool(e: Execution) -> None:
+    """A Turn that blocks sends :cancel for its call. The model has this only where it changes nothing."""
+    t = e.turn
+    require(t.blocked and t.phase is Idle.IDLE and e.item is not Item.RESOLVED, "no Turn has blocked over this call")
+    require(e.state in TERMINAL or e.state is ExecutionState.UNKNOWN, "the call is still active")
+    refusal = check_adopted(t.session.owner, t)
+    answer = state_of(e) if e.state in TERMINAL or refusal is Answer.OK else refusal
+    show(stop, answer, Delivery.DELIVERED, t, e, Watermark.NONE)
 
 
 @step(Actor.HARNESS)

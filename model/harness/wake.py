@@ -1,4 +1,4 @@
-"""Wake Turns, and their clean-up after a crash. All of this is deduced from two recorded runs, not read in source."""
+"""Wake Turns, and their clean-up after a crash or a block. The order of its calls is deduced from recorded runs."""
 
 from quiesce.checker.language import Fair, new, require, step
 
@@ -28,9 +28,9 @@ def harness_wakes(s: Session) -> None:
 
 @step(Actor.HARNESS)
 def clean_up_begins(t: Turn) -> None:
-    """A new Harness finds an unsettled wake Turn."""
+    """The Harness finds an unsettled wake Turn: one that has blocked, or that an earlier Harness left."""
     require(rules.wake_turns and t.wake, "it is not a wake Turn")
-    require(is_unsettled(t) and t.phase is Idle.IDLE and not t.blocked, "it needs no clean-up")
+    require(is_unsettled(t) and t.phase is Idle.IDLE, "it needs no clean-up")
     t.phase = CleanUp.ADOPT if t.checkpoint in TAKEABLE else CleanUp.SETTLE
 
 

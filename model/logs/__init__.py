@@ -1,1 +1,1 @@
-"""What logs mean for this protocol. `reading.read` turns a run into the observations that the checker holds."""
+"""What logs mean for this protocol. `reading.read` turns a run into the script that the checker holds."""

@@ -1,27 +1,33 @@
 """Every fact that is read is compared with the model, or is declared here to have no bearing on it."""
 
-from quiesce.traces.events import Call, Channel, Command, Event, Facts, Mark, Message, Sample, TurnOutcome
+from collections.abc import Iterable
+from enum import Enum
+from itertools import chain, islice
+
+from quiesce.traces.events import Call, Channel, Command, Facts, Mark, Message, Sample, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
 
-from ..routes import Answer
-from ..values import BindingState
-from .call_clues import REFUSALS
-from .lines import CAPTURE
-from .suspects import is_transport_error
+from ..routes import Answer, Route
+from ..values import BindingState, ExecutionState, RuntimeState, TurnStatus
+from . import wire
+from .call_observations import REFUSALS, UNFAILING
+from .evidence import shows_failure
+from .lines import CAPTURE, Line, is_success
+from .messages import ROWS
 from .vocabulary import Vocabulary
 
 OUTSIDE = "The model has nothing like what this line shows. Judge the line yourself, or extend the model"
 UNCOMPARED = "This line has a fact that is not compared with the model. If it says nothing about the run, remove it"
 
 _IDS = """workspace session sessionId harnessSessionId promptId runtimeSessionId executionCallId bindingId holderKey
-    recoveryId turnId"""
+    recoveryId turnId guessed turnLabel"""
 _RECOVERY = "_meta.qwen.daemon.managedRuntimeRecovery"
 
 _COMPARED = {
     "call": f"""scope.workspaceId runtime.bindingId status.state lastEventId eventEpoch stream op probe
         {CAPTURE}.captureStatus {CAPTURE}.captureReason""",
-    "message": "origin cause status code",
-    "mark": "accepted count bootId",
+    "message": "origin cause status code wake",
+    "mark": "accepted count bootId beforeReplacement",
     "command": "refusal state eligibleForPrepare captureStatus captureReason",
     "outcome": "admit code tools recoveryBlocked brokerPath brokerStatus brokerCode origin cause",
     "execution": "state dispatchGeneration hasResult captureStatus captureReason",
@@ -72,6 +78,12 @@ _KNOWN = {
 }
 _KINDS: dict[type, str] = {Call: "call", Message: "message", Mark: "mark", Command: "command", TurnOutcome: "outcome"}
 
+_STATES: dict[str, type[Enum]] = {
+    "binding": BindingState,
+    "execution": ExecutionState,
+    "runtime-session": RuntimeState,
+    "turn": TurnStatus,
+}
 _INCOMPLETE, _REASONS = ("partial", "unavailable"), ("", "producer_lost", "storage_failed")
 _COUNTERS = {
     # The reader holds these against the ledgers.
@@ -91,71 +103,123 @@ _PROBES = {
 """The answers to a driver's own requests that tell of nothing wrong, or that are compared."""
 _OF_THE_SHELL = ("Recovery entry is not private to its owner", "Private local Runtime directory is unavailable")
 """Refusals that depend on who runs the command, and not on the state."""
+_SELF_EVIDENT = ("open-failed", "load-refused")
+"""The request that they belong to is compared."""
+_GIVING_UP = ("managed_runtime_recovery_blocked", "hosted_harness_generation_mismatch", "hosted_harness_unavailable")
+_ANSWERED = (Journey.ANSWERED, Journey.SERVED, Journey.REPLY_LOST, Journey.REPLY_HELD)
+_BETWEEN_ROUNDS = (None, wire.start, wire.stop, wire.release)
 
 
-def left_out(known: Vocabulary, event: Event) -> str:
-    """Why an event is not judged whole, or "" if it is."""
-    kind = event.kind if isinstance(event, Sample) else _KINDS[type(event)]
+def left_out(known: Vocabulary, line: Line) -> str:
+    """Why a line is not judged whole, or "" if it is."""
+    event, facts = line.event, line.event.facts
+    kind = event.kind if type(event) is Sample else _KINDS[type(event)]
     if kind == "counters":
-        others = [name for name in event.facts if name not in _COUNTERS]
+        others = [name for name in facts if name not in _COUNTERS]
         if not all(name.endswith("Fails") for name in others):
             return UNCOMPARED
-        return OUTSIDE * any(event.facts[name] != "0" for name in others)
-    if not event.facts.keys() <= _KNOWN[kind]:
+        return OUTSIDE if any(facts[name] != "0" for name in others) else ""
+    if not _KNOWN[kind].issuperset(facts):
         only = _ONLY.get(kind, {})
-        if not event.facts.keys() <= _KNOWN[kind].union(only):
+        if not facts.keys() <= _KNOWN[kind].union(only):
             return UNCOMPARED
-        if any(not only[key].startswith(value) for key, value in event.facts.items() if key in only):
+        if any(not only[key].startswith(value) for key, value in facts.items() if key in only):
             return OUTSIDE
-    return OUTSIDE * _is_outside(known, event)
+    return OUTSIDE if _is_outside(known, line) else ""
 
 
-def _is_outside(known: Vocabulary, event: Event) -> bool:
-    facts = event.facts
+def has_no_step(known: Vocabulary, call: Call, route: Route | None) -> bool:
+    """Whether a request to the Harness failed in a way that the model has no step for."""
+    if route is wire.create:
+        return not is_success(call)
+    if route not in UNFAILING or (route is wire.events and call.delivery in (Journey.OPEN, Journey.UNKNOWN)):
+        return False
+    if call.delivery in _ANSWERED and (call.status or 0) // 100 == 4 and call.status not in (404, 409):
+        return False  # No state of the Harness makes it refuse a sound request in that way.
+    if route is wire.live_cancel and not is_success(call):
+        return True
+    return call.delivery not in _ANSWERED or not known.answers_like(call.status, call.code, "code" in call.cut)
+
+
+def within_the_model(known: Vocabulary, lines: list[Line], unsure: Line | None) -> tuple[list[Line], str]:
+    """The lines up to the first that leaves a state which the model lacks or whose Turn is `unsure`, and why."""
+    prepared: dict[str | None, Line] = {}
+    for index, line in enumerate(lines):
+        event, session = line.event, line.ids.get("session")
+        if line is unsure:
+            return lines[:index], f"line {event.source.line} may be either of two Turns'. Use a tap that shows bodies"
+        if _is_unmodelled_refusal(known, line):
+            return lines[:index], f"line {event.source.line} has a refusal whose cause the model leaves out"
+        if line.route is wire.prepare and isinstance(event, Call):
+            if (first := prepared.pop(session, None)) and len(_executions(first, islice(lines, index, None))) > 1:
+                where = event.source.line
+                return lines[
+                    :index
+                ], f"line {where} prepares a second tool call of one round, and the model has only one"
+            prepared |= {session: line} if event.status == 200 and event.delivery is Journey.ANSWERED else {}
+        elif prepared and (line.route in _BETWEEN_ROUNDS or (line.route is wire.acquire and not shows_failure(line))):
+            prepared.pop(session, None)
+            prepared.pop(None, None)
+    return lines, ""
+
+
+def _executions(first: Line, rest: Iterable[Line]) -> set[str]:
+    """Those that are named before the Session's next round begins."""
+    found, started, session = set(), False, first.ids.get("session")
+    for line in (
+        each for each in chain([first], rest) if session is None or each.ids.get("session", session) == session
+    ):
+        if line.route is wire.release or (started and line.route is wire.prepare):
+            break
+        started = started or line.route is wire.start
+        found |= {line.ids["execution"]} if "execution" in line.ids else set()
+    return found
+
+
+def _is_unmodelled_refusal(known: Vocabulary, line: Line) -> bool:
+    event, facts = line.event, line.event.facts
+    if type(event) is Call:
+        return (
+            bool(event.code)
+            and event.delivery is not Journey.INJECTED
+            and known.is_unmodelled_refusal(event.status, event.code, "code" in event.cut)
+        )
+    code = facts.get("brokerCode") or (facts.get("code") if facts.get("origin") == "broker" else None)
+    return known.is_unmodelled_refusal(409, code, False)
+
+
+def _is_outside(known: Vocabulary, line: Line) -> bool:
+    event, facts = line.event, line.event.facts
     match event:
-        case Call(status=int(status)) if status >= 400 and event.delivery is not Journey.INJECTED:
-            return event.channel is not Channel.STORE and _is_unmodelled_refusal(
-                known, status, event.code, "code" in event.cut
-            )
+        case Call():
+            failed = event.channel is Channel.HARNESS and has_no_step(known, event, line.route)
+            return failed or _is_unmodelled_refusal(known, line)
+        case Message(kind="failed-terminally"):
+            return facts.get("code") not in _GIVING_UP
         case Message():
-            # The code of a Turn that the coordinator gave up on says why, and the model has few of those causes.
-            return event.kind == "failed-terminally" or _quotes_unmodelled_refusal(known, facts, "status", "code")
+            unexplained = facts.get("origin", "other") == "other" and event.kind not in (*ROWS, *_SELF_EVIDENT)
+            return unexplained or _is_unmodelled_refusal(known, line)
         case Command():
             refusal = facts.get("refusal", "")
             unknown = bool(refusal) and not refusal.startswith((*REFUSALS, *_OF_THE_SHELL))
-            return unknown or _has_odd_binding(facts) or _has_odd_capture(facts)
+            return unknown or _has_odd_state("binding", facts) or _has_odd_capture(facts)
         case TurnOutcome(outcome="refused"):
             admit = facts.get("admit", "409")
             return not (admit.isdecimal() and len(admit) == 3 and known.answers_like(int(admit), facts.get("code")))
         case TurnOutcome():
-            failure = facts.get("origin") in ("store", "latch") or is_transport_error(facts)
-            odd = facts.get("admit", "202") != "202" or _quotes_unmodelled_refusal(
-                known, facts, "brokerStatus", "brokerCode"
-            )
-            return failure or odd
+            return facts.get("admit", "202") != "202" or _is_unmodelled_refusal(known, line)
         case Sample(kind="probe") if facts.get("name", "").startswith("nextTurn"):
             return facts.get("code") != "turn.completed"
         case Sample(kind="probe"):
             return (facts.get("status"), facts.get("code", "")) not in _PROBES.get(facts.get("name", ""), ())
         case Sample():
-            return (event.kind == "binding" and _has_odd_binding(facts)) or _has_odd_capture(facts)
+            return _has_odd_state(event.kind, facts) or _has_odd_capture(facts)
     return False
 
 
-def _is_unmodelled_refusal(known: Vocabulary, status: int, code: str | None, cut: bool) -> bool:
-    """A 5xx that the model lacks is a call that failed, whatever it did. A 4xx tells of a state."""
-    return status < 500 and known.is_unmodelled_failure(status, code, cut)
-
-
-def _quotes_unmodelled_refusal(known: Vocabulary, facts: Facts, status: str, code: str) -> bool:
-    quoted = facts.get(status, "")
-    return (
-        quoted.isdecimal() and len(quoted) == 3 and _is_unmodelled_refusal(known, int(quoted), facts.get(code), False)
-    )
-
-
-def _has_odd_binding(facts: Facts) -> bool:
-    return facts.get("state", BindingState.READY.name) not in BindingState.__members__
+def _has_odd_state(kind: str, facts: Facts) -> bool:
+    state = facts.get("status" if kind == "turn" else "state")
+    return state is not None and kind in _STATES and state not in _STATES[kind].__members__
 
 
 def _has_odd_capture(facts: Facts) -> bool:

@@ -6,38 +6,47 @@ from functools import cache
 from itertools import pairwise
 from math import inf
 
-from quiesce.traces.events import (
-    Call,
-    Channel,
-    Command,
-    Coverage,
-    Delivery,
-    Format,
-    Mark,
-    Message,
-    Sample,
-    Trace,
-    TurnOutcome,
-)
+from quiesce.traces.events import Call, Channel, Command, Coverage, Delivery, Mark, Sample, Trace, TurnOutcome
 
 from ..routes import Answer, Route
 from . import wire
 from .drafts import Drafts
 from .lines import Line
-from .sight import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, Operator, Recording, Sight
+from .sessions import OF_A_REQUEST
+from .visibility import HARNESS_DEATHS, SLOW_ROUTES, STORE_FAULTS, LogVisibility, Operator, Recording
 from .vocabulary import Vocabulary
 
 _NONE: frozenset[Route] = frozenset()
 _union = cache(frozenset[Route].union)
-LAST_LINES = 8
-OVERTAKING_MS = 50
-"""A reply may be logged this long after the reply to a call that it made possible."""
+OVERTAKING_MS, SLOW_GRANT_MS = 50, 1000
+"""How long before a call's own line another's may show its effect: a release's, and an acquire's."""
+
+
+def is_by_the_harness(span: Coverage) -> bool:
+    return span.channel is Channel.HARNESS and not span.shows_faults
+
+
+def number(run: Trace, lines: list[Line], known: Vocabulary) -> list[Line]:
+    """Give a Workspace's lines their places. Unless open calls have lines, the last acquires may have met one."""
+    drafts, only_refusals = Drafts(lines, known), True
+    for index, line in enumerate(lines):
+        line.span = drafts.overlapped(index, line.event.start), index
+    for line in () if any(span.shows_open for span in run.coverage) else reversed(lines):
+        if (age := drafts.times[-1] - drafts.times[line.span[1]]) > SLOW_GRANT_MS or not (
+            only_refusals or age <= OVERTAKING_MS
+        ):
+            break
+        if isinstance(call := line.event, Call) and call.channel is Channel.BROKER and line.route is not wire.warm:
+            only_refusals &= line.route is wire.acquire and call.code == Answer.WORKSPACE_BUSY.code
+            granted = line.route is wire.acquire and call.status == 200 and age <= OVERTAKING_MS
+            line.open_call = wire.acquire if only_refusals else wire.release if granted else None
+    return lines
 
 
 @cache
 def _seen(
-    known: Vocabulary, base: Sight, spans: tuple[Coverage, ...], arriving: frozenset[Route], operator: Operator
-) -> Sight:
+    known: Vocabulary, base: LogVisibility, spans: tuple[Coverage, ...], arriving: frozenset[Route], operator: Operator
+) -> LogVisibility:
     def record(channel: Channel) -> Recording:
         shown = [span.shows_faults for span in spans if span.channel is channel]
         return Recording.BY_PROXY if any(shown) else Recording.BY_SERVER if shown else Recording.NOT
@@ -47,7 +56,7 @@ def _seen(
         return bool(own) and all(any(part in route.requests[0] for part in span.hides) for span in own)
 
     excluded = base.excluded | (STORE_FAULTS if record(Channel.STORE) is not Recording.NOT else frozenset())
-    if any(span.channel is Channel.HARNESS and not span.shows_faults for span in spans):
+    if any(map(is_by_the_harness, spans)):
         excluded |= HARNESS_DEATHS  # The process's own log goes on.
     return replace(
         base,
@@ -71,10 +80,10 @@ def _arriving(drafts: Drafts, sees_broker: bool) -> list[frozenset[Route]]:
 
     for index, line in enumerate(lines):
         event = line.event
-        if isinstance(event, Mark) and event.kind in ("crash", "restart", "reboot"):
+        if not line.route and line.kind in ("crash", "restart", "reboot"):
             allow(SLOW_ROUTES, unanswered, index + 1)
             unanswered = index + 1
-        elif isinstance(event, Call) and line.route in SLOW_ROUTES:
+        elif line.route in SLOW_ROUTES and isinstance(event, Call):
             if event.start in (None, event.end) or event.delivery not in (Delivery.ANSWERED, Delivery.SERVED):
                 allow(SLOW_ROUTES, unanswered, index + 1)
                 unanswered = index
@@ -89,7 +98,7 @@ def _arriving(drafts: Drafts, sees_broker: bool) -> list[frozenset[Route]]:
 def _is_refused_at_once(lines: Sequence[Line], index: int, call: Call) -> bool:
     """A load that begins a takeover and then fails says why in the Harness's log."""
     refused = call.delivery is Delivery.SERVED and lines[index].route is wire.load and call.status == 409
-    return refused and not any(isinstance(line.event, Message) for line in lines[max(0, index - 2) : index])
+    return refused and lines[index - 1].kind not in OF_A_REQUEST
 
 
 def _operators(drafts: Drafts) -> list[Operator]:
@@ -110,13 +119,13 @@ def _operators(drafts: Drafts) -> list[Operator]:
     return found
 
 
-def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
-    """For each line, the regime on the way to it."""
-    found: list[Sight] = []
+def visibilities(run: Trace, drafts: Drafts, base: LogVisibility) -> list[LogVisibility]:
+    """For each line, the visibility on the way to it."""
+    found: list[LogVisibility] = []
     owner = next((line.event.owner for line in drafts.lines if isinstance(line.event, Call)), "")
     constant = all(not span.owner and span.start is None and span.end is None for span in run.coverage)
     last: object = None
-    sight, over = base, False
+    visibility, over = base, False
     for line, time, arriving, operator in zip(
         drafts.lines,
         drafts.times,
@@ -135,30 +144,12 @@ def sights(run: Trace, drafts: Drafts, base: Sight) -> list[Sight]:
             if isinstance(event, Mark) and event.kind == "restart" and event.owner:
                 owner = event.owner
         if last != (spans, arriving, operator):
-            last, sight = (spans, arriving, operator), _seen(drafts.known, base, spans, arriving, operator)
-        found.append(sight)
-    if not {Format.PAIRED_TAP, Format.RIG_RESULT}.intersection(run.formats):
-        for index, route in _cut_off(drafts):
-            found[index] = replace(found[index], unanswered=route, lazy=False)
+            last, visibility = (spans, arriving, operator), _seen(drafts.known, base, spans, arriving, operator)
+        found.append(replace(visibility, unanswered=line.open_call, deferring=False) if line.open_call else visibility)
     return found
 
 
-def _cut_off(drafts: Drafts) -> Iterator[tuple[int, Route]]:
-    """A line is written when its call ends, so the last acquires may have met a call that has none yet."""
-    only_refusals = True
-    for index in range(len(drafts.lines) - 1, max(-1, len(drafts.lines) - 1 - LAST_LINES), -1):
-        line, age = drafts.lines[index], drafts.times[-1] - drafts.times[index]
-        if not isinstance(line.event, Call) or line.event.channel is not Channel.BROKER or line.route is wire.warm:
-            continue
-        refused = line.route is wire.acquire and line.event.code == Answer.WORKSPACE_BUSY.code
-        only_refusals = only_refusals and refused
-        if only_refusals:
-            yield index, wire.acquire
-        elif line.route is wire.acquire and line.event.status == 200 and age <= OVERTAKING_MS:
-            yield index, wire.release
-
-
-def beginnings(lines: Sequence[Line], seen: Sequence[Sight]) -> Iterator[int]:
+def beginnings(lines: Sequence[Line], seen: Sequence[LogVisibility]) -> Iterator[int]:
     """The lines at which a channel comes to be recorded, with no mark to say what happened before."""
     for index, (before, now) in enumerate(pairwise(seen), 1):
         if before is not now and not isinstance(lines[index - 1].event, Mark):

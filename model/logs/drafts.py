@@ -3,35 +3,27 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import accumulate
 from math import inf
 from typing import NamedTuple
 
-from quiesce.checker.language.observing import Clue, Name, Observation, Price
+from quiesce.checker.language.observing import Holds, Name, Observation, Placed, Price
 from quiesce.traces.events import Call
 
 from .lines import Line
-from .sight import Sight
+from .visibility import LogVisibility
 from .vocabulary import Vocabulary
 
 _ROLES = {
-    "session": "session",
-    "turn": "turn",
-    "row": "turn",
-    "holder": "turn",
-    "execution": "execution",
-    "binding": "binding",
-    "recovery": "binding",
+    **{space: space for space in ("session", "turn", "execution", "binding")},
+    **{"row": "turn", "holder": "turn", "recovery": "binding"},
 }
-Adjustment = Callable[[Sight], Sight]
-
-
-def names_of(ids: Mapping[str, str]) -> tuple[Name, ...]:
-    return tuple([tuple.__new__(Name, (_ROLES[space], space, id_)) for space, id_ in ids.items() if space in _ROLES])
+Adjustment = Callable[[LogVisibility], LogVisibility]
 
 
 class Draft(NamedTuple):
-    clue: Clue
+    observation: Observation
     ids: Mapping[str, str]
     line: Line | None = None
     since: int | None = None
@@ -39,6 +31,7 @@ class Draft(NamedTuple):
     skip: Price | None = None
     waited: bool = False
     adjust: Adjustment | None = None
+    otherwise: Holds | None = None
 
 
 class Drafts:
@@ -47,8 +40,6 @@ class Drafts:
         times = (line.event.start if line.event.end is None else line.event.end for line in lines)
         self.times = list(accumulate((-inf if time is None else time for time in times), max))
         """When each line was complete, as far as is known."""
-        self.left_out: list[Line] = []
-        """The lines that say something, and that got no clue."""
         self.history: list[Draft] = []
         self.before: dict[int, list[Draft]] = defaultdict(list)
         self.own: dict[int, list[Draft]] = defaultdict(list)
@@ -60,31 +51,45 @@ class Drafts:
             return index
         return bisect_left(self.times, start, 0, index)
 
-    def observations(self, sights: Sequence[Sight]) -> list[Observation]:
-        found: list[Observation] = []
-        first_of_line: list[int] = []
-        adjusted: dict[tuple[int, Adjustment], Sight] = {}
+    def script(self, visibilities: Sequence[LogVisibility]) -> list[Placed]:
+        found, first_of_line = list[Placed](), list[int]()
+        adjusted: dict[tuple[int, Adjustment], LogVisibility] = {}
 
-        def add(drafts: Sequence[Draft], sight: Sight) -> None:
-            for clue, ids, line, since, skip, waited, adjust in drafts:
-                if adjust and (id(sight), adjust) not in adjusted:
-                    adjusted[id(sight), adjust] = adjust(sight)
-                regime = adjusted[id(sight), adjust] if adjust else sight
-                event = line.event if line else None
-                sources = (
-                    () if event is None else (event.source, *event.also) if isinstance(event, Call) else (event.source,)
-                )
-                opens = None if since is None else first_of_line[min(since, len(first_of_line) - 1)]
-                found.append(
-                    Observation(clue, regime, names_of(ids), sources, event and event.end, opens, skip, waited)
-                )
+        @cache
+        def names(ids: tuple[tuple[str, str], ...]) -> tuple[Name, ...]:
+            return tuple([Name(_ROLES[space], space, id_) for space, id_ in ids if space in _ROLES])
 
-        add(self.history, sights[0])
-        for index, sight in enumerate(sights):
+        def add(drafts: Sequence[Draft], usual: LogVisibility, place: tuple[int, int]) -> None:
+            for observation, ids, line, since, skip, waited, adjust, otherwise in drafts:
+                seen, span, sources, at = usual, place, (), None
+                if adjust:
+                    seen = adjusted.get((id(usual), adjust)) or adjusted.setdefault((id(usual), adjust), adjust(usual))
+                if line:
+                    event, span = line.event, (line.span[0], max(line.span[1], place[1]))
+                    sources, at = (event.source, *event.also) if type(event) is Call else (event.source,), event.end  # type: ignore[assignment]
+                if since is not None:
+                    span = min(span[0], self.lines[min(since, len(self.lines) - 1)].span[1]), span[1]
+                    since = first_of_line[since] if since < len(first_of_line) else None
+                fields = (
+                    observation,
+                    seen,
+                    span,
+                    names(tuple(ids.items())),
+                    sources,
+                    at,
+                    since,
+                    skip,
+                    waited,
+                    otherwise,
+                )
+                found.append(tuple.__new__(Placed, fields))
+
+        add(self.history, visibilities[0], (-1, -1))
+        for index, (visibility, line) in enumerate(zip(visibilities, self.lines, strict=True)):
             if index in self.before:
-                add(self.before[index], sight)
+                add(self.before[index], visibility, (-1, line.span[1]))
             first_of_line.append(len(found))
-            add(self.own.get(index, ()), sight)
+            add(self.own.get(index, ()), visibility, line.span)
             if index in self.after:
-                add(self.after[index], sight)
+                add(self.after[index], visibility, line.span)
         return found

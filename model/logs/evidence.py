@@ -1,7 +1,5 @@
 """What a log must show for itself before a run can pass."""
 
-from collections.abc import Sequence
-
 from quiesce.traces.events import Call, Channel, Command, Message, Sample, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
 
@@ -30,16 +28,23 @@ def shows_work(line: Line) -> bool:
         case Command():
             return bool(event.succeeded)
         case Sample():
-            return event.kind in ("execution", "capture") or "holder" in line.ids or "recovery" in line.ids
+            ended = event.kind == "turn" and event.facts.get("status") in ("COMPLETED", "CANCELLED")
+            return ended or event.kind in ("execution", "capture") or "holder" in line.ids or "recovery" in line.ids
+        case Message():
+            return event.kind in ("turn-blocked", "clean-up-done")
     return False
 
 
 def shows_failure(line: Line) -> bool:
     match event := line.event:
         case Call():
-            return not is_success(event) and event.delivery is not Journey.OPEN
+            return not is_success(event) and event.delivery not in (Journey.OPEN, Journey.UNSEEN)
         case TurnOutcome():
-            return event.outcome in ("failed", "refused")
+            return event.outcome in ("failed", "refused", "blocked")
+        case Command():
+            return event.succeeded is False
+        case Message():
+            return event.kind not in ("settled-on-load", "clean-up-done", "turn-waits")
     return False
 
 
@@ -50,16 +55,7 @@ def shows_why_blocked(line: Line) -> bool:
         return bool(event.succeeded)
     if isinstance(event, Sample):
         incomplete = facts.get("captureStatus", "") not in ("", "complete")
-        prepared = event.kind == "audit" and "recovery" in line.ids
+        prepared = (event.kind == "audit" and "recovery" in line.ids) or facts.get("state") == "OPERATOR_RECOVERY"
         return incomplete or prepared or (event.kind == "execution" and facts.get("state") in _UNCERTAIN)
     code = event.code if isinstance(event, Call) else facts.get("code" if isinstance(event, Message) else "brokerCode")
-    return code in _DOUBTING_CODES
-
-
-def explains_a_fence(own: Sequence[Line], run: Sequence[Line]) -> bool:
-    """Where another Workspace of the run shows the cause, a live writer in this one shows that it is the same."""
-    if any(map(shows_why_blocked, own)):
-        return True
-    samples = (line.event for line in own if isinstance(line.event, Sample))
-    writes = any(sample.kind == "writer" and sample.facts.get("alive") == "true" for sample in samples)
-    return writes and any(map(shows_why_blocked, run))
+    return code in _DOUBTING_CODES or facts.get("origin") == "capture"

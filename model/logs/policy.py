@@ -4,20 +4,32 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from quiesce.checker.language import Entity
-from quiesce.checker.language.observing import Emission, Kind, Policy, View
+from quiesce.checker.language.observing import Editor, Emission, Kind, Policy, View
 
 from ..actors import Actor
 from ..calls import Fault
 from ..environment.shell import shell_forks
-from ..environment.users import detaches_session, loads_without_recovery
+from ..environment.users import CANCEL, cancels_turn, detaches_session, loads_without_recovery
 from ..properties import LEASE_RETURNS, WORKSPACE_USABLE
 from ..routes import Answer, Delivery, Reply, Watermark
-from ..state import Binding, Execution, Session, Turn, has_ended, holds_lease, is_uncertain, is_unsettled
+from ..state import (
+    Binding,
+    Execution,
+    Owner,
+    Session,
+    Turn,
+    Workspace,
+    has_ended,
+    holds_lease,
+    is_uncertain,
+    is_unsettled,
+)
 from ..values import (
     INCOMPLETE,
     TERMINAL,
     UNRECLAIMED,
     Audit,
+    BindingState,
     Checkpoint,
     Idle,
     Item,
@@ -28,8 +40,10 @@ from ..values import (
     Work,
     WorkerCall,
 )
-from .call_clues import spell
+from .call_observations import spell
 
+LEASE, FENCE, ESCAPED_WRITER = 1, 2, 4
+"""How a Session bears on the others of its Workspace."""
 _BROKER_GOALS = (LEASE_RETURNS.name, WORKSPACE_USABLE.name)
 _UNSEEN: dict[object, str] = {
     shell_forks: "descendant",
@@ -65,11 +79,28 @@ class TurnPolicy(Policy):
     """Whether the log shows enough of Turns to call one wedged. A Broker tap does not."""
     rows: bool
     """Whether it shows how Turns end. If not, one that has only its last, unlogged steps left counts as ended."""
+    wedges: bool
+    shows_cancel: bool
     keeps_sessions: bool
     keeps_executions: bool
     """A sample may come that lists them without their ids having been seen."""
 
     remedies = (Fault.REBOOT.value,)
+    shared = LEASE | FENCE
+
+    def holdings(self, view: View) -> int:
+        leased = any(w.holder for w in view.all(Workspace))
+        fenced = any(b.state in UNRECLAIMED for b in view.all(Binding))
+        escaped = any(e.child_writes and not holds_lease(e.turn) for e in view.all(Execution))
+        return LEASE * leased | FENCE * fenced | ESCAPED_WRITER * escaped
+
+    def crowd(self, editor: Editor, held: int) -> None:
+        for w, owner in zip(editor.all(Workspace)[: held > 0], editor.all(Owner), strict=False):
+            other = editor.new(Session, workspace=w, owner=owner)
+            if held & LEASE and w.holder is None:
+                editor.set(w, holder=editor.new(Turn, session=other))
+            if held & FENCE:
+                editor.new(Binding, session=other, state=BindingState.LOST)
 
     def group(self, entity: Entity) -> Entity | None:
         if isinstance(entity, Execution):
@@ -100,7 +131,7 @@ class TurnPolicy(Policy):
         return gone
 
     def judges(self, property: str, entity: Entity) -> bool:
-        return self.turns or property in _BROKER_GOALS
+        return self.wedges and (self.turns or property in _BROKER_GOALS)
 
     def awaits(self, property: str, entity: Entity) -> bool:
         if self.rows or property in _BROKER_GOALS or not isinstance(entity, Turn):
@@ -132,4 +163,5 @@ class TurnPolicy(Policy):
         return "the Harness owes a release" if entity.handing_back else "no handler is running"
 
     def unseen(self, kind: Kind) -> str:
-        return _UNSEEN.get(kind.step.function, "")
+        unseen_cancel = kind.step.function is cancels_turn and not self.shows_cancel
+        return CANCEL if unseen_cancel else _UNSEEN.get(kind.step.function, "")

@@ -9,14 +9,13 @@ from quiesce.traces.events import Channel as Logged
 from ..routes import BROKER_PREFIX, EXECUTION_STATES, Answer, Channel, Reply, Route
 
 UNMODELLED_REFUSALS = frozenset(
-    """workspace_unavailable runtime_broker_unauthorized runtime_broker_invalid_request runtime_broker_protocol_conflict
-    runtime_broker_route_not_found runtime_broker_request_too_large runtime_broker_recovery_failed
+    """workspace_unavailable workspace_close_identity_unverified runtime_broker_recovery_failed runtime_session_held
     runtime_broker_resource_conflict runtime_broker_runtime_identity_conflict runtime_broker_attestation_conflict
-    runtime_session_state_conflict runtime_execution_state_conflict runtime_control_operation_invalid
-    hosted_session_closing hosted_mcp_operation_active hosted_hook_recovery_required
-    hosted_file_history_recovery_required hosted_tool_profile_conflict""".split()
+    runtime_session_state_conflict runtime_execution_state_conflict managed_runtime_provider_operation_failed
+    hosted_session_closing hosted_mcp_operation_active hosted_hook_recovery_required hosted_turn_recovery_in_progress
+    hosted_file_history_recovery_required hosted_tool_profile_conflict hosted_harness_quiescing""".split()
 )
-"""Real refusals whose causes the model leaves out. Like a 5xx that it does not know, each counts as a failed call."""
+"""Real refusals of a sound request, in states that the model leaves out. Any other 4xx that it lacks is a deviation."""
 
 _ID_SPACES = ("session", "turn", "execution")
 
@@ -25,6 +24,7 @@ class Vocabulary:
     def __init__(self, model: Model) -> None:
         self.routes = model.members(Route)
         self.answers = frozenset(model.members(Reply)) - {Answer.PENDING}
+        self.answers_like = cache(self._answers_like)
         self.commits = {route.requests[0]: route for route in self.routes if route.channel is Channel.STORE}
         self._patterns = {logged: self._pattern(Channel(logged.value)) for logged in (Logged.HARNESS, Logged.BROKER)}
 
@@ -47,7 +47,7 @@ class Vocabulary:
         found = pattern.fullmatch(f"{method} {path.removeprefix(BROKER_PREFIX)}")
         return (*routes[found.lastindex - 1], found[found.lastindex]) if found and found.lastindex else None
 
-    def answers_like(
+    def _answers_like(
         self, status: int | None, code: str | None, cut: bool = False, state: str = ""
     ) -> frozenset[Reply]:
         """`code` is None where the log hides it, and `state` is an execution's, where a 200 shows it."""
@@ -58,12 +58,15 @@ class Vocabulary:
             return frozenset(a for a in answers if a not in EXECUTION_STATES or a.code.startswith(state))
         return frozenset(a for a in answers if not code or (a.code.startswith(code) if cut else a.code == code))
 
-    def is_unmodelled_failure(self, status: int | None, code: str | None, cut: bool) -> bool:
-        if status is None or self.answers_like(status, code, cut):
-            return False
-        return status >= 500 or any(
-            known.startswith(code or "-") if cut else known == code for known in UNMODELLED_REFUSALS
+    def is_failed_call(self, status: int | None, code: str | None, cut: bool) -> bool:
+        """A 5xx that the model lacks, whatever the call did."""
+        return (status or 0) >= 500 and not self.answers_like(status, code, cut)
+
+    def is_unmodelled_refusal(self, status: int | None, code: str | None, cut: bool) -> bool:
+        listed = (
+            any(known.startswith(code) if cut else known == code for known in UNMODELLED_REFUSALS) if code else False
         )
+        return listed and 400 <= (status or 0) < 500 and not self.answers_like(status, code, cut)
 
 
 vocabulary_of = cache(Vocabulary)

@@ -9,27 +9,3 @@ from ..harness.load import load
 from ..harness.session import create, detach, events
 from ..operator.complete import completion
 from ..operator.prepare import inspection, preparation
-
-__all__ = [
-    "acquire",
-    "cancel_takeover",
-    "commit_terminal",
-    "completion",
-    "continue_takeover",
-    "control",
-    "create",
-    "detach",
-    "events",
-    "inspection",
-    "journal_read",
-    "live_cancel",
-    "load",
-    "preparation",
-    "prepare",
-    "prompt",
-    "release",
-    "start",
-    "status",
-    "stop",
-    "warm",
-]

@@ -44,10 +44,12 @@ def prove_page(result: ProveResult) -> str:
     return report_page(ReportResult(result.command, (contract,)), f"Proofs for {contract.name}")
 
 
-def conform_page(checked: GateResult, contract: str = "", assignments: Sequence[str] = (), model: str = "") -> str:
+def conform_page(
+    checked: GateResult, contract: str = "", assignments: Sequence[str] = (), model: str = "", flags: Sequence[str] = ()
+) -> str:
     """The options go into the command that reproduces each run."""
     return report_page(
-        ReportResult("", runs=RecordedRuns(checked, contract, tuple(assignments), model)), "Recorded runs"
+        ReportResult("", runs=RecordedRuns(checked, contract, tuple(assignments), model, tuple(flags))), "Recorded runs"
     )
 
 

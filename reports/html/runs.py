@@ -31,7 +31,13 @@ def command(recorded: RecordedRuns, run: CheckedRun) -> str:
         ("--model", recorded.model),
     ]
     return shlex.join(
-        ["quiesce", "conform", *run.result.files, *(word for pair in options if pair[1] for word in pair)]
+        [
+            "quiesce",
+            "conform",
+            *run.result.files,
+            *(word for pair in options if pair[1] for word in pair),
+            *recorded.flags,
+        ]
     )
 
 

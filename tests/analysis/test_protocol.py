@@ -34,6 +34,7 @@ def assert_same(rules, in_scope, properties=None, pictures=False):
     return reduced.scopes[0].states / whole.scopes[0].states
 
 
+@pytest.mark.slow
 def test_a_takeover_with_two_faults_fails_in_the_same_ways():
     assert assert_same(contract("landed"), takeover(1, 2, Session=1, Turn=1)) < 0.6
 

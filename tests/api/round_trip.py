@@ -1,6 +1,7 @@
 """One random case of the round trip: a walk, the logs that it would leave, and what the checker makes of them."""
 
 import copy
+from dataclasses import replace
 from functools import cache
 
 from api.history import history_of, rows
@@ -9,8 +10,9 @@ from api.result_files import result_file
 from api.walks import CATALOG, free_walk, rig_walk
 
 from api import call_logs, lease_logs
-from quiesce.checker.conform.judging import judge
+from quiesce.checker.conform.checking import judge
 from quiesce.model.routes import Channel
+from quiesce.traces.events import Stated
 from quiesce.traces.reading import read_text
 
 TAKEOVER_CONTRACTS = ("landed", "reported", "candidate", "2026-10")
@@ -53,8 +55,8 @@ def written(random, format):
     return walk, CALL_WRITERS[format](history_of(walk))
 
 
-def judged(text, contract):
-    return judge(CATALOG, read_text(text, "generated"), CATALOG.contract(contract))
+def judged(text, contract, stated=Stated()):  # noqa: B008
+    return judge(CATALOG, replace(read_text(text, "generated"), stated=stated), CATALOG.contract(contract), timeout=100)
 
 
 def untrue(result, walk, format):
@@ -113,6 +115,8 @@ def oracle_for(contract):
 
 def disagreement(records, contract):
     """The verdict, and how the two differ on the fewest unlogged faults, as far as the oracle looks."""
-    result, fewest = judged(call_logs.joined(records), contract), oracle_for(contract).fewest_faults(records)
-    found = None if result.verdict == "deviation" or len(result.assumed) > 1 else len(result.assumed)
+    result = judged(call_logs.joined(records), contract, Stated("one", "one", "on-time", 0))
+    fewest = oracle_for(contract).fewest_faults(records)
+    faults = [name for name in result.assumed if name != "cancel"]
+    found = None if result.verdict == "deviation" or len(faults) > 1 else len(faults)
     return result.verdict, "" if found == fewest else f"the oracle needs {fewest}, and the checker {result.assumed}"

@@ -127,7 +127,7 @@ def test_a_baseline_knows_a_run_by_its_cause_and_scenario(tmp_path):
 def test_every_row_that_is_due_holds_through_the_installed_command(rig, tmp_path):
     rows = expected_rows()
     (tmp_path / "due.tsv").write_text("".join("\t".join(row) + "\n" for row in [TABLE.split()[:4], *rows]))
-    field = {row[0] for row in rows if row[0].startswith("../")}
+    field = {file for row in rows for file in row[0].split("+") if file.startswith("../")}
     command = [Path(sys.executable).with_name("quiesce"), "conform", ".", *field, "--expect", tmp_path / "due.tsv"]
     done = subprocess.run(command, cwd=rig, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0 and f"{len(rows)} of {len(rows)} as expected" in " ".join(done.stdout.split()), (

@@ -158,6 +158,6 @@ def test_only_the_protocols_own_fields_are_quoted(tmp_path, name):
 
 def test_an_unread_line_is_quoted_by_its_routes_and_codes(tmp_path):
     turn = "[one] admit=202 terminal=turn_complete(end_turn) recoveryBlocked=false 700ms"
-    (tmp_path / "log").write_text(f"{turn}\n[proxy] {PROSE} POST /runtimes:warm -> 503 runtime_gone\n")
-    assert "log:2 | … POST /runtimes:warm -> 503 runtime_gone" in conform(tmp_path / "log").words
+    (tmp_path / "log").write_text(f"{turn}\n[proxy] {PROSE} POST /runtimes:warm gave 503 runtime_gone\n")
+    assert "log:2 | … POST /runtimes:warm … runtime_gone" in conform(tmp_path / "log").words
     assert "rob the bank" in conform(tmp_path / "log", "--whole-lines").words

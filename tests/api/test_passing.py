@@ -76,7 +76,7 @@ NOT_PASSING = {
         before_the_end("worker 7 alive: true, though fenced; waiting 3 s"),
         "Part of this line",
     ),
-    "more than a kill in a clause": (before_the_end("killed the worker but the lease vanished"), "Part of this line"),
+    "more than a kill in a clause": (before_the_end("killed the worker but the lease vanished"), "No reader knows"),
     "a title that speaks of the protocol": ("release -> 503\n" + TURNS, "No reader knows this line"),
     "a note of the driver": (before_the_end("!! timed out"), "went wrong"),
     "a header with no footer": (BLOCKED.replace("08:00:09.000 == generated end\n", ""), "cut short"),
@@ -96,7 +96,7 @@ NOT_PASSING = {
     "an unknown fault of the rig": (result(counters={"injected": {"diskFails": 1}}), "nothing like"),
     "an unknown diagnostic": (HARNESS + "qwen serve: Hosted Session was quarantined.\n", "No reader knows"),
     "an unknown line of the coordinator": (HARNESS + lines(spring_line(0, "Lease was stolen.")), "No reader knows"),
-    "an unknown end of a request's line": (HARNESS.rstrip() + " (aborted)\n", "Part of this line"),
+    "an unknown end of a request's line": (HARNESS.rstrip() + " (aborted)\n", "a field that no reader knows"),
     "a diagnostic whose cause is unknown": (
         HARNESS + "qwen serve: Hosted Harness could not hand back the recovered Runtime Session: Error: no.\n",
         "nothing like",

@@ -34,7 +34,7 @@ def holds_its_own_walk(format, random):
 
 
 def test_every_format_has_a_writer():
-    assert set(FORMATS) == set(Format)
+    assert set(FORMATS) == set(Format) - {Format.MAPPED}
 
 
 @pytest.mark.parametrize("format", ["rig-result", "paired-tap", "harness-log", "lease-timed"])

@@ -19,6 +19,7 @@ def test_promela_follows_the_options(tmp_path):
     assert spin.run_file(tmp_path) == (checked["states"], {"one-writer"}, False)
 
 
+@pytest.mark.slow
 def test_graphml_is_the_whole_graph_or_the_part_around_a_counterexample(tmp_path):
     assert quiesce("export", "graphml", *TOY, "-o", tmp_path / "whole.graphml").returncode == 0
     assert quiesce("export", "graphml", *TOY, "--property", "served", "-o", tmp_path / "part.graphml").returncode == 0

@@ -19,11 +19,31 @@ _OTHER_VALUE = {
     "bootChanged": {"true": "false"},
 }
 _IDS = ("runtimeSessionId", "executionCallId", "bindingId")
+RUNS = (
+    ("takeover/h9-inflight-db-cancel-result.json", "landed"),
+    ("takeover/h8-inflight-drop-continue-reply-result.json", "reported"),
+    ("takeover/h8c-continuation-db-cancel-drop-reply-result.json", "candidate"),
+    ("taps/core-base-1-broker-tap.jsonl", "landed"),
+    ("lease/s3-lease.log", "landed"),
+)
+_CONTROL = "the number of control calls depends on the build and the tool, and these logs do not show their operation"
+LEGAL = {
+    "a line is removed: control": _CONTROL,
+    "a line is repeated: control": _CONTROL,
+    "a line is removed: start (held)": "the proxy never forwarded it, so the owner could as well have died before it",
+    "a line is removed: acquire (refused)": "what is left is a Turn that warms, and then needs no tool",
+    "a line is repeated: status": "a Harness polls as often as it likes",
+    "a line is repeated: warm": "a continuation warms a second time",
+    "a watermark is moved down: load": "it is the log's first, so it only tells of a shorter journal",
+    "a command ends otherwise: inspect": "it changes nothing, and a shell that is not the service's user's is refused",
+}
+"""The changes that can leave a run which the real system could have made, each with the reason."""
 
 
 def _of_call(call: Call) -> Iterator[tuple[str, list[Event]]]:
     route = re.split(r"[:/]", call.path)[-1] if call.method == "POST" or "events" in call.path else "status"
-    yield f"a line is removed: {route}", []
+    how = " (held)" if call.delivery is Delivery.HELD else " (refused)" if (call.status or 0) >= 400 else ""
+    yield f"a line is removed: {route}{how}", []
     if call.delivery is Delivery.ANSWERED or call.delivery is Delivery.UNSEEN:
         yield f"a line is repeated: {route}", [call, call._replace(start=call.start and call.end)]
     if call.delivery is Delivery.ANSWERED and call.status:
@@ -67,7 +87,7 @@ def falsifications(run: Trace) -> Iterator[tuple[str, Trace]]:
                 )
             )
         elif isinstance(event, Command) and event.succeeded is not None:
-            changes.append(("a command ends otherwise", [event._replace(succeeded=not event.succeeded)]))
+            changes.append((f"a command ends otherwise: {event.verb}", [event._replace(succeeded=not event.succeeded)]))
         if isinstance(event, Sample | Call):
             for key, value in event.facts.items():
                 if other := _OTHER_VALUE.get(key, {}).get(value):

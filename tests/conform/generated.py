@@ -4,9 +4,12 @@ import json
 import random
 import uuid
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlencode
 
 BROKER = "/internal/runtime-broker/v1"
+EPOCH = 1_790_000_000_000
 Record = dict[str, Any]
 
 
@@ -67,11 +70,52 @@ def native(found: list[Record]) -> str:
     return "".join(json.dumps(record) + "\n" for record in (header, *found))
 
 
+def _to_the_broker(found: list[Record]) -> Iterator[Record]:
+    return (record for record in found if record.get("channel") == "broker")
+
+
 def compact_tap(found: list[Record]) -> str:
-    calls = (record for record in found if record.get("channel") == "broker")
+    def path(call: Record) -> str:
+        ids = {key: call["facts"][key] for key in ("harnessSessionId", "runtimeSessionId")}
+        return call["path"] + (f"?{urlencode(ids)}" if call["method"] == "GET" else "")
+
     lines = (
-        {"t": 1_790_000_000_000 + call["start"], "ms": 5, "m": call["method"], "p": call["path"], "s": call["status"]}
+        {"t": EPOCH + call["start"], "ms": 5, "m": call["method"], "p": path(call), "s": call["status"]}
         | ({"code": call["code"]} if "code" in call else {})
-        for call in calls
+        for call in _to_the_broker(found)
     )
     return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+def paired_tap(found: list[Record]) -> str:
+    lines = []
+    for number, call in enumerate(_to_the_broker(found), 1):
+        start, end = (datetime.fromtimestamp((EPOCH + call[key]) / 1000, UTC).isoformat() for key in ("start", "end"))
+        ids, body = {key: call["facts"][key] for key in ("harnessSessionId", "runtimeSessionId")}, {}
+        for key, text in ({"code": call["code"]} if "code" in call else call["facts"]).items():
+            outer, _, inner = key.partition(".")
+            body[outer] = {inner: text} if inner else text
+        request = {"method": call["method"], "url": call["path"], "reqBody": json.dumps(ids)}
+        lines.append({"at": start, "id": number, "dir": "req", **request})
+        lines.append(
+            {"at": end, "id": number, "dir": "res", "status": call["status"], "ms": 5, "body": json.dumps(body)}
+        )
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+FORMATS = {"native": native, "compact": compact_tap, "paired": paired_tap}
+
+
+def without_one(found: list[Record], route: str, format: str) -> tuple[str, set[int]]:
+    """The log without a granted call from its middle, and the lines that show it.
+
+    Those are its Turn's next line and, for a release, the next acquire that is granted.
+    """
+    granted = [at for at, each in enumerate(found) if each.get("path", "").endswith(route) and each["status"] < 300]
+    at, write = granted[len(granted) // 2], FORMATS[format]
+    turn, rest = found[at]["facts"]["runtimeSessionId"], found[:at] + found[at + 1 :]
+    later = [n for n in range(at, len(rest)) if format == "native" or rest[n].get("channel") == "broker"]
+    showing = [n for n in later if turn in rest[n]["facts"].values()][:1]
+    showing += [n for n in later if route == ":release" and "scope.workspaceId" in rest[n]["facts"]][:1]
+    spans = ([write(rest[:end]).count("\n") + 1 for end in (n, n + 1)] for n in showing)
+    return write(rest), {line for span in spans for line in range(*span)}

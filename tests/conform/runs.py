@@ -2,16 +2,18 @@
 
 import json
 import re
+from dataclasses import replace
 
 from support import SHARED
 
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.conform.judging import judge
+from quiesce.checker.conform.checking import judge
+from quiesce.traces.events import Stated
 from quiesce.traces.reading import read_paths, read_text
 from quiesce.traces.runs import group_runs, merge
 
 CATALOG = Catalog("quiesce.model")
-DUE = ("now", "defaults")
+DUE = ("now", "defaults", "logs")
 BROKER = "/internal/runtime-broker/v1"
 _HARNESS_PATHS = {
     "load": "POST /session/{session}/load",
@@ -43,9 +45,11 @@ def expected_rows(*due):
     ]
 
 
-def judged(run, contract="any", *assignments):
+def judged(run, contract="any", *assignments, **stated):
+    """With time to spare, so that a busy machine changes no verdict."""
+    run = replace(run, stated=Stated(**stated))
     pinned = None if contract in (None, "any") else CATALOG.contract(contract)
-    return judge(CATALOG, run, pinned, assignments, any_contract=contract == "any")
+    return judge(CATALOG, run, pinned, assignments, any_contract=contract == "any", timeout=100)
 
 
 def recorded(rig, files):

@@ -39,7 +39,7 @@ def disordered(events, random):
 @given(st.sampled_from(FILES), RANDOMS)
 def test_any_events_in_any_order_get_a_verdict(rig, file, random):
     run = recorded(rig, file)
-    with patch.multiple(contracts, EFFORT=1500, GLANCE=100):
+    with patch.multiple(contracts, MAX_VISITS=1500, GLANCE=100):
         result = judged(replace(run, events=disordered(run.events, random)), "2026-10")
     assert bool(result.deviations) == (result.verdict is Verdict.DEVIATION)
     assert result.verdict is not Verdict.VIOLATION or result.breaks

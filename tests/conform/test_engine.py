@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quiesce.checker.conform import contracts
-from quiesce.checker.conform.clues import Policy
 from quiesce.checker.conform.contracts import Family
 from quiesce.checker.conform.machine import Machine
+from quiesce.checker.conform.observations import Policy
 from quiesce.checker.problem import Problem
 from quiesce.checker.stepper import Stepper
 
@@ -93,10 +93,10 @@ def test_polls_are_folded():
 
 
 def test_a_search_that_is_cut_short_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(contracts, "EFFORT", 2)
+    monkeypatch.setattr(contracts, "MAX_VISITS", 2)
     monkeypatch.setattr(contracts, "_matchers", OrderedDict())  # What earlier searches worked out costs nothing.
     result = judged("take p, take q, take r, held", "plain", "checks_holder=false")
-    assert result.verdict == "inconclusive" and result.summary.startswith("The search ran out of budget")
+    assert result.verdict == "inconclusive" and result.summary.startswith("The search ran out of time or memory")
 
 
 def test_a_result_can_be_sent_and_stored():

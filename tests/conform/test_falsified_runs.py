@@ -5,8 +5,10 @@ import re
 from dataclasses import replace
 
 import pytest
+from conform import falsified
 from conform.runs import BROKER, expected_rows, judged, recorded, result_file, text_of, written
 
+from quiesce.checker.conform import checking
 from quiesce.traces.reading import read_text
 
 
@@ -75,6 +77,15 @@ def test_a_moved_watermark_is_a_violation_where_the_contract_moves_it(rig):
     with_a_moved_watermark(result)
     moving = judged(written(text_of(result)), "candidate", "replay_keeps_watermark=false")
     assert "replay-at-admission-watermark" in moving.breaks
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("files", "contract"), falsified.RUNS)
+def test_a_falsified_run_passes_only_if_it_is_still_a_legal_run(rig, monkeypatch, files, contract):
+    monkeypatch.setattr(checking, "DIAGNOSING", 0)
+    verdicts = [(what, judged(run, contract).verdict) for what, run in falsified.falsifications(recorded(rig, files))]
+    assert {what for what, verdict in verdicts if verdict in ("ok", "blocked")} <= falsified.LEGAL.keys()
+    assert any(verdict == "deviation" for _, verdict in verdicts)
 
 
 HEALTHY = [row[:2] for row in expected_rows() if row[2] in ("ok", "") and row[1] != "any"]

@@ -72,7 +72,7 @@ def test_turns_whose_ends_are_not_logged_are_never_ok():
     sessions = [f"{number:08}-1111-4222-8333-444444444444" for number in range(30)]
     prompts = [request(1000 * at, 20, f"POST /session/{session}/prompt", 202) for at, session in enumerate(sessions)]
     result = judged(written("\n".join(prompts) + "\n"), "landed")
-    assert result.verdict == "inconclusive" and "30 of its Turns" in result.summary
+    assert result.verdict == "inconclusive" and "work pending" in result.summary
 
 
 def test_a_second_harness_log_may_mean_that_the_whole_owner_died(rig):
@@ -80,4 +80,16 @@ def test_a_second_harness_log_may_mean_that_the_whole_owner_died(rig):
     session = re.search(r"sessionId=(\S+)", second)[1]
     first = [request(0, 20, "POST /session", 200), request(50, 20, f"POST /session/{session}/prompt", 202)]
     result = judged(written("\n".join(first) + "\n", second), "reported")
-    assert (result.verdict, result.assumed) == ("violation", ()) and "cancel-settles" in result.breaks
+    assert (result.verdict, result.assumed) == ("violation", ("cancel",)) and "cancel-settles" in result.breaks
+
+
+def test_a_session_whose_wake_turn_is_unsettled_loads_after_each_restart():
+    def life(ms):
+        return [
+            "qwen serve listening on http://127.0.0.1:1",
+            request(ms, 500, f"POST /session/{SECOND}/load", 200),
+            "qwen serve: Monitor wake turn arun_0123456789:input needs recovery, not a re-drive.",
+        ]
+
+    result = judged(written("\n".join([*life(1000), *life(60_000), ""])), "2026-10")
+    assert result.verdict == "inconclusive" and "pending" in result.summary

@@ -8,7 +8,7 @@ ROWS = expected_rows()
 
 def is_quick(files, contract, verdict):
     """Showing that no three faults explain a log takes seconds, and so does trying every contract on every file."""
-    return verdict != "deviation" and contract != "any" and not files.startswith(("takeover/h7", "takeover/logs/h7"))
+    return not ("deviation" in verdict or contract == "any" or files.startswith(("takeover/h7", "takeover/logs/h7")))
 
 
 def cases(rows, quick):

@@ -5,26 +5,27 @@ from dataclasses import dataclass
 from toy.protocol import Call, Client, Lock, Phase
 
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.conform.clues import (
+from quiesce.checker.conform.checking import judge
+from quiesce.checker.conform.observations import (
     Emitted,
+    Group,
     Holds,
     Name,
-    Observation,
     Part,
+    Placed,
     Policy,
     Reading,
-    Regime,
     Settles,
     Taken,
+    Visibility,
 )
-from quiesce.checker.conform.judging import judge
 from quiesce.traces.events import Clock, Source, Trace
 
 UNBUILT = ()
 
 
 @dataclass(frozen=True)
-class Server(Regime):
+class Server(Visibility):
     """The server's own log: it has every request that arrived."""
 
     def hides(self, emission):
@@ -39,7 +40,7 @@ class Arrives(Taken):
     def fits(self, kind):
         return kind.step.name == "arrives"
 
-    def cast(self, entities, emissions, before, after):
+    def id_binding(self, entities, emissions, before, after):
         return {"client": next(c for c in after.all(Client) if c._ref not in {b._ref for b in before.all(Client)})}
 
 
@@ -54,7 +55,7 @@ class Request(Emitted):
     def fits(self, emission):
         return (emission["call"], emission["granted"], emission["lost"]) == (self.call, self.granted, False)
 
-    def cast(self, emission, after):
+    def id_binding(self, emission, after):
         return {"client": after.at(Client, emission["client"])}
 
     def concerns(self, step, emissions):
@@ -80,7 +81,7 @@ class Held(Holds):
     def describe(self):
         return "held" if self.held else "free"
 
-    def casts(self, view):
+    def id_bindings(self, view):
         return [{}] if any(lock.holder for lock in view.all(Lock)) == self.held else []
 
     def found(self, view):
@@ -89,7 +90,7 @@ class Held(Holds):
 
 @dataclass(frozen=True)
 class Gone(Settles):
-    def casts(self, view):
+    def id_bindings(self, view):
         return [{"client": client} for client in view.all(Client) if client.phase is Phase.DONE]
 
 
@@ -102,7 +103,7 @@ class Clients(Policy):
         return [client for client in view.all(Client) if client.phase is Phase.DONE and not view.is_named(client)]
 
 
-CLUES = {
+OBSERVATIONS = {
     "take": Request(Call.TAKE, True),
     "refused": Request(Call.TAKE, False),
     "give": Request(Call.GIVE, True),
@@ -115,18 +116,21 @@ SERVER, ARRIVES, GONE = Server(), Arrives(), Gone()
 
 def read(run, model):
     """`~` before a line lets it overlap the one before. `!` marks a sample for which the rig waited."""
-    observations, known, previous = [], set(), 0
+    script, known, previous = [], set(), 0
     for source in run.events:
         word, *ids = source.text.lstrip("~!").split()
         names = tuple(Name("client", "client", id_) for id_ in ids)
         if not known.issuperset(ids):
             known.update(ids)
-            observations.append(Observation(ARRIVES, SERVER, names, since=previous if "~" in source.text else None))
-        since, previous = previous if "~" in source.text else None, len(observations)
-        observations.append(Observation(CLUES[word], SERVER, names, (source,), since=since, waited="!" in source.text))
+            script.append(Placed(ARRIVES, SERVER, names=names, since=previous if "~" in source.text else None))
+        since, previous = previous if "~" in source.text else None, len(script)
+        script.append(
+            Placed(OBSERVATIONS[word], SERVER, (0, 0), names, (source,), since=since, waited="!" in source.text)
+        )
         if word == "give":
-            observations.append(Observation(GONE, SERVER, names))
-    return Reading([Part("lock", observations, {"Lock": 1, "Client": 6}, Clients())] if observations else [])
+            script.append(Placed(GONE, SERVER, names=names))
+    part = Part("lock", script, {"Lock": 1, "Client": 6}, Clients())
+    return Reading([Group(lambda strands: part)] if script else [])
 
 
 class Toy(Catalog):

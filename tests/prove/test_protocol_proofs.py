@@ -50,6 +50,7 @@ def invariant(contract):
     return list(dict.fromkeys(clause for name in SAFETY for clause in stored(contract, name)))
 
 
+@pytest.mark.slow
 def test_guarded_has_all_five_safety_properties_for_any_size():
     status, found = verdicts("guarded", *(word for name in SAFETY for word in ("--property", name)))
     assert status == 0
@@ -68,6 +69,7 @@ def test_landed_has_four_and_releases_under_a_live_writer():
     assert RELEASE in found[RELEASE]["story"]["beats"][-1]["breaks"]
 
 
+@pytest.mark.slow
 def test_cancel_settles_is_proved_for_landed_in_parked_cancel_only_there():
     status, found = verdicts("landed", "--scope", "parked-cancel", "--property", CANCEL)
     assert (status, found[CANCEL]["verdict"], found[CANCEL]["unbounded"]) == (0, "proved", False)

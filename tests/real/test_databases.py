@@ -72,6 +72,7 @@ def race(connect, seed):
     return history
 
 
+@pytest.mark.slow
 def test_races_with_killed_connections_conform(connect):
     seen, overlaps = Counter(), 0
     for seed in range(RACES):

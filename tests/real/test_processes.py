@@ -101,6 +101,7 @@ def walk_showing(observed, contract):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_what_real_processes_do_is_a_behaviour_of_the_model(name, tmp_path, contract):
     observed = observe(name, tmp_path)
     assert walk_showing(observed, contract), observed

@@ -6,6 +6,8 @@ import shlex
 import pytest
 from support import ROOT, quiesce
 
+pytestmark = pytest.mark.slow
+
 WEDGE = "reported.cancel-settles.1"
 SAMPLES = ROOT / "traces" / "samples"
 WORDS = {"holds": "Explored", "violated": "Violated", "vacuous": "Vacuous"}
@@ -32,7 +34,7 @@ def test_the_first_screen_has_the_headlines_and_the_matrix(visit, report):
     assert box["y"] + box["height"] <= 800
 
 
-@pytest.mark.parametrize("contract", ["reported", pytest.param("landed", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("contract", ["reported", "landed"])
 def test_the_verdicts_are_those_of_json(visit, report, contract):
     checked = json.loads(quiesce("check", contract, "--scope", "parked-cancel", "--json").stdout)["properties"]
     cells = visit(report[0]).locator(f'td[data-contract="{contract}"]')
@@ -43,7 +45,6 @@ def test_the_verdicts_are_those_of_json(visit, report, contract):
     }
 
 
-@pytest.mark.slow
 def test_the_verdicts_of_runs_are_those_of_json(visit, tmp_path):
     logs = SAMPLES / "cancel-wedge.json", SAMPLES / "healthy-takeover.json"
     done = quiesce("conform", *logs, "--contract", "landed", "--json", "--html", tmp_path / "runs.html")
@@ -152,7 +153,6 @@ def test_a_story_reads_with_scripts_off(visit, report):
     assert "lease: free →" in acquire.inner_text()
 
 
-@pytest.mark.slow
 def test_the_command_under_a_story_tells_that_story(visit, report):
     story = at(visit(report[0]), "reported.lease-returns.2")
     told = quiesce(*shlex.split(story.locator(".command").text_content())[1:]).stdout

@@ -99,6 +99,7 @@ print(*read_paths([sys.argv[1]]).errors)
     ],
     ids=["line", "lines", "size"],
 )
+@pytest.mark.slow
 def test_a_gzip_bomb_is_refused(tmp_path, mebibyte, reason):
     (tmp_path / "bomb.gz").write_bytes(gzip.compress(mebibyte) * 4096)
     assert reason in read_under_caps(tmp_path / "bomb.gz")

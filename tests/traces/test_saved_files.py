@@ -67,6 +67,7 @@ def test_generated_logs_mean_the_same(how):
 
 
 @pytest.mark.parametrize("how", SAVED)
+@pytest.mark.slow
 def test_recorded_logs_mean_the_same(rig, how):
     for trace in read_paths([rig]).traces:
         with open(trace.files[0], encoding="utf-8") as file:

@@ -3,27 +3,15 @@
 import re
 
 from quiesce.traces.document import UNREAD_FIELD, Document, epoch_ms
-from quiesce.traces.events import Clock, Command, Event, Format, Sample, Source, Trace
+from quiesce.traces.events import Clock, Command, Driver, Event, Format, Sample, Source, Trace
 from quiesce.traces.jsontext import as_fact, parse
+from quiesce.traces.printed import command_result
 from quiesce.traces.readers.process_log import SPRING_LINE, pass_over
 
 STDERR = "----stderr----"
 DRIVER_LINE = re.compile(r"(?:^|\s)OPERATOR_RECOVERY (\S+) (prepare|complete) (\{.*)")
-_RECOVERY_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXCEPTION = re.compile(r'(?:Caused by: |Exception in thread "[^"]*" )[\w.$]+: (.*)')
 _DRIVER_FIELDS = {"bindingId", "holderKey", "recoveryId", "state", "escapedWriterLive", "replacementBindingId"}
-
-
-def command_result(output: str) -> tuple[str, dict[str, str]]:
-    """The verb that prints exactly this on success, or "" if none does, and what it says."""
-    output = output.strip()
-    if output == "completed":
-        return "complete", {}
-    if _RECOVERY_ID.fullmatch(output):
-        return "prepare", {"recoveryId": output}
-    if output.startswith("{") and isinstance(fields := parse(output), dict) and "bindingId" in fields:
-        return "inspect", {key: as_fact(value) for key, value in fields.items()}
-    return "", {}
 
 
 def read_output(document: Document) -> Trace:
@@ -59,7 +47,8 @@ def read_output(document: Document) -> Trace:
             document.unread(source)
         else:
             pass_over(document, source)
-    return document.trace([Format.COMMAND_OUTPUT], Clock.EPOCH if times else Clock.ORDER, mid_history=True)
+    clock = Clock.EPOCH if times else Clock.ORDER
+    return document.trace([Format.COMMAND_OUTPUT], clock, mid_history=True, driver=Driver.DIRECT)
 
 
 def read_driver(document: Document) -> Trace:
@@ -74,7 +63,7 @@ def read_driver(document: Document) -> Trace:
             document.cut_short(source)
         else:
             raise document.error(source, "the JSON on this line is damaged")
-    return document.trace([Format.RECOVERY_DRIVER], Clock.ORDER, mid_history=True)
+    return document.trace([Format.RECOVERY_DRIVER], Clock.ORDER, mid_history=True, driver=Driver.DIRECT)
 
 
 def _driver_events(source: Source, verb: str, fields: dict[str, object]) -> list[Event]:

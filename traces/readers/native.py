@@ -15,6 +15,7 @@ from quiesce.traces.events import (
     Command,
     Coverage,
     Delivery,
+    Driver,
     Event,
     Facts,
     Format,
@@ -26,9 +27,10 @@ from quiesce.traces.events import (
     TurnOutcome,
 )
 from quiesce.traces.jsontext import as_fact, object_lines, parse, reject_broken
+from quiesce.traces.kinds import ENTITY_FACTS, MARK_SUBJECTS, SAMPLE_FACTS
 from quiesce.traces.native import FORMAT_NAME, VERSION, as_line
 from quiesce.traces.ordering import position
-from quiesce.traces.schema import ENTITY_FACTS, MARK_SUBJECTS, RECORD, SAMPLE_FACTS
+from quiesce.traces.schema import RECORD
 
 _KNOWN_FACTS = {kind: {*names.split(), *ENTITY_FACTS} for kind, names in SAMPLE_FACTS.items() if names}
 _HEADER = as_line({"type": "header", "format": FORMAT_NAME, "version": VERSION}).strip()
@@ -100,6 +102,7 @@ class _Reader:
             mid_history=self.header.get("midHistory", False),
             settings=self.header.get("settings", {}),
             display=self.header.get("display", {}),
+            driver=self.header.get("driver", Driver.UNKNOWN),
             run=self.header.get("run", ""),
         )
 
@@ -109,8 +112,8 @@ class _Reader:
         for span in record.pop("records", ()):
             span = span if isinstance(span, dict) else {"channel": span}
             start, end = self._time(source, span.get("start")), self._time(source, span.get("end"))
-            hides, shows_faults = tuple(span.get("hides", ())), span.get("showsFaults", True)
-            self.coverage.append(Coverage(span["channel"], span.get("owner", ""), start, end, hides, shows_faults))
+            shows = tuple(span.get("hides", ())), span.get("showsFaults", True), span.get("showsOpen", False)
+            self.coverage.append(Coverage(span["channel"], span.get("owner", ""), start, end, *shows))
         self.header["display"] = record.pop("display", {}) | self.header.get("display", {})
         self.header["midHistory"] = record.pop("midHistory", False) or self.header.get("midHistory", False)
         settings = self.header.setdefault("settings", {})

@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterable
 from string import ascii_uppercase
 
-from quiesce.traces.document import ISO_TIME, UNREAD_PART, Document, epoch_ms
-from quiesce.traces.events import Call, Channel, Clock, Coverage, Delivery, Format, Mark, Message, Source, Trace
-from quiesce.traces.readers.messages import coordinator_message, harness_message
+from quiesce.traces.document import ISO_TIME, UNREAD_FIELD, Document, epoch_ms
+from quiesce.traces.events import Call, Channel, Clock, Coverage, Delivery, Event, Format, Mark, Message, Source, Trace
+from quiesce.traces.messages import COORDINATOR, coordinator_message, harness_message
 from quiesce.traces.signs import PROTOCOL
 
-HARNESS_LINE = re.compile(rf"\s*({ISO_TIME}) \[[A-Z]+\] \[DAEMON\] (.*)")
+HARNESS_LINE = re.compile(
+    rf"\s*(?:({ISO_TIME}) |[\d:.TZ-]{{1,30}} )?(?:(?:\[[A-Z]+\] )?\[DAEMON\] |(?=route=[A-Z]+ /))(.*)"
+)
 SPRING_LINE = re.compile(rf"\s*({ISO_TIME}) +[A-Z]+ +\d+ --- .{{0,300}}? : (.*)")
+OWN_LINE = re.compile(
+    f"^{HARNESS_LINE.pattern}|^{SPRING_LINE.pattern}|^qwen serve(?:: | listening)|{COORDINATOR.pattern}"
+)
 LISTENING = "qwen serve listening on "
 ENDING = re.compile(r"(?:completed|stopped|draining|initialized|resolved|Exception|Error|[.)\]])$")
 
@@ -18,7 +23,7 @@ _REQUEST = re.compile(
     r"((?:\S+ ){0,8}?)route=([A-Z]+) ([^\s?]+)\S* ((?:\S+ ){0,16}?)durationMs=(\d{1,12}) ((?:\S+ ){0,8}?)"
     r"status=(\d{3}) ((?:\S+ ){0,8}?)request completed(.*)"
 )
-_REQUEST_FIELDS = re.compile(r"(?:(?:sessionId|clientId|runId|pid|trace_id|span_id)=\S+ )*")
+_REQUEST_FIELDS = re.compile(r"(?:(?:sessionId|clientId|code|reason|runId|pid|trace_id|span_id)=\S+ )*")
 _HARNESS_NOISE = re.compile(
     r"qwen serve(?: listening on |: (?:daemon (?:stable )?log |bound to workspace |startup timing: |--[a-z-]+ enabled"
     r"|session reaper started))"
@@ -29,7 +34,8 @@ _SPRING_NOISE = re.compile(
     r"|Embedded Runtime Broker listening at "
 )
 _STACK_FRAME = re.compile(r"\s+(?:at \S|\.\.\. \d+ (?:more|common frames omitted)$)")
-_ID_FIELD = re.compile(r"\b(sessionId|clientId)=(\S+)")
+_EXCEPTION = re.compile(r"(?:Caused by: )?[\w.$]{1,300}(?:Exception|Failure|Error)\b")
+_ID_FIELD = re.compile(r"\b(sessionId|clientId|code)=(\S+)")
 _UNLOGGED = ("events", "heartbeat", "health")
 
 
@@ -59,93 +65,84 @@ class ProcessLog:
     """Reads lines into `document.events`, and remembers which span of which kind of process they covered."""
 
     def __init__(self, document: Document, owner: str = "") -> None:
-        self._document = document
-        self._owner = owner
+        self._document, self._events, self._owner = document, document.events, owner
         self._untimed: list[int] = []
-        self._serving = False
-        self._listening = False
-        self.first_harness_time: float | None = None
-        self.last_harness_time: float | None = None
+        self._serving = self._listening = self._logs_requests = self._diagnosed = False
+        self._times: list[float | None] = []
+        """When the Harness's first line began, and when its latest ended."""
         self.formats: dict[Format, None] = {}
 
     def read(self, sources: Iterable[Source]) -> None:
+        said = None
         for source in sources:
             if found := HARNESS_LINE.match(source.text):
-                used = self._harness_line(source, found[1], found[2])
-            elif found := SPRING_LINE.match(source.text):
-                used = self._spring_line(source, *found.groups())
+                event = self._harness_line(source, self._time(source, found[1]), found[2])
+            elif source.text.lstrip().startswith("qwen serve"):
+                event = self._diagnostic(source)
+            elif (found := SPRING_LINE.match(source.text)) or COORDINATOR.search(source.text):
+                event = self._spring_line(source, self._time(source, found[1] if found else None))
+            elif isinstance(said, Message) and _EXCEPTION.match(source.text):  # It belongs to the line before.
+                self._document.unused.append(source)
+                continue
             else:
-                used = self._untimed_line(source)
-            if not used:
+                event = None
+            if said := event:
+                self._events.append(event)
+            else:
                 pass_over(self._document, source)
 
     def coverage(self) -> tuple[Coverage, ...]:
-        if self.first_harness_time is None:
+        """Diagnostics with no request at all have been picked out of a longer log."""
+        if not self._times or (self._diagnosed and not self._logs_requests):
             return ()
-        return (Coverage(Channel.HARNESS, self._owner, self.first_harness_time, None, _UNLOGGED, shows_faults=False),)
+        return (Coverage(Channel.HARNESS, self._owner, self._times[0], None, _UNLOGGED, shows_faults=False),)
 
-    def _harness_line(self, source: Source, time: str, text: str) -> bool:
+    def _time(self, source: Source, text: str | None) -> float | None:
+        if text and epoch_ms(text) is None:
+            raise self._document.error(source, f"{text} is not a time")
+        return epoch_ms(text) if text else None
+
+    def _harness_line(self, source: Source, at: float | None, text: str) -> Event | None:
         self.formats[Format.HARNESS_LOG] = None
-        events = self._document.events
-        if (at := epoch_ms(time)) is None:
-            raise self._document.error(source, f"{time} is not a time")
         for index in self._untimed:
-            if isinstance(message := events[index], Message):
-                events[index] = message._replace(at=at)
+            self._events[index] = self._events[index]._replace(at=at)  # type: ignore[call-arg]
         self._untimed.clear()
         request = _REQUEST.match(text)
-        start = at - int(request[5]) if request else at
-        if self.first_harness_time is None:
-            self.first_harness_time = start
-        self.last_harness_time = at
-        if request:
-            before, method, path, ids, _, between, status, after, tail = request.groups()
-            if tail or not _REQUEST_FIELDS.fullmatch(before + ids + between + after):
-                self._document.doubt(source, UNREAD_PART)
-            code = "" if status < "400" else None
-            facts = dict(_ID_FIELD.findall(ids))
-            call = Call(source, start, at, Channel.HARNESS, method, path, int(status), code, Delivery.SERVED, facts)
-            events.append(call._replace(owner=self._owner) if self._owner else call)
-            return True
-        if text.startswith("received SIG"):
-            events.append(Mark(source, at, "stop", "harness", owner=self._owner))
-            return True
-        return False
+        start = at - int(request[5]) if request and at is not None else at
+        self._times = [(self._times or [start])[0], at]
+        if not request:
+            return Mark(source, at, "stop", "harness", owner=self._owner) if text.startswith("received SIG") else None
+        before, method, path, ids, _, between, status, after, tail = request.groups()
+        fields, self._logs_requests = before + ids + between + after, True
+        if tail or not _REQUEST_FIELDS.fullmatch(fields):
+            self._document.doubt(source, UNREAD_FIELD)
+        facts = dict(_ID_FIELD.findall(fields))
+        self._listening |= path.startswith("/session")  # The log may have begun after the line that says so.
+        answer = int(status), facts.pop("code", "" if status < "400" else None), Delivery.SERVED
+        return Call(source, start, at, Channel.HARNESS, method, path, *answer, facts, owner=self._owner)
 
-    def _spring_line(self, source: Source, time: str, text: str) -> bool:
+    def _spring_line(self, source: Source, at: float | None) -> Event | None:
         self.formats[Format.SPRING_LOG] = None
-        if (at := epoch_ms(time)) is None:
-            raise self._document.error(source, f"{time} is not a time")
-        restarted = self._serving and re.match(r"Starting \w+Application ", text)
-        self._serving = True
+        restarted, self._serving = self._serving and re.search(r" : Starting \w+Application ", source.text), True
         if restarted:
-            self._document.events.append(Mark(source, at, "restart", "service", owner=self._owner))
-        elif message := coordinator_message(source, at, text, self._owner):
-            self._document.events.append(message)
-        else:
-            return False
-        return True
+            return Mark(source, at, "restart", "service", owner=self._owner)
+        return coordinator_message(source, at, self._owner)
 
-    def _untimed_line(self, source: Source) -> bool:
-        events = self._document.events
-        if not source.text.lstrip().startswith("qwen serve"):
-            return False
+    def _diagnostic(self, source: Source) -> Event | None:
         self.formats[Format.HARNESS_LOG] = None
+        latest = self._times[-1] if self._times else None
         if LISTENING in source.text:
             restarted, self._listening = self._listening, True
-            if restarted:
-                events.append(Mark(source, self.last_harness_time, "restart", "harness", owner=self._owner))
-            return restarted
-        if message := harness_message(source, self._owner):
-            self._untimed.append(len(events))
-            events.append(message._replace(after=self.last_harness_time))
-            return True
-        return False
+            return Mark(source, latest, "restart", "harness", owner=self._owner) if restarted else None
+        if message := harness_message(source, source.text, self._owner):
+            self._untimed.append(len(self._events))
+            self._diagnosed = True
+        return message and message._replace(after=latest)
 
 
 def read(document: Document) -> Trace:
     document.drop_cut_line(ENDING)
     log = ProcessLog(document)
     log.read(document.sources())
-    formats = list(log.formats) or [Format.HARNESS_LOG]
-    return document.trace(formats, Clock.EPOCH, coverage=log.coverage(), mid_history=True)
+    clock = Clock.EPOCH if any(event.end is not None for event in document.events) or log.coverage() else Clock.ORDER
+    return document.trace(list(log.formats) or [Format.HARNESS_LOG], clock, coverage=log.coverage(), mid_history=True)

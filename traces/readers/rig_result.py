@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from quiesce.traces.bodies import body_facts
-from quiesce.traces.document import UNREAD_PART, Document
+from quiesce.traces.document import UNREAD_FIELD, Document
 from quiesce.traces.errors import NotATrace
-from quiesce.traces.events import Call, Channel, Clock, Coverage, Event, Format, Mark, Trace
+from quiesce.traces.events import Call, Channel, Clock, Coverage, Driver, Event, Format, Mark, Message, Sample, Trace
+from quiesce.traces.messages import harness_message
 from quiesce.traces.ordering import position
 from quiesce.traces.readers import snapshots
 from quiesce.traces.readers.ledger import ledger_event, store_call
 from quiesce.traces.readers.located import Located, locate
-from quiesce.traces.readers.messages import harness_message
 from quiesce.traces.readers.process_log import pass_over
 from quiesce.traces.readers.result_fields import check_fields
 
@@ -46,7 +47,7 @@ def read(document: Document) -> Trace:
     events += snapshots.probes(result)
     events += snapshots.at_end(result)
     for entry in result["harnessBStderr"]:
-        if message := harness_message(entry.source, "B"):
+        if message := harness_message(entry.source, entry.source.text, "B"):
             events.append(message._replace(floating=True))
         else:
             pass_over(document, entry.source)
@@ -56,13 +57,27 @@ def read(document: Document) -> Trace:
         "harnessBToBroker": Coverage(Channel.BROKER, "B", end=watched),
         "coordinatorToHarnessB": Coverage(Channel.HARNESS, "B", end=watched, hides=("heartbeat", "capabilities")),
     }
-    coverage = [span for name, span in spans.items() if result[name].value is not None]
+    coverage = [replace(span, shows_open=True) for name, span in spans.items() if result[name].value is not None]
     if store:
         coverage.append(Coverage(Channel.STORE, "B", store[0].start, store[-1].end))
     display = {name: result[name].text for name in _DISPLAY if result[name].present}
     document.check_arrivals()
     check_fields(document, result, [*to_broker, *to_harness])
-    return document.trace([Format.RIG_RESULT], Clock.PROCESS, coverage=tuple(coverage), display=display)
+    events[:] = map(_of_the_first_session, events)
+    return document.trace(
+        [Format.RIG_RESULT], Clock.PROCESS, coverage=tuple(coverage), display=display, driver=Driver.SCRIPT
+    )
+
+
+def _of_the_first_session(event: Event) -> Event:
+    """A result is about one Session, and only its probes bring in another."""
+    if isinstance(event, Sample):
+        own = event.kind in ("turn", "events", "session", "journal", "execution", "executions")
+    else:
+        own = not isinstance(event, Message) and not (
+            isinstance(event, Call) and (event.path == "/session" or event.channel is Channel.STORE)
+        )
+    return event._replace(facts={"session": "first", **event.facts}) if own else event
 
 
 def _result(document: Document) -> Located:
@@ -95,7 +110,7 @@ def _ledger(document: Document, entries: Located, channel: Channel, owner: str) 
         if event := ledger_event(entry.source, channel, owner):
             events.append(event)
             if "outcome" in event.facts:
-                document.doubt(entry.source, UNREAD_PART)
+                document.doubt(entry.source, UNREAD_FIELD)
         elif re.match(r"\d+ms [a-z]+ [^/]*$", entry.source.text):
             document.unread(entry.source)
         else:
@@ -143,13 +158,14 @@ def _takeover(result: Located) -> Iterator[Mark]:
     crash = result["beforeCrash"].source._replace(text="beforeCrash: owner A is killed after this snapshot")
     yield Mark(crash, None, "crash", "owner", owner="A")
     transition, post = result["counters"]["cancelTransition"], result["cancelPost"]
+    early = {"beforeReplacement": "true"}  # The rig cancels before Harness B is up.
     public = re.match(r"public (\d{3})", transition.text)
     if transition.text and not public:
         if not re.fullmatch("[A-Z_]+", transition.text):
             raise transition.wrong("a Turn status, or 'public <HTTP status> -> <Turn status>'")
         accepted = "true" if transition.text == "CANCELLING" else "false"
-        yield Mark(transition.source, None, "cancel", "turn", {"via": "sql", "accepted": accepted})
+        yield Mark(transition.source, None, "cancel", "turn", {"via": "sql", "accepted": accepted} | early)
     yield Mark(crash._replace(text="beforeCrash: owner B starts after the kill"), None, "restart", "owner", owner="B")
     if status := post["status"].text or (public[1] if public else ""):
-        facts = {"via": "public", "status": status, "accepted": "true" if status.startswith("2") else "false"}
+        facts = {"via": "public", "status": status, "accepted": "true" if status.startswith("2") else "false"} | early
         yield Mark((post if post.present else transition).source, None, "cancel", "turn", facts)

@@ -10,7 +10,9 @@ from quiesce.traces.events import Clock, Coverage, Event, Format, Mark, Sample, 
 from quiesce.traces.ordering import position
 from quiesce.traces.readers.process_log import ENDING, HARNESS_LINE, SPRING_LINE, ProcessLog, owner_name
 
-SECTION = re.compile(r"--- (Durable state|[\w ()-]{1,80} (?:tail|requests)) ---$")
+SECTION = re.compile(
+    r"--- (Durable state|[\w ()-]{1,80} (?:tail|requests)|(?i:[\w ()-]{0,40}(?:harness|spring)[\w ()-]{0,40})) ---$"
+)
 _TABLES = {
     "turns": ("turn", "turnId status errorCode submissionAttempted eventEpoch dispatchOwner -"),
     "sessions": ("session", "sessionId bootId eventEpoch lastEventId"),
@@ -30,7 +32,7 @@ def read(document: Document) -> Trace:
         name = heading.text
         if "Durable state" in name:
             samples += _durable_state(document, sources)
-        elif name.endswith("tail ---") and (subject := _subject(name)):
+        elif not name.endswith("requests ---") and (subject := _subject(name)):
             index = max(processes[subject], "replacement" in name.lower())
             processes[subject] = index + 1
             log = ProcessLog(document, owner_name(index))
@@ -65,7 +67,7 @@ def _subject(heading: str) -> str | None:
 
 def _first_time(sources: list[Source]) -> float | None:
     stamped = (HARNESS_LINE.match(source.text) or SPRING_LINE.match(source.text) for source in sources)
-    return next((epoch_ms(found[1]) for found in stamped if found), None)
+    return next((epoch_ms(found[1]) for found in stamped if found and found[1]), None)
 
 
 def _sections(document: Document) -> Iterator[tuple[Source, list[Source]]]:

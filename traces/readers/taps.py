@@ -52,9 +52,14 @@ def _field(document: Document, source: Source, record: dict[str, Any], name: str
 
 def _finish(document: Document, broker_format: Format) -> Trace:
     document.events.sort(key=position)
-    channels = sorted({call.channel for call in document.events if isinstance(call, Call)})
+    # A probe of some other path says nothing of which side the tap stands before.
+    calls = (call for call in document.events if isinstance(call, Call))
+    channels = sorted(
+        {call.channel for call in calls if call.channel is Channel.BROKER or call.path.startswith("/session")}
+    )
+    coverage = tuple(Coverage(channel, shows_open=broker_format is Format.PAIRED_TAP) for channel in channels)
     formats = [broker_format if channel is Channel.BROKER else Format.COORDINATOR_TAP for channel in channels]
-    return document.trace(formats or [broker_format], Clock.EPOCH, coverage=tuple(map(Coverage, channels)))
+    return document.trace(formats or [broker_format], Clock.EPOCH, coverage=coverage)
 
 
 def read_compact(document: Document) -> Trace:

@@ -4,20 +4,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from quiesce.checker.language import Entity
-from quiesce.checker.language.observing import Cast, Emission, Kind, Possible, Step, Taken, View, ref
+from quiesce.checker.language.observing import Emission, IdBinding, Kind, Possible, Step, Taken, View, ref
 
 from ..calls import Fault
+from ..coordinator.requests import later_turn_is_declined
 from ..environment.users import cancels_turn, opens_session, sends_next_turn
 from ..harness.wake import harness_wakes
 from ..operator.prepare import operator_stops_worker
-from ..routes import Channel, Delivery, Reply, Route
+from ..routes import Answer, Channel, Delivery, Reply, Route
 from ..state import Binding, Execution, Turn
-from .call_clues import UNHEARD, roles
+from ..values import Phase, TerminalRecord, TurnStatus
+from .call_observations import UNHEARD, roles
 
 Entities = Sequence[Entity | None]
+Emissions = Sequence[Emission]
+_DECLINED = Answer.HOSTED_TURN_RECOVERY_DECLINED
 
 
-def _about(entities: Entities) -> Cast:
+def _about(entities: Entities) -> IdBinding:
     # The Harness takes a step about one of its calls for the call's Turn.
     turns = (each.turn if isinstance(each, Execution) else each for each in entities)
     turn = next((each for each in turns if isinstance(each, Turn)), None)
@@ -26,7 +30,7 @@ def _about(entities: Entities) -> Cast:
 
 @dataclass(frozen=True)
 class Arrives(Taken):
-    """A Turn arrives. A part has one Workspace, and its Sessions open under one owner."""
+    """A Turn arrives. A part's Sessions open under one owner."""
 
     steps: tuple[Callable[..., None], ...]
 
@@ -36,9 +40,9 @@ class Arrives(Taken):
     def fits(self, kind: Kind) -> bool:
         return kind.step.function in self.steps
 
-    def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
         earlier = before.all(Turn)
-        if earlier and None in entities:
+        if earlier and None in entities[1:]:
             return None
         known = set(map(ref, earlier))
         return _about([turn for turn in after.all(Turn) if ref(turn) not in known])
@@ -58,11 +62,32 @@ class Cancels(Taken):
     def fits(self, kind: Kind) -> bool:
         return kind.step.function is cancels_turn
 
-    def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
         return _about(entities)
 
     def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
         return step.function is cancels_turn
+
+
+@dataclass(frozen=True)
+class GivesUp(Taken):
+    def describe(self) -> str:
+        return "the coordinator fails the Turn, which has no terminal record"
+
+    def fits(self, kind: Kind) -> bool:
+        return self.concerns(kind.step, ())
+
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
+        t = _about(entities).get("turn")
+        if not isinstance(t, Turn) or t.status is not TurnStatus.FAILED or t.record is not TerminalRecord.NONE:
+            return None
+        if before.state == after.state:  # A later Turn's failure leaves no trace, so that Turn is no entity.
+            return {"session": t.session} if emissions and emissions[0]["answer"] is _DECLINED else None
+        earlier = before.at(Turn, ref(t).slot)
+        return _about(entities) if earlier and earlier.status is not TurnStatus.FAILED else None
+
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return step.function is later_turn_is_declined or step.writes(Turn, "status")
 
 
 @dataclass(frozen=True)
@@ -79,10 +104,13 @@ class Struck(Taken):
     def shows(self, fault: str) -> bool:
         return fault in self.faults or fault.partition(":")[0] in self.faults
 
+    def is_vague(self) -> bool:
+        return len(self.faults) > 1
+
     def fits(self, kind: Kind) -> bool:
         return any(map(self.shows, kind.faults))
 
-    def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
         return _about(entities)
 
     def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
@@ -105,7 +133,7 @@ class WorkerKilled(Struck):
     def fits(self, kind: Kind) -> bool:
         return super().fits(kind) or kind.step.function is operator_stops_worker
 
-    def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
         victim = entities[0]
         assert isinstance(victim, Turn | Binding)
         session = victim.session
@@ -127,9 +155,15 @@ class Quoted(Taken):
     """None of them means that the call failed on its way."""
     shown: frozenset[str] = frozenset()
     routes: tuple[Route, ...] = ()
+    handler: type[Phase] = Phase
+    """The phases of the handler that writes such a message."""
 
     def describe(self) -> str:
         return self.text
+
+    def is_partly_modelled(self) -> bool:
+        """A Harness makes many more requests to its store than the model has."""
+        return self.channel is Channel.STORE
 
     def _covers(self, route: Route) -> bool:
         return route.channel is self.channel and (not self.routes or route in self.routes)
@@ -144,8 +178,10 @@ class Quoted(Taken):
     def fits(self, kind: Kind) -> bool:
         return any(map(self._quotes, kind.emissions))
 
-    def cast(self, entities: Entities, emissions: Sequence[Emission], before: View, after: View) -> Cast | None:
-        return roles(next(filter(self._quotes, emissions)), after)
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
+        emission = next(filter(self._quotes, emissions))
+        t = before.at(Turn, emission["turn"])
+        return roles(emission, after) if t and isinstance(t.phase, self.handler) else None
 
     def shows(self, fault: str) -> bool:
         return fault.partition(":")[0] in self.shown

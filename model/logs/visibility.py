@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from quiesce.checker.language import fault_name
-from quiesce.checker.language.observing import FREE, Emission, Kind, Price, Regime
+from quiesce.checker.language.observing import FREE, Emission, Kind, Price, Visibility
 
 from ..actors import Actor, Is
 from ..calls import Fault
+from ..coordinator.requests import load_meets_earlier_writer
 from ..environment.shell import shell_forks
 from ..environment.users import cancels_turn
 from ..harness.turn import model_answers
@@ -54,7 +55,7 @@ class Operator(Enum):
 
 
 @dataclass(frozen=True)
-class Sight(Regime):
+class LogVisibility(Visibility):
     broker: Recording = Recording.NOT
     harness: Recording = Recording.NOT
     unlogged: frozenset[Route] = frozenset()
@@ -68,12 +69,15 @@ class Sight(Regime):
     """The kinds of fault that the log shows to have happened before it began."""
     only: frozenset[str] | None = None
     """The only kinds of fault that may be assumed."""
-    hasty: frozenset[Is] = frozenset()
+    eager: frozenset[Is] = frozenset()
     down: bool = False
     """The coordinator has died, and its replacement has not been heard from."""
     arrivals: Unseen = Unseen.FREELY
-    """They never happen without a clue, which may be one that need not hold."""
+    """They never happen without an observation, which may be one that need not hold."""
+    deaths: Unseen = Unseen.FREELY
+    """Those that an observation stands for."""
     cancels: Unseen = Unseen.NEVER
+    writer_conflicts: Unseen = Unseen.IF_NEEDED
     clients: Unseen = Unseen.NEVER
     files: Unseen = Unseen.FREELY
     shell: Unseen = Unseen.NEVER
@@ -103,10 +107,14 @@ class Sight(Regime):
             return Unseen.NEVER
         if step is cancels_turn:
             return self.cancels
+        if step is load_meets_earlier_writer:
+            return self.writer_conflicts
         if step is shell_forks:
             # A detached writer that holds a pipe can become whatever else a log can tell from it.
             worst = kind.choices["holds_pipe"] and kind.choices["writes"] and not kind.choices["in_group"]
             return Unseen.FREELY if worst else Unseen.NEVER
+        if any(fault.partition(":")[0] in HARNESS_DEATHS for fault in kind.faults):
+            return self.deaths
         if Is.CLIENT_REQUEST in facts:
             return self.clients
         if step is model_answers and kind.choices["tool"] is not Tool.NONE:
@@ -136,17 +144,20 @@ class Sight(Regime):
         # With one owner, a restart is an owner's death by another name.
         return None if {kind, fault} & self.excluded or kind == Fault.RESTART.value else 1
 
-    def hastens(self, kind: Kind) -> bool:
-        return bool(kind.step.facts & self.hasty) and not self.down and all(map(self.hides, kind.emissions))
+    def is_eager(self, kind: Kind) -> bool:
+        return bool(kind.step.facts & self.eager) and not self.down and all(map(self.hides, kind.emissions))
 
     def may_wait(self, kind: Kind) -> bool:
         return Is.SLOW in kind.step.facts
 
-    def blind(self) -> "Sight":
+    def shows_sharing(self) -> bool:
+        return self.broker is Recording.BY_PROXY and not self.unlogged.intersection((wire.acquire, wire.release))
+
+    def blind(self) -> "LogVisibility":
         operator = Operator.ABSENT if self.operator is Operator.ABSENT else Operator.UNWATCHED
         return replace(self, frozen=False, broker=Recording.NOT, harness=Recording.NOT, operator=operator)
 
 
-def unhurried(sight: Sight) -> Sight:
+def unhurried(visibility: LogVisibility) -> LogVisibility:
     """Before something that cuts every Session short, each must have had its chance to move."""
-    return replace(sight, lazy=False)
+    return replace(visibility, deferring=False)

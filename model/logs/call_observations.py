@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from quiesce.checker.language.observing import Cast, Emission, Emitted, Possible, Step, View
+from quiesce.checker.language.observing import Emission, Emitted, IdBinding, Possible, Step, View
 from quiesce.traces.events import Delivery as Journey
 
 from ..calls import Fault
@@ -40,10 +40,10 @@ _SHOWN_BY_CODE: dict[Reply, Fault] = {
 }
 
 
-def roles(emission: Emission, view: View) -> Cast:
+def roles(emission: Emission, view: View) -> IdBinding:
     sorts = {"session": Session, "turn": Turn, "execution": Execution, "binding": Binding}
-    cast = {role: view.entity(sort.sort_name, emission[role]) for role, sort in sorts.items()}
-    return {role: entity for role, entity in cast.items() if entity is not None}
+    binding = {role: view.entity(sort.sort_name, emission[role]) for role, sort in sorts.items()}
+    return {role: entity for role, entity in binding.items() if entity is not None}
 
 
 def spell(route: Route, answer: str) -> str:
@@ -71,7 +71,7 @@ class Request(Emitted):
             and emission["watermark"] in self.watermarks
         )
 
-    def cast(self, emission: Emission, after: View) -> Cast | None:
+    def id_binding(self, emission: Emission, after: View) -> IdBinding | None:
         return roles(emission, after)
 
     def shows(self, fault: str) -> bool:
@@ -95,23 +95,23 @@ def request(
     if not code and route is not wire.load:  # Only a load has a status that means one thing.
         own = []
 
-    def clue(answers: frozenset[Reply], *deliveries: Delivery, shown: bool = True) -> Request:
+    def observation(answers: frozenset[Reply], *deliveries: Delivery, shown: bool = True) -> Request:
         kinds = [delivery.value for delivery in deliveries if shown and delivery in UNHEARD]
         return Request(route, text, answers, frozenset(deliveries), frozenset(own + kinds))
 
     if journey in (Journey.DROPPED, Journey.INJECTED, Journey.HELD):
-        return clue(silent, Delivery.LOST_REQUEST)
-    if journey is Journey.UNKNOWN or known.is_unmodelled_failure(status, code, cut):
-        return clue(known.answers, *UNHEARD)
+        return observation(silent, Delivery.LOST_REQUEST)
+    if journey is Journey.UNKNOWN or known.is_failed_call(status, code, cut):
+        return observation(known.answers, *UNHEARD)
     if journey in (Journey.REPLY_LOST, Journey.REPLY_HELD):
-        return clue(answers, Delivery.LOST_REPLY)
+        return observation(answers, Delivery.LOST_REPLY)
     if journey is Journey.OPEN:
-        return clue(known.answers, *Delivery)
+        return observation(known.answers, *Delivery)
     if journey is Journey.UNSEEN:
-        return clue(answers, *Delivery, shown=False)
+        return observation(answers, *Delivery, shown=False)
     if journey is Journey.SERVED:
-        return clue(answers - silent, *Delivery, shown=False)
-    return clue(answers, *HEARD)
+        return observation(answers - silent, *Delivery, shown=False)
+    return observation(answers, *HEARD)
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Ran(Emitted):
     def fits(self, emission: Emission) -> bool:
         return emission["route"] in self.routes and emission["answer"] in self.answers
 
-    def cast(self, emission: Emission, after: View) -> Cast | None:
+    def id_binding(self, emission: Emission, after: View) -> IdBinding | None:
         b = after.at(Binding, emission["binding"])
         if b is None or self.state not in ("", b.state.value):
             return None
