@@ -38,7 +38,7 @@ def prove(
     verbose: Annotated[bool, typer.Option("--verbose", help="Also show each proof's clauses.")] = False,
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", min=0.001, max=1e6, help="CPU time to look for each proof.")
-    ] = 100,
+    ] = 300,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Rewrite the model's stored proofs: CONTRACT's, or every shipped one's.")
     ] = False,

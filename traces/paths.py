@@ -7,7 +7,7 @@ from urllib.parse import unquote
 _MASK = "*"
 _WORDS = frozenset(
     """
-    capabilities health session prompt load managed-runtime cancel continue events detach
+    capabilities health session prompt load managed-runtime cancel continue events detach actions resolve
     heartbeat status files history rewind automations operations
     internal runtime-broker runtimes tool-sessions control executions
     managed-session-store sessions transactions writers resources restore

@@ -30,6 +30,7 @@ class Ending(NamedTuple):
     fenced: tuple[Aim, ...]
     """Those that only a rescue reaches."""
     pending: tuple[Aim, ...]
+    doubt: str = ""
 
 
 class Agreement(NamedTuple):
@@ -92,6 +93,7 @@ def _endings(machine: Machine, final: Frontier, budget: Budget) -> Iterator[Endi
         free = {aim: by_itself(state, aim, contracts) for aim in aims}
         goals = [(aim, model.goals[aim.goal]) for aim in aims]
         awaited = [aim for aim, goal in goals if policy.awaits(goal.property, view.entity(goal.sort, aim.slot))]
+        unshown = {aim: policy.unshown(goal.property, view.entity(goal.sort, aim.slot)) for aim, goal in goals}
         fenced = policy.fenced(view)
         rescued = {aim: with_rescue(state, aim, contracts & ~free[aim]) if fenced else 0 for aim in aims}
         classes = [contracts]
@@ -101,18 +103,19 @@ def _endings(machine: Machine, final: Frontier, budget: Budget) -> Iterator[Endi
             pending = tuple(aim for aim in aims if free[aim] & piece)
             held_up = tuple(aim for aim in aims if rescued[aim] & piece)
             wedged = tuple(aim for aim in aims if aim not in pending and aim not in held_up)
-            stuck = {model.goals[aim.goal].property for aim in wedged}
-            breaks = tuple(
-                name for bit, name in enumerate(model.properties) if name in stuck or config.broken >> bit & 1
-            )
+            unsafe = {n: policy.unshown(n, None) for bit, n in enumerate(model.properties) if config.broken >> bit & 1}
+            doubt = next(filter(None, (*map(unshown.get, wedged), *unsafe.values())), "")
+            wedged = tuple(aim for aim in wedged if not unshown[aim])
+            shown = {model.goals[aim.goal].property for aim in wedged} | {n for n in unsafe if not unsafe[n]}
+            breaks = tuple(name for name in model.properties if name in shown)
             pending = tuple(aim for aim in pending if aim in awaited)
             if breaks:
                 verdict = Verdict.VIOLATION
-            elif pending:
+            elif pending or doubt:
                 verdict = Verdict.INCONCLUSIVE
             else:
                 verdict = Verdict.BLOCKED if held_up else Verdict.OK
-            yield Ending(verdict, breaks, config, piece, wedged, held_up, pending)
+            yield Ending(verdict, breaks, config, piece, wedged, held_up, pending, doubt)
 
 
 def agree(machine: Machine, final: Frontier, preferred: int, budget: Budget) -> Agreement:
@@ -126,7 +129,7 @@ def agree(machine: Machine, final: Frontier, preferred: int, budget: Budget) -> 
         breaks = tuple(name for name in breaks if name in ending.breaks)
         every.update(ending.breaks)
         if Verdict.INCONCLUSIVE is ending.verdict:
-            return Agreement(Verdict.INCONCLUSIVE, (), ending)
+            return Agreement(Verdict.INCONCLUSIVE, (), ending, ending.doubt)
         if ending.verdict is not example.verdict:
             doubt = f"explanations that assume equally little disagree: {_spell(example)} or {_spell(ending)}"
             return Agreement(Verdict.INCONCLUSIVE, (), example, doubt)

@@ -217,6 +217,10 @@ class Policy:
         """Whether this kind of log decides a liveness property for this entity."""
         return True
 
+    def unshown(self, property: str, entity: Entity | None) -> str:
+        """Why the log cannot show that this property fails, if only the model says so. Safety has no entity."""
+        return ""
+
     def awaits(self, property: str, entity: Entity) -> bool:
         """Whether a goal that is unmet, and can still be met, keeps the log from ending well."""
         return True

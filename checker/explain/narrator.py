@@ -32,6 +32,10 @@ class Narrator:
     """What a person could do about a wedge, each with the kinds of fault that it amounts to."""
     lifted_options: ClassVar[tuple[str, ...]] = ()
     """Scope options that say how a wedge may come about, and do not limit what is done about it."""
+    out_of_reach: ClassVar[frozenset[object]] = frozenset()
+    """A step with one of these facts is no way out, because no real user can take it."""
+    opt_in_rules: ClassVar[tuple[str, ...]] = ()
+    """Rules that the real system ships switched off. Where there is no way out, one that would give one is named."""
     traits: ClassVar[tuple[Callable[..., Any] | ir.Predicate, ...]] = ()
     """Functions of one entity, in the model's language, that can tell wedges apart. Without any, every field can."""
     relief: ClassVar[Mapping[str, Callable[..., Any]]] = {}

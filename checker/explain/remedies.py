@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
 
 from quiesce.checker import ir, plain
 from quiesce.checker.analysis.blocks import contains
 from quiesce.checker.explain.formatting import Formatter
+from quiesce.checker.explain.narrator import Narrator
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.explore.replay import TakenStep, replay
 from quiesce.checker.explore.space import Action
@@ -25,10 +25,10 @@ LIMIT = 20_000
 
 def way_out(formatter: Formatter, state: State, goal: ir.Goal, slot: int, history: Sequence[TakenStep] = ()) -> WayOut:
     """The mildest way to meet a goal from a state. With the `history` that led there, it keeps that story's names."""
-    search = _searcher(formatter.problem, formatter.narration.lifted_options)
-    remedies = formatter.narration.remedies
+    narration = formatter.narration
+    search, remedies = _searcher(formatter.problem, narration), narration.remedies
     attempts = [("", False), *([("", True)] if search.people else []), *((remedy, True) for remedy in remedies)]
-    unmet, cut = search.unmet(goal, slot, formatter.narration.relief.get(goal.property)), False
+    unmet, cut = search.unmet(goal, slot), False
     for remedy, people in attempts:
         starts: dict[State, tuple[Action, ...]] = search.remedied(state, remedies[remedy]) if remedy else {state: ()}
         actions, whole = search.find(starts, unmet, people)
@@ -52,7 +52,21 @@ def way_out(formatter: Formatter, state: State, goal: ir.Goal, slot: int, histor
     if cut:
         return WayOut("unknown", f"None was found within {LIMIT:,} states.")
     tried = [f"every step of the {' and the '.join(search.people)}"] * bool(search.people) + list(remedies)
-    return WayOut("none", f"None. Tried: {', '.join(tried)}." if tried else "None.")
+    none = f"None. Tried: {', '.join(tried)}." if tried else "None."
+    return WayOut("none", none + _opt_in(formatter, state, goal, slot))
+
+
+def _opt_in(formatter: Formatter, state: State, goal: ir.Goal, slot: int) -> str:
+    problem, narration = formatter.problem, formatter.narration
+    for rule in (name for name in narration.opt_in_rules if not problem.contract.rules[name]):
+        search = _searcher(
+            replace(problem, contract=problem.contract.setting(problem.model, f"{rule}=true")), narration
+        )
+        unmet = search.unmet(goal, slot)
+        for remedy, kinds in narration.remedies.items():
+            if search.find(search.remedied(state, kinds), unmet, people=True)[0] is not None:
+                return f" With the opt-in rule {rule}=true, {remedy} could end it."
+    return ""
 
 
 def _lowered(text: str) -> str:
@@ -62,7 +76,8 @@ def _lowered(text: str) -> str:
 class _Searcher:
     """The scope's budgets say how a wedge may come about. They do not limit what is done about it."""
 
-    def __init__(self, problem: Problem, lifted: tuple[str, ...]) -> None:
+    def __init__(self, problem: Problem, narration: type[Narrator]) -> None:
+        lifted, self._relief = narration.lifted_options, narration.relief
         options = {name: value for name, value in problem.scope.options.items() if name not in lifted}
         self.problem = replace(problem, scope=replace(problem.scope, options=options))
         self._stepper = Stepper(self.problem)
@@ -72,7 +87,7 @@ class _Searcher:
             for step, function, (creates, _) in zip(
                 problem.model.steps, self._stepper.steps, _summary(problem.model), strict=True
             )
-            if step.fair is not Fair.NO or not creates
+            if (step.fair is not Fair.NO or not creates) and narration.out_of_reach.isdisjoint(step.facts)
         ]
         self.people = list(dict.fromkeys(step.actor.name for step, _ in self._steps if step.actor.person))
         self._known: dict[State, list[Transition]] = {}
@@ -96,7 +111,8 @@ class _Searcher:
                     found.setdefault(outcome.target, (Action(index, arguments),))
         return found
 
-    def unmet(self, goal: ir.Goal, slot: int, relief: Callable[..., Any] | None) -> Callable[[State], int]:
+    def unmet(self, goal: ir.Goal, slot: int) -> Callable[[State], int]:
+        relief = self._relief.get(goal.property)
         wanted = ir.Predicate((goal.variable,), not_(pending(goal)))
         wanted = wanted if relief is None else lift_predicate(self.problem.model, relief)
         test = self._stepper.function(wanted.parameters, not_(wanted.body))
@@ -128,4 +144,4 @@ def _summary(model: ir.Model) -> list[tuple[bool, set[str]]]:
     return [(contains(step.body, ir.New), step.faults) for step in model.steps]
 
 
-_searcher = lru_cache(maxsize=2)(_Searcher)
+_searcher: Callable[..., _Searcher] = lru_cache(maxsize=4)(_Searcher)

@@ -10,6 +10,7 @@ from itertools import count
 
 from quiesce.checker import ir
 from quiesce.checker.folding import fix_settings
+from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract, Layout, Problem, Scope, State
 from quiesce.checker.prove import smt
 from quiesce.checker.prove.smt import Term
@@ -41,17 +42,24 @@ def budget_of(node: ir.Expr) -> tuple[int, int] | None:
 
 
 class Encoding:
-    """With no scope, options have their defaults, there is always room, and faults are free.
+    """With no scope, other `options` have their defaults, there is always room, and faults are free.
 
     A scope brings its options, sizes and budgets. `sizes` alone only makes the world finite.
     """
 
     def __init__(
-        self, model: ir.Model, contract: Contract, scope: Scope | None = None, sizes: Mapping[str, int] | None = None
+        self,
+        model: ir.Model,
+        contract: Contract,
+        scope: Scope | None = None,
+        sizes: Mapping[str, int] | None = None,
+        options: Mapping[str, Value] | None = None,
     ) -> None:
         self.sizes = scope.sizes if scope else sizes
         self.scope = scope
-        self.problem = Problem(model, contract, scope or Scope("", sizes or dict.fromkeys(model.sorts, 0)))
+        self.problem = Problem(
+            model, contract, scope or Scope("", sizes or dict.fromkeys(model.sorts, 0), options or {})
+        )
         self.model = fix_settings(model, self.problem.settings)
         self.commands: list[str] = []
         """Every declaration and definition so far, each after those that it uses."""

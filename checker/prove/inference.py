@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
 from quiesce.checker import ir
+from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract, Scope
 from quiesce.checker.prove.clauses import Clause
 from quiesce.checker.prove.discovery import NOT_INDUCTIVE, Claim, Discovery, Progress, Stuck
@@ -35,15 +36,16 @@ class Inference:
         candidates: Callable[[], Iterable[Clause]] = tuple,
         progress: Progress = lambda text: None,
         query_seconds: float = QUERY_SECONDS,
+        options: Mapping[str, Value] | None = None,
     ) -> None:
-        self.model, self.contract, self.scope = model, contract, scope
+        self.model, self.contract, self.scope, self.options = model, contract, scope, options
         self.candidates, self.progress, self.query_seconds = candidates, progress, query_seconds
         self._discovery: Discovery | None = None
 
     @cached_property
     def final(self) -> Induction:
         """The encoding whose word is the verdict."""
-        return Induction(Encoding(self.model, self.contract, self.scope), self.query_seconds)
+        return Induction(Encoding(self.model, self.contract, self.scope, options=self.options), self.query_seconds)
 
     @property
     def discovery(self) -> Discovery:
@@ -110,7 +112,7 @@ class Inference:
 
     def _sized(self, sizes: dict[str, int]) -> Induction:
         whole = dict.fromkeys(self.model.sorts, FIRST_SIZE) | sizes
-        return Induction(Encoding(self.model, self.contract, sizes=whole), self.query_seconds)
+        return Induction(Encoding(self.model, self.contract, sizes=whole, options=self.options), self.query_seconds)
 
     def _begin(self, induction: Induction) -> Discovery:
         known = [*self._discovery.guesses.pool] if self._discovery else self.candidates()

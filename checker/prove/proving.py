@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Protocol
 
 from quiesce.checker.catalog import Catalog
@@ -16,6 +17,8 @@ from quiesce.checker.prove.stored_failures import BEYOND
 from quiesce.checker.prove.task import DISCOVERY_SECONDS, Argument, Task
 from quiesce.checker.results.check import Assumed, ScopeResult, vacuity
 from quiesce.checker.results.prove import Invariant, Proof, ProveResult
+
+FIRST_TRY_SECONDS = 20.0
 
 
 class Vacuous:
@@ -77,6 +80,7 @@ class Run:
     ) -> None:
         self._progress, self._subject = progress or (lambda text: None), ""
         self.task = Task(catalog, contract, scope, self._report, seconds)
+        self._limited = cache(self.task.limited)
         self.decisions: dict[str, Decision] = {}
 
     def _report(self, text: str) -> None:
@@ -96,7 +100,16 @@ class Run:
 
     def _discover(self, name: str) -> Argument | Stuck:
         try:
-            return self._method(name).discover(self.task, name)
+            return self._method(name).discover(self._limited(name)[0], name)
+        except Stuck as stuck:
+            return stuck
+
+    def _try_first(self, name: str) -> Argument | Stuck:
+        """A safety property that resists for this long is often false, which a search shows sooner."""
+        if self._method(name) is not safety:
+            return self._discover(name)
+        try:
+            return safety.discover(self._limited(name)[0], name, min(FIRST_TRY_SECONDS, self.task.seconds))
         except Stuck as stuck:
             return stuck
 
@@ -112,16 +125,20 @@ class Run:
     def _for_any_size(self, name: str) -> Decision:
         task, scopes = self.task, self.task.catalog.scopes()
         self._report("checking what is stored")
-        if known := refuting.replay(task, name) or self._method(name).recheck(task, name):
+        if known := refuting.replay(task, name) or self._method(name).recheck(self._limited(name)[0], name):
             return known
         # Discovery soon meets a state that breaks a safety property. It is slower to give up on a wedge.
-        early = refuting.glance(task, name, scopes if task.catalog.model.is_liveness(name) else [])
-        found = early.refutation or self._discover(name)
+        liveness = task.catalog.model.is_liveness(name)
+        early, started = refuting.glance(task, name, scopes if liveness else []), time.process_time()
+        found, spent = early.refutation or self._try_first(name), time.process_time() - started
         if not isinstance(found, Stuck):
             return found
         late = refuting.search(task, name, [scope for scope in scopes if scope.name not in early.whole])
         if late.refutation:
             return late.refutation
+        if not liveness and FIRST_TRY_SECONDS < spent < task.seconds:
+            if not isinstance(found := self._discover(name), Stuck):
+                return found
         found.holds_in = (*early.whole, *late.whole)
         if found.failure and found.failure.path is not None and found.failure.claim == name:
             return refuting.from_samples(task, found.failure)
@@ -164,6 +181,7 @@ class Run:
         if isinstance(decision, Refutation):
             scope = "" if decision.stored.violated_in == BEYOND else decision.stored.violated_in
             return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)
+        assumed = (*assumptions(model, task.contract, name), *self._limited(name)[1])
         known = {text for entry in task.library for text in entry.clauses} | set(task.lemmas)
         return replace(
             proof,
@@ -172,7 +190,7 @@ class Run:
             discovered=sum(clause.text not in known for clause in decision.clauses),
             obligations=decision.obligations,
             framed=decision.framed,
-            assumptions=tuple(Assumed(a.name, a.text) for a in assumptions(model, task.contract, name)),
+            assumptions=tuple(Assumed(a.name, a.text) for a in assumed),
             ranking=decision.ranking,
         )
 

@@ -14,10 +14,10 @@ def recheck(task: Task, name: str) -> Argument | None:
     return None
 
 
-def discover(task: Task, name: str) -> Argument:
-    """Raises Stuck."""
+def discover(task: Task, name: str, seconds: float | None = None) -> Argument:
+    """Raises Stuck. A later call goes on with what this one has learnt."""
     start = next((task.clauses(entry.clauses) for entry in task.stored(name)), [])
-    return _argument(task, name, task.inference.establish([name], start, task.seconds, narrow=True))
+    return _argument(task, name, task.inference.establish([name], start, seconds or task.seconds, narrow=True))
 
 
 def _argument(task: Task, name: str, clauses: Sequence[Clause]) -> Argument:

@@ -1,6 +1,6 @@
 """One run of the prover: what it is about, and what it can start from."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +11,7 @@ from quiesce.checker.catalog import Catalog
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.examining import Options, examine
 from quiesce.checker.explore.findings import Findings
+from quiesce.checker.language import Assumption, Value
 from quiesce.checker.problem import Contract, Problem, Scope
 from quiesce.checker.prove import notation, store
 from quiesce.checker.prove.clauses import Clause
@@ -21,7 +22,7 @@ from quiesce.checker.prove.store import Stored
 from quiesce.checker.results.check import ScopeResult
 from quiesce.checker.results.prove import Ranking
 
-DISCOVERY_SECONDS = 100.0
+DISCOVERY_SECONDS = 300.0
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,13 @@ class Task:
     """The properties that the searches so far have put to the test."""
     searched: set[str] = field(default_factory=set)
     """The scopes that they have covered whole."""
+    options: Mapping[str, Value] | None = None
+    """What a proof for any size leaves out."""
 
     @cached_property
     def inference(self) -> Inference:
         model, query_seconds = self.catalog.model, min(QUERY_SECONDS, self.seconds)
-        return Inference(model, self.contract, self.scope, self.candidates, self.progress, query_seconds)
+        return Inference(model, self.contract, self.scope, self.candidates, self.progress, query_seconds, self.options)
 
     @cached_property
     def library(self) -> list[Stored]:
@@ -84,6 +87,13 @@ class Task:
         """A table from the model's file of that name, and from each file of an extension that has one."""
         modules = (self.catalog.part(stem), *self.catalog.model.definition.added)
         return [getattr(module, table) for module in modules if hasattr(module, table)]
+
+    def limited(self, property: str) -> tuple["Task", tuple[Assumption, ...]]:
+        """The task in which to prove a property, with what its proof then assumes beside the property's own."""
+        limits = (each for table in self.declared("lemmas", "LIMITS") for each in table if each[0].name == property)
+        if self.scope or (limit := next(limits, None)) is None:
+            return self, ()
+        return replace(self, options=limit[1]), (limit[2],)
 
     @cached_property
     def lemmas(self) -> dict[str, Clause]:
