@@ -47,12 +47,14 @@ def _search(driver: Any) -> Iterator[Json]:
             if (sent := driver.send(state, request)) is None:
                 continue
             answer, outcome = sent
+            if request.failure and not driver.fails_at_worker(request, outcome):
+                continue
             step, why = request.spelled() | {"expect": answer}, [note.text for note in outcome.notes]
-            key = (standing, request.route, request.session, *answer.items(), *why, bool(outcome.changes))
+            key = (standing, request.route, step["session"], *answer.items(), *why, bool(outcome.changes))
             if key not in kept:
                 kept.add(key)
                 yield _fixture("replacement" if standing.replaced else "warm", [*before, step], why)
-            onward += [(outcome.target, step)] * (request.session != "b")
+            onward += [(outcome.target, step)] * (step["session"] != "b")
         onward += ((driver.happen(state, event).target, {"event": event}) for event in driver.events)
         for target, step in onward:
             if target is not None and target not in seen:

@@ -72,8 +72,8 @@ def main() -> None:
         raise SystemExit("this benchmark needs spin and a C compiler: apt-get install spin gcc")
     with TemporaryDirectory() as name:
         folder, idle = Path(name), check("parked-cancel", SAFETY, "--engine", "compiled")
-        compare("takeover", "takeover", folder, idle)
-        compare("about ten million", takeover_with(3, 4, folder), folder, idle, speed_up=10)
+        compare("takeover with one death and two faults", takeover_with(1, 2, folder), folder, idle)
+        compare("takeover", "takeover", folder, idle, speed_up=10)
     finish()
 
 

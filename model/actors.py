@@ -23,6 +23,7 @@ class Is(Enum):
 
     ARRIVAL = "it starts a Turn"
     CLIENT_REQUEST = "a client other than the coordinator sends it"
+    RIG_ONLY = "only a client that talks to the Harness itself can take it, so it is no way out for a user"
     PART_OF_COMPLETE = "the operator's complete takes it"
     END_OF_REQUEST = "it answers, or gives up on, a request that an earlier step sent"
     ROUTINE = "a short story leaves it out, as long as nothing goes wrong in it"

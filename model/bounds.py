@@ -17,13 +17,15 @@ from quiesce.checker.language import (
 
 from . import calls
 from .actors import Actor
-from .coordinator import replies, requests
+from .broker import provisioning
+from .coordinator import cancels, replies, requests
 from .environment import crashes, shell, users
-from .harness import journal, turn, wake
+from .harness import approvals, journal, tools, turn, wake
 from .operator import complete, prepare
+from .routes import Delivery
 from .rules import rules
 from .state import Execution, Owner, Session, Turn, Workspace, has_ended
-from .values import Attempt, RuntimeState, Tool, TurnStatus, WorkerCall
+from .values import Attempt, RuntimeState, Tool, TurnStatus, Work, WorkerCall
 
 
 class Cancels(Enum):
@@ -36,6 +38,8 @@ class Rounds(Enum):
     ANY = "any"
     TWO = "two"
     ONE = "one"
+    SEVERAL_CALLS = "one-of-several-calls"
+    SINGLE_CALLS = "any-of-one-call"
     WAKE_ONLY = "one-if-woken"
 
 
@@ -55,7 +59,14 @@ class World(Settings):
     cancel: Cancels = option(
         Cancels.ANY_TIME, "When a user may cancel. With before-replacement, the cancel always comes."
     )
-    tool_rounds: Rounds = option(Rounds.ANY, "How many tool rounds a Turn may have.")
+    tool_rounds: Rounds = option(
+        Rounds.ANY,
+        "How many tool rounds a Turn may have. A round has one call, except with any, and with one-of-several-calls, "
+        "where it has as many as there are free Executions.",
+    )
+    approvals: bool = option(True, "A call may need the user's approval.")
+    model_errors: bool = option(True, "The model may fail, and a Turn's deadline may pass.")
+    slow_provisioning: bool = option(True, "Other things may happen while a worker is being provisioned.")
     shell_calls: bool = option(True, "The model may ask for a Shell call.")
     descendants: bool = option(True, "A Shell call may leave a descendant.")
     later_turns: bool = option(True, "A Session may have more than one Turn.")
@@ -73,6 +84,7 @@ class World(Settings):
     stranger_arrives: Arrival = option(Arrival.ANY_TIME, "The same, for a Session on another Workspace.")
     faults_hit: Victim = option(Victim.ANYONE, "Whose calls, writes and workers may fail.")
     operator: bool = option(True, "An operator is there.")
+    closing: bool = option(True, "A user may close a Session whose Turn has ended.")
     clients: bool = option(True, "A client other than the coordinator may detach and load Sessions.")
     unread_details: bool = option(
         True, "A descendant may do what only a log can show, and no rule of the contract reads."
@@ -137,6 +149,11 @@ def limit_wakes(s: Session) -> None:
     require(world.wakes and is_main(s) and room(Turn), "the scope has no more wake Turns")
 
 
+@guards(users.closes_session)
+def limit_closing() -> None:
+    require(world.closing, "nobody closes a Session in this scope")
+
+
 @guards(users.detaches_session, users.loads_without_recovery)
 def limit_clients() -> None:
     require(world.clients, "the scope has no other clients")
@@ -172,8 +189,7 @@ def awaits_cancel(t: Turn) -> bool:
 def cancel_arrives_before_replacement(t: Turn) -> None:
     """The Turn is cancelled while it has no owner."""
     require(awaits_cancel(t), "the scope has no such cancel")
-    require(users.can_be_cancelled(t), "the Turn cannot be cancelled")
-    t.status = TurnStatus.CANCELLING
+    users.cancel(t)
 
 
 @guards(requests.claims_turn)
@@ -192,12 +208,35 @@ def may_ask_for(t: Turn, tool: Tool) -> bool:
     if world.tool_rounds is Rounds.WAKE_ONLY and not t.wake:
         return False
     last = 2 if world.tool_rounds is Rounds.TWO else 1
-    return (world.shell_calls or tool is Tool.FILE) and (world.tool_rounds is Rounds.ANY or t.rounds < last)
+    endless = world.tool_rounds in (Rounds.ANY, Rounds.SINGLE_CALLS)
+    return (world.shell_calls or tool is Tool.FILE) and (endless or t.rounds < last)
 
 
 @guards(turn.model_answers)
 def limit_rounds(t: Turn, tool: Tool) -> None:
     require(may_ask_for(t, tool), "the scope allows no such tool round")
+
+
+@guards(tools.model_asks_for_more)
+def limit_calls(t: Turn, tool: Tool) -> None:
+    several = world.tool_rounds is Rounds.ANY or (world.tool_rounds is Rounds.SEVERAL_CALLS and room(Execution))
+    require(several and is_main(t.session), "the scope allows no further call in this round")
+    require(world.shell_calls or tool is Tool.FILE, "the scope has no Shell calls")
+
+
+@guards(approvals.turn_asks_approval)
+def limit_approvals(t: Turn) -> None:
+    require(world.approvals and is_main(t.session), "the scope has no approvals")
+
+
+@guards(turn.model_fails, turn.deadline_passes)
+def limit_model_errors(t: Turn) -> None:
+    require(world.model_errors and is_main(t.session), "the scope has no model errors or deadlines")
+
+
+@guards(provisioning.provisioning_begins)
+def limit_provisioning(t: Turn) -> None:
+    require(world.slow_provisioning and is_main(t.session), "provisioning is one step in this scope")
 
 
 @follows(turn.model_answers)
@@ -227,10 +266,11 @@ def limit_late_eof(e: Execution) -> None:
 
 @guards(
     turn.turn_warms_again,
-    turn.blocked_turn_stops_tool,
+    tools.failed_round_stops_ended_tool,
     requests.load_meets_earlier_writer,
     requests.later_turn_is_declined,
-    requests.public_cancel_calls,
+    requests.delivers_answer_in_vain,
+    cancels.public_cancel_calls,
     users.prompts_in_vain,
     prepare.operator_inspects,
     prepare.operator_prepares_in_vain,
@@ -240,9 +280,18 @@ def limit_side_calls() -> None:
     require(world.side_calls, NO_SIDE_CALLS)
 
 
-@follows(turn.turn_controls)
-def limit_control_calls(t: Turn) -> None:
-    require(world.side_calls or t.blocked, NO_SIDE_CALLS)
+@follows(tools.turn_controls)
+def limit_control_calls(t: Turn, delivery: Delivery) -> None:
+    require(world.side_calls or delivery is not Delivery.DELIVERED or has_failed_round(t), NO_SIDE_CALLS)
+
+
+@follows(tools.turn_acknowledges)
+def limit_acknowledgements(e: Execution) -> None:
+    require(world.side_calls or has_failed_round(e.turn), NO_SIDE_CALLS)
+
+
+def has_failed_round(t: Turn) -> bool:
+    return t.blocked or t.phase is Work.GIVE_UP
 
 
 @follows(replies.go_on_to_stream)
@@ -291,6 +340,8 @@ def owner_dies_at_added_step(t: Turn) -> None:
     crashes.service_restarts,
     crashes.host_reboots,
     crashes.harness_crashes,
+    crashes.harness_is_cut_off,
+    crashes.service_crashes,
     crashes.broker_crashes,
     owner_dies_at_added_step,
 )

@@ -17,13 +17,20 @@ class Fault(Enum):
     CUT_STREAM = "cut-stream"
     STORE_READ = "store-read"
     STORE_WRITE = "store-write"
+    STORE_REPLY = "store-reply"
     WRITER_LOSS = "writer-loss"
     OWNER_DEATH = "owner-death"
     HARNESS_CRASH = "harness-crash"
+    SERVICE_CRASH = "service-crash"
     BROKER_CRASH = "broker-crash"
     WORKER_CRASH = "worker-crash"
     ACTIVATION_REPLACEMENT = "activation-replacement"
     CLAIM_LAPSE = "claim-lapse"
+    WORKER_REFUSAL = "worker-refusal"
+    RESULT_WRITE = "result-write"
+    HALF_OPEN_STREAM = "half-open-stream"
+    GIVE_UP = "give-up"
+    REVOKED_GRANT = "revoked-grant"
     RESTART = "restart"
     REBOOT = "reboot"
     OPERATOR_DEATH = "operator-death"
@@ -59,7 +66,7 @@ def call(
     answer: Reply = Answer.NONE
     if delivery is not Delivery.LOST_REQUEST and (at_worker or not timed_out):
         answer = route.serve(broker=t.session.owner, t=t, e=e, worker_fails=at_worker, **request)
-    require(not at_worker or answer is route.worker_failure, "this call does not reach the worker")
+    require(not at_worker or is_worker_failure(route, answer), "this call does not reach the worker")
     if route.channel is Channel.HARNESS:
         require(answer is not Answer.PENDING or delivery is Delivery.DELIVERED, "there is no reply to lose yet")
     if timed_out and route.late is not Late.NONE:
@@ -68,6 +75,11 @@ def call(
     about = t.prepared if route.names_new_call else e
     show(route, answer, delivery, t, about, mark if answer is Answer.OK else Watermark.NONE)
     return heard(answer, delivery)
+
+
+def is_worker_failure(route: Route, answer: Reply) -> bool:
+    """A worker that fails while it is provisioned blocks its binding, whichever route was asked."""
+    return answer is route.worker_failure or answer is Answer.RUNTIME_BROKER_RECOVERY_BLOCKED
 
 
 def send(t: Turn, route: Route, delivery: Delivery) -> None:

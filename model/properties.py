@@ -2,6 +2,7 @@
 
 from quiesce.checker.language import Assumption, Claim, Property, always, eventually
 
+from .harness.journal import status_after
 from .state import (
     Binding,
     Execution,
@@ -14,24 +15,27 @@ from .state import (
     holds_lease,
     is_blocked_by_design,
     is_fenced,
-    is_unsettled,
+    is_held_up,
+    is_shut_out,
 )
 from .values import (
     ENDED,
     INCOMPLETE,
+    RUNNING,
     TERMINAL,
     UNCERTAIN,
-    Attachment,
+    Action,
     BindingState,
-    Boot,
     CancelPhase,
     Capture,
+    Checkpoint,
     Evidence,
     ExecutionState,
     FaultHistory,
     Item,
     Late,
     RuntimeState,
+    Stop,
     StopEvidence,
     TerminalRecord,
     TurnStatus,
@@ -101,6 +105,18 @@ WORKSPACES_INDEPENDENT = Property("workspaces-independent", "A stuck Workspace n
 NO_WRITER_OUTLIVES = Property(
     "no-writer-outlives-lease", "No writer of an earlier holder is alive under a new one.", (A1, A2, A4, A5, A6)
 )
+ROW_MATCHES_JOURNAL = Property(
+    "row-ends-as-journal", "Once the journal has a Turn's prompt, its row ends only as the terminal record says.", (A4,)
+)
+CANCEL_HITS_OWN_TURN = Property("cancel-hits-own-turn", "A cancel aborts only the Turn that was cancelled.")
+CANCEL_REACHES_TOOL = Property(
+    "cancel-reaches-tool", "When the Broker has taken a cancel for a cancelled Turn's running tool, the worker has it."
+)
+CANCEL_ACCEPTED = Property("cancel-is-accepted", "Whoever started a Turn can cancel it.")
+ANSWER_ARRIVES = Property(
+    "approval-answer-arrives", "A request for approval does not expire while its answer waits in the coordinator."
+)
+PROVISIONED_ONCE = Property("provisioned-once", "A binding's generation never gets a second worker.", (A4,))
 
 
 @always(NO_RELEASE, on_write=(Workspace, "holder"))
@@ -156,9 +172,10 @@ def workspace_frees_up(t: Turn) -> Claim:
 
 @eventually(SESSION_CONTINUES)
 def session_takes_next_turn(t: Turn) -> Claim:
+    """A later Turn that fails for the same reason does not make up for it."""
     s = t.session
-    unreachable = s.turned_away or (s.attachment is Attachment.SOLE and s.cached is Boot.NONE)
-    return Claim(has_ended(t) and s.turn is t, not (is_unsettled(t) or t.blocked or s.latched or unreachable))
+    wanted = has_ended(t) and s.turn is t and not (s.closed or s.revoked)
+    return Claim(wanted, not (is_held_up(s) or s.latched or is_shut_out(s)))
 
 
 @always(TAKEOVER_COMPLETES, on_write=(Turn, "status"))
@@ -229,3 +246,36 @@ def new_holder_finds_no_writer(w: Workspace, holder: Turn | None) -> Claim:
     used = any(e.turn is not holder and e.turn.session.workspace is w for e in Execution)
     writing = any(e.turn is not holder and e.turn.session.workspace is w and has_live_writer(e) for e in Execution)
     return Claim(holder is not None and used, not writing)
+
+
+@always(ROW_MATCHES_JOURNAL, on_write=(Turn, "status"))
+def row_follows_terminal_record(t: Turn, status: TurnStatus) -> Claim:
+    recorded = t.record is not TerminalRecord.NONE and status is status_after(t.record)
+    return Claim(status in ENDED and t.checkpoint is not Checkpoint.NONE, recorded)
+
+
+@always(CANCEL_HITS_OWN_TURN, on_write=(Turn, "ending"))
+def only_cancelled_turn_is_aborted(t: Turn, ending: TerminalRecord) -> Claim:
+    return Claim(ending is TerminalRecord.CANCELLED, t.status is TurnStatus.CANCELLING or has_ended(t))
+
+
+@always(CANCEL_REACHES_TOOL, on_write=(Execution, "stop"))
+def running_tool_is_told(e: Execution, stop: Stop) -> Claim:
+    cancelled = e.turn.status is TurnStatus.CANCELLING
+    return Claim(cancelled and e.call in RUNNING and stop is not Stop.NONE, stop is Stop.TOLD)
+
+
+@always(CANCEL_ACCEPTED, on_write=(Turn, "cancel_refused"))
+def cancel_is_not_refused(t: Turn, refused: bool) -> Claim:
+    return Claim(True, not refused)
+
+
+@always(ANSWER_ARRIVES, on_write=(Turn, "action"))
+def answered_action_does_not_expire(t: Turn, action: Action) -> Claim:
+    """An answer is meant to wait while the grant is away."""
+    return Claim(t.decision is not Action.NONE and not t.session.revoked, action is not Action.EXPIRED)
+
+
+@always(PROVISIONED_ONCE, on_write=(Binding, "provisioned"))
+def binding_gets_one_worker(b: Binding, provisioned: bool) -> Claim:
+    return Claim(provisioned, not b.provisioned)

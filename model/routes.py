@@ -34,6 +34,14 @@ class Delivery(Enum):
     """It is answered, but the Broker's own call to the worker fails."""
 
 
+class WorkerFailure(Enum):
+    """How the Broker's own call to a worker fails. The Harness treats them alike, so its steps meet only the first."""
+
+    ERROR = "fails"
+    REPLY_LOST = "reply-lost"
+    DECLINED = "declines"
+
+
 class Watermark(Enum):
     """What a reply's `lastEventId` is. The numbers stay in the logs, and are only compared."""
 
@@ -72,10 +80,14 @@ class Answer(Reply):
     EXECUTING = "200 executing"
     CANCEL_REQUESTED = "200 cancel_requested"
     SETTLED = "200 settled"
+    NOT_RELEASED = "200 (released: false)"
 
+    ACTION_ALREADY_RESOLVED = "409 action_already_resolved"
+    ACTION_CANCELLED = "409 action_cancelled"
+    ACTION_EXPIRED = "409 action_expired"
     HOSTED_HARNESS_GENERATION_MISMATCH = "409 hosted_harness_generation_mismatch"
-    HOSTED_EVENT_EPOCH_MISMATCH = "409 hosted_event_epoch_mismatch"
     HOSTED_PROMPT_ADMISSION_FAILED = "503 hosted_prompt_admission_failed"
+    HOSTED_PROMPT_RECOVERY_REQUIRED = "409 hosted_prompt_recovery_required"
     HOSTED_RECOVERY_IDENTITY_MISMATCH = "409 hosted_recovery_identity_mismatch"
     HOSTED_SESSION_ALREADY_ATTACHED = "409 hosted_session_already_attached"
     HOSTED_TURN_ACTIVE = "409 hosted_turn_active"
@@ -83,16 +95,22 @@ class Answer(Reply):
     HOSTED_TURN_RECOVERY_REQUIRED = "409 hosted_turn_recovery_required"
     MANAGED_RUNTIME_CANCEL_FAILED = "503 managed_runtime_cancel_failed"
     MANAGED_SESSION_OPEN_FAILED = "503 managed_session_open_failed"
-
     MANAGED_SESSION_WRITER_CONFLICT = "409 managed_session_writer_conflict"
+
+    WORKER_REFUSED = "409 managed_runtime_provider_operation_failed"
+    WORKER_UNAVAILABLE = "503 managed_runtime_unavailable"
     RUNTIME_ADMISSION_CLOSED = "409 runtime_admission_closed"
+    RUNTIME_BINDING_UNAVAILABLE = "503 runtime_binding_unavailable"
     RUNTIME_BROKER_EXECUTION_ABANDONED = "409 runtime_broker_execution_unknown (terminal)"
     RUNTIME_BROKER_EXECUTION_UNKNOWN = "409 runtime_broker_execution_unknown"
     RUNTIME_BROKER_RECONCILE_TIMEOUT = "503 runtime_broker_reconcile_timeout"
     RUNTIME_BROKER_RECOVERY_BLOCKED = "409 runtime_broker_recovery_blocked"
     RUNTIME_BROKER_RUNTIME_LOST = "503 runtime_broker_runtime_lost"
+    RUNTIME_EXECUTION_CONFLICT = "409 runtime_execution_conflict"
     RUNTIME_EXECUTION_EVIDENCE_UNAVAILABLE = "409 runtime_execution_evidence_unavailable"
     RUNTIME_PLACEMENT_RECOVERY_REQUIRED = "409 runtime_placement_recovery_required"
+    RUNTIME_PROVISION_FAILED = "503 runtime_provision_failed"
+    RUNTIME_PROVISIONING_IN_PROGRESS = "503 runtime_provisioning_in_progress"
     RUNTIME_RECONCILIATION_REQUIRED = "503 runtime_reconciliation_required"
     RUNTIME_SESSION_ACQUIRE_FAILED = "503 runtime_session_acquire_failed"
     RUNTIME_SESSION_BUSY = "409 runtime_session_busy"
@@ -102,6 +120,7 @@ class Answer(Reply):
     RUNTIME_SESSION_NOT_READY = "409 runtime_session_not_ready"
     RUNTIME_SESSION_RELEASE_FAILED = "503 runtime_session_release_failed"
     WORKSPACE_BUSY = "409 workspace_busy"
+    WORKSPACE_UNAVAILABLE = "409 workspace_unavailable"
     WORKSPACE_WRITER_UNPROVEN = "409 workspace_writer_unproven"
 
     STORE_FAILED = "503 (the Session Store failed)"

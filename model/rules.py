@@ -8,6 +8,11 @@ COORDINATOR, HARNESS, BROKER, WORKER, OPERATOR = "coordinator", "Harness", "Brok
 READ, MEASURED, INFERRED, PROPOSED = "read in source", "measured", "inferred", "proposed here"
 
 
+def cited(basis: str, source: str) -> str:
+    """A number is that of an issue or a pull request of QwenLM/qwen-code."""
+    return f"{basis} ({source})"
+
+
 class FailedLoad(Enum):
     NEVER = "never"
     AFTER_STATUS = "after-status"
@@ -80,17 +85,22 @@ class Rules(Settings):
     owed_release_retry: OwedRetry = rule(
         OwedRetry.REPLAY,
         HARNESS,
-        READ,
+        cited(READ, "hosted-harness-session.ts after #13173"),
         "What retries an owed release, besides a replay or a detach: nothing more, the next prompt, or a timer.",
         "S10",
     )
     failed_append_latches: bool = rule(
-        True, HARNESS, READ, "After one failed append, every later one fails until the Session is opened again.", "S11"
+        True,
+        HARNESS,
+        cited(READ, "#13650"),
+        "After one failed append, or a lapse of the writer lease, every append fails until the Session is opened "
+        "again.",
+        "S11",
     )
     repeated_load_answered: bool = rule(
         False,
         HARNESS,
-        READ,
+        cited(READ, "#13350"),
         "A load of an attached, idle Session is run again and answered, not refused with 409.",
         "S12",
     )
@@ -98,21 +108,53 @@ class Rules(Settings):
         True, HARNESS, MEASURED, "A drive load acquires even when no tool item is in progress.", "S13"
     )
     failed_drive_load_releases: FailedDriveLoad = rule(
-        FailedDriveLoad.ALWAYS, HARNESS, READ, "When a drive load that fails releases the Runtime Session.", "S14"
+        FailedDriveLoad.ALWAYS,
+        HARNESS,
+        cited(READ, "#13350"),
+        "When a drive load that fails releases the Runtime Session.",
+        "S14",
     )
     untakeable_turn: Untakeable = rule(
         Untakeable.RETRY,
         HARNESS,
-        READ,
+        cited(READ, "#13174"),
         "What a load does with a Turn that cannot be taken over: 409 and a retry; a 409 that fails the Turn row; or "
         "(proposed here) a terminal record in the journal, also after a final refusal or an unknown outcome.",
         "S15",
     )
     busy_turn_waits: bool = rule(
-        False, HARNESS, MEASURED, "A live Turn that meets workspace_busy waits, and does not fail.", "S16"
+        False,
+        HARNESS,
+        cited(MEASURED, "#13366"),
+        "A live Turn that meets workspace_busy waits, and does not fail.",
+        "S16",
     )
     durable_workers: bool = rule(
         True, BROKER, READ, "A new Broker can adopt a worker that it did not start (the durable provisioner)."
+    )
+
+    parked_live_cancel: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "#13174"),
+        "A live cancel of a Turn that no handler runs is answered 409, not 204, and the coordinator then sends a "
+        "cancellation load although it is attached.",
+    )
+    cancel_needs_grant: bool = rule(
+        True, COORDINATOR, cited(MEASURED, "#13163"), "A cancel needs the right to start work, and is 409 without it."
+    )
+
+    # The Broker.
+    unsent_claim_granted_again: bool = rule(
+        True, BROKER, cited(READ, "#12438"), "Start and cancel take up a DISPATCHING row that nothing is sending."
+    )
+    workspace_transport: bool = rule(
+        True,
+        BROKER,
+        cited(READ, "WorkspaceRuntimeTransport"),
+        "The Broker reaches workers through the Workspace layer, as deployed. Without it, as in upstream's unit "
+        "tests, every release calls the worker, one that it declines is a 200, and a failed provision is retried.",
+        assumption=True,
     )
 
     # Builds that recorded runs and past defects come from.
@@ -131,15 +173,21 @@ class Rules(Settings):
         True, COORDINATOR, READ, "A Session's next Turn uses the cached attachment, and sends no load."
     )
     harness_restart_retried: bool = rule(
-        False, COORDINATOR, READ, "A Turn that meets a new Harness process is loaded again, not failed."
+        False,
+        COORDINATOR,
+        cited(READ, "#13174"),
+        "A Turn that meets a new Harness process is loaded again, not failed.",
     )
     wake_turns: bool = rule(
-        False, HARNESS, MEASURED, "The Harness starts Turns of its own, and cleans them up after a crash."
+        False,
+        HARNESS,
+        cited(MEASURED, "#13598"),
+        "The Harness starts Turns of its own, and cleans them up after a crash.",
     )
     release_after_refused_acquire: bool = rule(
         False,
         HARNESS,
-        MEASURED,
+        cited(MEASURED, "#13598"),
         "A wake Turn's clean-up sends release again when its acquire finds the row RELEASING or RELEASED.",
     )
     cancel_lost_runtime: LostRuntime = rule(

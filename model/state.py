@@ -14,6 +14,7 @@ from .values import (
     TERMINAL,
     UNCERTAIN,
     UNRECLAIMED,
+    Action,
     Attachment,
     Attempt,
     Audit,
@@ -35,6 +36,7 @@ from .values import (
     Progress,
     Report,
     RuntimeState,
+    Stop,
     StopEvidence,
     TerminalRecord,
     Tool,
@@ -66,6 +68,9 @@ class Session(Entity):
     binding: Binding | None = None
     boot: Boot = Boot.NONE
     """The Session row's `harness_boot_id`."""
+    revoked: bool = False
+    """Its creator has lost the right to work in the Workspace."""
+    closed: bool = False
 
     cached: Boot = volatile(Boot.NONE, Memory.COORDINATOR)
 
@@ -74,6 +79,7 @@ class Session(Entity):
     """An append has failed, so every later one fails until the Session is opened again."""
 
     turned_away: bool = ghost(False)
+    """A Turn has failed over the stale attachment that the coordinator still has."""
 
 
 class Turn(Entity):
@@ -85,10 +91,17 @@ class Turn(Entity):
 
     # The Turn row.
     status: TurnStatus = TurnStatus.ACCEPTED
+    marked: bool = False
+    """`submission_attempted`, stored before the prompt is sent."""
+    has_epoch: bool = False
+    """Stored once the coordinator has heard that the Harness has the prompt."""
     cursor_past_end: bool = False
+    decision: Action = Action.NONE
+    """The user's answer to an approval, while it waits in the coordinator's queue."""
 
     # The journal.
     checkpoint: Checkpoint = Checkpoint.NONE
+    action: Action = Action.NONE
     record: TerminalRecord = TerminalRecord.NONE
 
     # The Runtime Session row, and the Brokers' memory of it.
@@ -103,6 +116,8 @@ class Turn(Entity):
     attempt: Attempt = volatile(Attempt.BACKING_OFF, Memory.COORDINATOR)
     cancel_path: bool = volatile(False, Memory.COORDINATOR)
     """This attempt found the Turn CANCELLING when it claimed it."""
+    beside_stream: bool = volatile(False, Memory.COORDINATOR)
+    """This attempt is the public cancel's own, and the Turn's stream stays open beside it."""
     report: Report = volatile(Report.NONE, Memory.COORDINATOR)
 
     phase: Phase = volatile(Idle.IDLE, Memory.HANDLER)
@@ -110,7 +125,13 @@ class Turn(Entity):
     """The running load is a passive one."""
     resumed: bool = volatile(False, Memory.HANDLER)
     """The running work was started by `continue`."""
+    cold: bool = volatile(False, Memory.HANDLER)
+    """Its warm has failed, which only a tool call will notice."""
     tool: Tool = volatile(Tool.NONE, Memory.HANDLER)
+    asked: bool = volatile(False, Memory.HANDLER)
+    """This round has had its approval."""
+    previous: Execution | None = volatile(None, Memory.HANDLER)
+    """The call of this round that was prepared before the one that is being prepared."""
     prepared: Execution | None = volatile(None, Memory.HANDLER)
     """The call of the latest prepare, until it is journaled. It stands for the idempotency key."""
     prepare_retries: Annotated[int, UpTo(1)] = volatile(0, Memory.HANDLER)
@@ -122,14 +143,17 @@ class Turn(Entity):
     admitted: bool = volatile(False, Memory.HARNESS)
     owed: bool = volatile(False, Memory.HARNESS)
     handing_back: bool = volatile(False, Memory.HARNESS)
+    late_cancel: bool = volatile(False, Memory.HARNESS)
+    """A live cancel for it is still on its way to this Harness."""
 
     rounds: Count = 0
     """For the bounds: tool rounds so far, while the Turn is unsettled."""
 
     item: Execution | None = ghost(None)
-    """The latest call that the journal has in progress, by which stories and proofs describe a round."""
+    """The last call of the round that the journal has in progress, by which stories and proofs describe it."""
     fault_history: FaultHistory = ghost(FaultHistory.NONE)
     replayed_late: bool = ghost(False)
+    cancel_refused: bool = ghost(False)
 
 
 class Execution(Entity):
@@ -139,11 +163,17 @@ class Execution(Entity):
     shell: bool
     state: ExecutionState = ExecutionState.PREPARED
     generation: Count = 0
-    claim: Owner | None = None
-    """The Broker whose dispatch claim is live."""
-    cancel_requested: bool = False
+    claimed: bool = False
+    """It has a dispatch claim that has not expired."""
+    claimant: Owner | None = None
+    """The Broker of that claim, unless it has died."""
+    dispatcher: Owner | None = None
+    """The Broker that is sending the call or awaiting its result, whatever has become of its claim."""
     stalled_dispatcher: Owner | None = None
+    stop: Stop = Stop.NONE
     item: Item = Item.NONE
+    after: Execution | None = None
+    """The call before it in its round, until that one's result is journaled."""
     progress: Progress = volatile(Progress.NONE, Memory.HANDLER)
 
     # The worker's side.
@@ -167,7 +197,17 @@ class Binding(Entity):
     session: Session
     started_by: Owner | None = None
     """Only the default provisioner cares: it knows no worker that it did not start."""
-    state: BindingState = BindingState.READY
+    state: BindingState = BindingState.PROVISIONING
+    provisioner: Owner | None = None
+    """The live Broker that is provisioning it."""
+    stale_caller: bool = False
+    """Another caller has read PROVISIONING, and has yet to act on that."""
+    attested_by: Owner | None = None
+    also_attested_by: Owner | None = None
+    """The Broker that reached the worker before the latest did, if it still lives."""
+    claimed: bool = False
+    """A provisioner or a `complete`, running or dead, has an operation claim that has not expired."""
+    provisioned: bool = ghost(False)
     worker_alive: bool = True
     rebooted: bool = False
     """The worker's registration is from an earlier boot of the host."""
@@ -183,8 +223,6 @@ class Binding(Entity):
     """The file, as the audit row has stored it."""
     command: Command = Command.NONE
     retired: bool = False
-    claimed: bool = False
-    """A `complete`, running or dead, has an operation claim that has not expired."""
 
 
 def has_ended(t: Turn) -> bool:
@@ -194,6 +232,17 @@ def has_ended(t: Turn) -> bool:
 def is_unsettled(t: Turn) -> bool:
     """The journal has admitted its prompt, and has no terminal record for it."""
     return t.checkpoint is not Checkpoint.NONE and t.record is TerminalRecord.NONE
+
+
+def is_held_up(s: Session) -> bool:
+    return any(t.session is s and (is_unsettled(t) or t.blocked) for t in Turn)
+
+
+def is_shut_out(s: Session) -> bool:
+    """The coordinator cannot attach to the Harness that has the Session."""
+    unknown_to_it = s.attachment is not Attachment.NONE and s.boot is Boot.NONE
+    refused = s.attachment is Attachment.SOLE and s.cached is Boot.NONE
+    return unknown_to_it or refused or (s.turned_away and s.cached is Boot.STALE)
 
 
 def is_open(e: Execution, t: Turn) -> bool:
@@ -238,7 +287,7 @@ def is_open_ended(e: Execution) -> bool:
 
 def is_uncertain(e: Execution) -> bool:
     """It may have run, and nobody is left to store its result."""
-    return e.state in UNCERTAIN or (e.state in SENT and e.claim is None)
+    return e.state in UNCERTAIN or (e.state in SENT and (e.dispatcher is None or not e.claimed))
 
 
 def is_blocked_by_design(t: Turn) -> bool:

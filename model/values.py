@@ -23,9 +23,11 @@ class Attempt(Enum):
 
     BACKING_OFF = "backing off"
     CLAIMED = "claimed"
+    FORCING_LOAD = "about to load, although it is attached"
     AWAITING_LOAD = "awaiting the load"
     AWAITING_CANCEL = "awaiting the cancel"
     STREAMING = "streaming"
+    HALF_OPEN = "reading a stream whose Harness is gone"
 
 
 class Boot(Enum):
@@ -54,11 +56,30 @@ class Checkpoint(Enum):
     NONE = "none"
     """The prompt has not been admitted."""
     BEFORE_MODEL = "before_model"
+    AWAIT_ACTION = "await_action"
+    MODEL_OUTPUT = "model_output_committed"
     AWAIT_RUNTIME = "await_runtime"
     RESULTS_READY = "results_ready"
+    CONSUMED = "results_ready, consumed"
+    TURN_SETTLED = "turn_settled"
 
 
-TAKEABLE = (Checkpoint.AWAIT_RUNTIME, Checkpoint.RESULTS_READY)
+HAS_RESULTS = (Checkpoint.RESULTS_READY, Checkpoint.CONSUMED)
+TAKEABLE = (Checkpoint.AWAIT_RUNTIME, *HAS_RESULTS)
+
+
+class Action(Enum):
+    """The journal's latest request for approval."""
+
+    NONE = "none"
+    REQUESTED = "requested"
+    ALLOWED = "decided: allow"
+    DENIED = "decided: deny"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+DECIDED = (Action.ALLOWED, Action.DENIED)
 
 
 class TerminalRecord(Enum):
@@ -103,10 +124,13 @@ class Work(WorkPhase):
     WARM = "turn: warm"
     ADOPT = "turn: acquire before the model"
     MODEL = "turn: model"
+    CONSUME = "turn: mark the results consumed"
     ACQUIRE = "turn: acquire"
+    APPROVAL = "turn: wait for approval"
     PREPARE = "turn: prepare"
     CHECKPOINT = "turn: checkpoint"
     CALLS = "turn: its calls"
+    GIVE_UP = "turn: cancel its calls, and block"
     RELEASE = "turn: release"
     SETTLE = "turn: terminal record"
 
@@ -118,6 +142,7 @@ class Load(LoadPhase):
     RELEASE = "load: release after a failure"
     ANSWER = "load: answer"
     ANSWER_UNKNOWN = "load: answer with an unknown outcome"
+    RESUME = "load: answer, and wait for the approval"
     REFUSE = "load: refuse"
 
 
@@ -205,6 +230,14 @@ SENT = (ExecutionState.EXECUTING, ExecutionState.CANCEL_REQUESTED)
 UNCERTAIN = (ExecutionState.UNKNOWN, ExecutionState.ABANDONED)
 
 
+class Stop(Enum):
+    """How far a cancel of the call has come. It is forgotten once there is nothing left to stop."""
+
+    NONE = "none"
+    STORED = "stored"
+    TOLD = "the worker has it"
+
+
 class Item(Enum):
     """What the journal says about an execution."""
 
@@ -239,7 +272,9 @@ INCOMPLETE = (Capture.PRODUCER_LOST, Capture.STORAGE_FAILED)
 
 
 class BindingState(Enum):
+    PROVISIONING = "PROVISIONING"
     READY = "READY"
+    RECOVERY_BLOCKED = "RECOVERY_BLOCKED"
     OPERATOR_RECOVERY = "OPERATOR_RECOVERY"
     LOST = "LOST"
     RELEASED = "RELEASED"

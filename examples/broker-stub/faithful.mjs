@@ -2,6 +2,8 @@
 const OK = { status: 200 };
 const refuse = (status, code) => ({ status, code });
 const UNKNOWN = refuse(409, 'runtime_broker_execution_unknown');
+const WORKER_DEAD = refuse(503, 'runtime_provision_failed');
+const WORKER_SILENT = refuse(503, 'managed_runtime_unavailable');
 const ENDED = ['settled', 'abandoned'];
 const SENT = ['executing', 'cancel_requested'];
 
@@ -11,22 +13,28 @@ export class Broker {
   bindings = {};
   runtimes = {};
   execution = null;
-  // This process's memory: the Runtime Sessions that it has acquired.
+  // This process's memory: the workers that it has reached, and the Runtime Sessions that it has acquired.
+  attested = new Set();
   adopted = new Set();
 
-  warm({ session }) {
-    const binding = this.bindings[session];
-    if (!binding) {
-      const fenced = Object.values(this.bindings).some((other) => other.state !== 'READY');
-      if (fenced) return refuse(409, 'runtime_placement_recovery_required');
-      this.bindings[session] = { state: 'READY', alive: true, rebooted: false };
-      return OK;
+  warm({ session, workerFails }) {
+    const fenced = Object.values(this.bindings).some(({ state }) => ['LOST', 'OPERATOR_RECOVERY'].includes(state));
+    if (!this.bindings[session] && fenced) return refuse(409, 'runtime_placement_recovery_required');
+    const binding = (this.bindings[session] ??= { state: 'RECOVERY_BLOCKED', alive: true });
+    if (binding.state === 'OPERATOR_RECOVERY') return refuse(503, 'runtime_binding_unavailable');
+    if (binding.state === 'RECOVERY_BLOCKED') {
+      if (workerFails || !binding.alive) return refuse(409, 'runtime_broker_recovery_blocked');
+      binding.state = 'READY';
     }
-    if (binding.state === 'OPERATOR_RECOVERY') return refuse(409, 'runtime_broker_recovery_blocked');
-    if (binding.state === 'READY' && binding.rebooted) return refuse(503, 'runtime_broker_reconcile_timeout');
-    if (binding.state === 'READY' && binding.alive) return OK;
-    binding.state = 'LOST';
-    this.#abandon();
+    if (binding.state === 'READY') {
+      if (binding.rebooted) return refuse(503, 'runtime_broker_reconcile_timeout');
+      if (binding.alive && workerFails) return WORKER_SILENT;
+      if (binding.alive) return this.attested.add(binding) && OK;
+      binding.state = 'LOST';
+      if (this.attested.has(binding)) return WORKER_DEAD;
+    }
+    binding.evidence ||= !binding.rebooted;
+    if (binding.evidence && this.#isActive()) this.execution.state = 'abandoned';
     return refuse(503, 'runtime_broker_runtime_lost');
   }
 
@@ -39,68 +47,76 @@ export class Broker {
     if (runtime.state.startsWith('RELEAS')) return refuse(409, 'runtime_session_not_acquirable');
     if ((this.lease ??= session) !== session) return refuse(409, 'workspace_busy');
     if (workerFails) return refuse(503, 'runtime_session_acquire_failed');
-    if (session === 'a') this.#askWorker();
+    if (this.execution?.done && this.#isActive()) this.#store('settled');
     runtime.state = 'READY';
     this.adopted.add(session);
     return OK;
   }
 
-  control({ session }) {
-    return this.#refusal(session) ?? OK;
+  control({ session, workerFails }) {
+    const refusal = this.#refusal(session) ?? (this.#findsWorkerDead() && WORKER_DEAD);
+    return refusal || (workerFails ? refuse(409, 'managed_runtime_provider_operation_failed') : OK);
   }
 
-  prepare({ session }) {
+  prepare({ session, tool }) {
+    if (this.execution && !this.#isActive()) return this.#row();
     const refusal = this.#refusal(session);
     if (refusal) return refusal;
-    this.execution ??= { state: 'prepared', claimed: false, done: false };
-    return { status: 200, state: 'prepared' };
+    this.execution ??= { state: 'prepared', shell: tool === 'shell' };
+    return this.#row();
   }
 
   start({ session }) {
     const refusal = this.#refusal(session);
     if (refusal) return refusal;
     const { execution } = this;
-    if (execution.state === 'prepared') Object.assign(execution, { state: 'executing', claimed: true });
-    else if (SENT.includes(execution.state) && !execution.claimed) execution.state = 'unknown';
-    const answer = this.#executionState();
-    if (!this.bindings.a.alive) this.#store('unknown');
-    return answer;
+    if (execution.state === 'prepared') {
+      Object.assign(execution, { state: 'executing', claimed: true, awaited: true });
+      if (this.#findsWorkerDead()) this.#store('unknown');
+      return this.#row();
+    }
+    this.#fence();
+    return this.#observe();
   }
 
   status({ session, reconcile }) {
-    if (ENDED.includes(this.execution.state)) return this.#executionState();
-    const refusal = this.#refusal(session);
-    if (refusal) return refusal;
-    if (reconcile && this.execution.state === 'unknown') {
-      if (!this.bindings.a.alive) {
-        this.bindings.a.state = 'LOST';
-        return refuse(409, 'runtime_execution_evidence_unavailable');
-      }
-      this.#askWorker();
-    }
-    return this.#executionState();
+    return this.#isActive() ? (this.#refusal(session) ?? this.#observe(reconcile)) : this.#row();
   }
 
-  stop({ session }) {
+  stop({ session, workerFails }) {
     const { execution } = this;
-    if (ENDED.includes(execution.state)) return this.#executionState();
+    if (!this.#isActive()) return this.#row();
     const refusal = this.#refusal(session);
     if (refusal) return refusal;
+    const tellsWorker = execution.claimed || (execution.shell && execution.state === 'unknown');
     if (execution.state === 'prepared') execution.state = 'settled';
-    else execution.state = execution.claimed ? 'cancel_requested' : 'unknown';
-    return this.#executionState();
+    if (SENT.includes(execution.state)) execution.state = 'cancel_requested';
+    this.#fence();
+    if (tellsWorker && this.#findsWorkerDead()) return WORKER_DEAD;
+    if (tellsWorker && workerFails) return WORKER_SILENT;
+    execution.told ||= tellsWorker;
+    return this.#observe();
+  }
+
+  acknowledge({ session }) {
+    const refusal = this.#refusal(session);
+    if (refusal) return refusal;
+    if (!this.execution.shell || this.execution.state !== 'settled') return refuse(409, 'runtime_execution_conflict');
+    return this.#findsWorkerDead() ? WORKER_DEAD : OK;
   }
 
   release({ session, workerFails }) {
     const runtime = this.runtimes[session];
     if (!runtime) return refuse(404, 'runtime_session_not_found');
-    if (runtime.state === 'RELEASED') return OK;
-    const reachable = runtime.binding.state === 'READY' && runtime.binding.alive;
-    if (!this.mayRelease(session) || !reachable) return refuse(503, 'runtime_reconciliation_required');
-    if (this.execution && !ENDED.includes(this.execution.state)) return refuse(409, 'runtime_session_busy');
-    runtime.state = 'RELEASING';
-    if (workerFails) return refuse(503, 'runtime_session_release_failed');
-    this.#free(session);
+    if (runtime.state !== 'RELEASED') {
+      const closed = !this.mayRelease(session) || runtime.binding.state !== 'READY' || this.#findsWorkerDead();
+      if (closed) return refuse(503, 'runtime_reconciliation_required');
+      if (this.#isActive()) return refuse(409, 'runtime_session_busy');
+      runtime.state = 'RELEASING';
+      if (workerFails) return refuse(503, 'runtime_session_release_failed');
+      this.#free(session);
+    }
+    this.adopted.delete(session);
     return OK;
   }
 
@@ -110,22 +126,25 @@ export class Broker {
 
   happen(event) {
     const binding = this.bindings.a;
+    const execution = this.execution ?? {};
     switch (event) {
       case 'host-reboots':
         this.happen('broker-replaced');
         if (binding) binding.rebooted = true;
         return binding && this.happen('worker-dies');
       case 'broker-replaced':
-        if (this.execution) this.execution.claimed = false;
+        execution.awaited = false;
+        this.attested.clear();
         return this.adopted.clear();
+      case 'dead-claim-expires':
+        return (execution.claimed = false);
       case 'tool-finishes':
       case 'tool-finishes-with-open-pipe':
-        this.execution.done = true;
-        return this.#store('settled');
+        execution.done = true;
+        return execution.awaited && this.#store('settled');
       case 'worker-dies':
-        binding.alive = false;
-        if (this.execution) this.execution.done = false;
-        return this.#store('unknown');
+        binding.alive = execution.done = false;
+        return execution.awaited && this.#store('unknown');
       case 'operator-prepares':
         if (binding.state === 'READY') binding.state = 'OPERATOR_RECOVERY';
         return;
@@ -143,28 +162,42 @@ export class Broker {
     return this.runtimes[session].state === 'READY' ? null : refuse(409, 'runtime_session_not_ready');
   }
 
-  #executionState() {
+  #findsWorkerDead() {
+    if (!this.bindings.a.alive) this.bindings.a.state = 'LOST';
+    return !this.bindings.a.alive;
+  }
+
+  #isActive() {
+    return this.execution !== null && !ENDED.includes(this.execution.state);
+  }
+
+  #row() {
     const { state } = this.execution;
     if (state === 'abandoned') return { ...UNKNOWN, terminal: true };
     return state === 'unknown' ? UNKNOWN : { status: 200, state };
   }
 
-  // Only the Broker that dispatched a call can store how it ended.
+  // The worker is asked about an UNKNOWN call if it is a Shell call, or on request.
+  #observe(reconcile) {
+    const { state, shell, done, told } = this.execution;
+    if (state !== 'unknown' || !(shell || reconcile)) return this.#row();
+    if (this.#findsWorkerDead()) return refuse(409, 'runtime_execution_evidence_unavailable');
+    if (!done) return { status: 200, state: told ? 'cancel_requested' : 'executing' };
+    this.#store('settled');
+    return this.#row();
+  }
+
+  // A call that was sent under a claim that has expired is never sent again.
+  #fence() {
+    if (SENT.includes(this.execution.state) && !this.execution.claimed) this.#store('unknown');
+  }
+
   #store(state) {
-    if (this.execution?.claimed) Object.assign(this.execution, { state, claimed: false });
-  }
-
-  #askWorker() {
-    if (this.execution?.done && !ENDED.includes(this.execution.state)) this.execution.state = 'settled';
-  }
-
-  #abandon() {
-    if (this.execution && !ENDED.includes(this.execution.state)) this.execution.state = 'abandoned';
+    Object.assign(this.execution, { state, claimed: false, awaited: false });
   }
 
   #free(session) {
     if (this.lease === session) this.lease = null;
     this.runtimes[session].state = 'RELEASED';
-    this.adopted.delete(session);
   }
 }

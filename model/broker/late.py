@@ -15,7 +15,7 @@ from .sessions import acquire, check_release, finish_release
 @step(Actor.BROKER, Fair.NO)
 def late_call_lands(t: Turn) -> None:
     """A call that timed out, or that a replaced owner was about to make, takes effect. The Broker fences no caller."""
-    require(t.late is not Late.NONE, "no call is in flight")
+    require(t.late not in (Late.NONE, Late.START), "no acquire or release is in flight")
     broker = present(t.late_at, "no call is in flight")
     follows = Late.NONE
     if t.late is Late.ACQUIRE and not rules.claim_rechecks_binding and t.runtime is not RuntimeState.NONE:
@@ -25,12 +25,7 @@ def late_call_lands(t: Turn) -> None:
     elif t.late is Late.ACQUIRE:
         because("it is an acquire")
         acquire(broker, t, False)
-    elif t.late is Late.START:
-        because("it is a start")
-        for e in Execution:
-            if is_open(e, t):
-                start(broker, e)
-    elif t.late is Late.RELEASE:
+    elif t.late is Late.RELEASE and t.runtime not in (RuntimeState.NONE, RuntimeState.RELEASED):
         because("it is a release, and the Broker does not ask who sent it")
         answer = check_release(broker, t)
         if answer is Answer.OK and rules.release_checks_in_transaction:
@@ -44,7 +39,18 @@ def late_call_lands(t: Turn) -> None:
         follows = Late.RELEASE_AT_WORKER
     elif t.late is Late.RELEASE_AT_WORKER and t.runtime is RuntimeState.RELEASING and can_reach(broker, t.binding):
         because("the worker confirms the release")
-        finish_release(t)
+        finish_release(broker, t)
     t.late = follows
     if follows is Late.NONE:
         t.late_at = None
+
+
+@step(Actor.BROKER, Fair.NO)
+def late_start_lands(e: Execution) -> None:
+    """A start that timed out, or that a replaced owner was about to send, takes effect."""
+    t = e.turn
+    require(t.late is Late.START and is_open(e, t) and e.after is None, "no start of it is in flight")
+    broker = present(t.late_at, "no call is in flight")
+    start(broker, e)
+    t.late = Late.NONE
+    t.late_at = None

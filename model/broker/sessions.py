@@ -1,14 +1,27 @@
 """The Broker's routes for Runtime Sessions. Each is one transaction, and returns the answer."""
 
-from quiesce.checker.language import because, extensible, require
+from quiesce.checker.language import Settings, because, extensible, require, rule
 
-from ..routes import Answer, Channel, Reply, route
-from ..rules import rules
+from ..routes import Answer, Channel, Reply, WorkerFailure, route
+from ..rules import BROKER, READ, cited, rules
 from ..state import Owner, Turn, has_active_execution, has_incomplete_capture, holds_lease
 from ..values import Late, RuntimeState, Unit
-from .adoption import adopt, check_adopted, is_adopted
-from .bindings import can_reach, check_binding, mark_released
+from .adoption import adopt, check_adopted, forget_adoption, is_adopted, is_attested, is_serving
+from .bindings import can_observe, finds_worker_dead, mark_released
 from .executions import ask_worker_about_executions
+from .provisioning import check_binding
+
+
+class SessionRules(Settings):
+    release_unfinished_without_adoption: bool = rule(
+        False,
+        BROKER,
+        cited(READ, "RuntimeBrokerService after #13183"),
+        "An ACQUIRING or RELEASING Runtime Session can be released by any Broker that has reached its worker.",
+    )
+
+
+session_rules = SessionRules()
 
 
 @route(
@@ -17,10 +30,11 @@ from .executions import ask_worker_about_executions
     late=Late.ACQUIRE,
     worker_failure=Answer.RUNTIME_SESSION_ACQUIRE_FAILED,
 )
-def acquire(broker: Owner, t: Turn, worker_fails: bool) -> Reply:
-    if is_adopted(broker, t):
+def acquire(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure = WorkerFailure.ERROR) -> Reply:
+    """One that is adopted already does not call the worker."""
+    if is_adopted(broker, t) and not t.session.revoked:
         return check_adopted(broker, t)
-    answer = check_binding(broker, t.session)
+    answer = check_binding(broker, t.session, False)
     if answer is not Answer.OK:
         return answer
     if t.runtime is not RuntimeState.NONE and t.binding is not t.session.binding:
@@ -42,7 +56,8 @@ def acquire(broker: Owner, t: Turn, worker_fails: bool) -> Reply:
         return Answer.WORKSPACE_BUSY
     if worker_fails:
         because("the worker could not be set up, and the lease stays claimed")
-        return Answer.RUNTIME_SESSION_ACQUIRE_FAILED
+        lost = failure is WorkerFailure.REPLY_LOST
+        return Answer.WORKER_UNAVAILABLE if lost else Answer.RUNTIME_SESSION_ACQUIRE_FAILED
     t.runtime = RuntimeState.READY
     adopt(broker, t)
     return Answer.OK
@@ -52,12 +67,23 @@ def acquire(broker: Owner, t: Turn, worker_fails: bool) -> Reply:
     Channel.BROKER,
     "POST /tool-sessions/{turn}/control",
     "POST /tool-sessions/{turn}:publisher",
-    "POST /executions/{execution}:acknowledge",
+    worker_failure=Answer.WORKER_REFUSED,
 )
-def control(broker: Owner, t: Turn) -> Reply:
-    """Guess: the full paths of a Shell call's two extra requests. They need the same adoption and change nothing."""
+def control(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure = WorkerFailure.ERROR) -> Reply:
     answer = check_adopted(broker, t)
-    return Answer.WORKSPACE_BUSY if answer is Answer.OK and not holds_lease(t) else answer
+    if answer is not Answer.OK:
+        return answer
+    dead = finds_worker_dead(t.binding)
+    if dead:
+        return Answer.RUNTIME_PROVISION_FAILED
+    if t.session.revoked:
+        because("the Session's grant has been revoked")
+        return Answer.WORKSPACE_UNAVAILABLE
+    if not holds_lease(t):
+        return Answer.WORKSPACE_BUSY
+    if worker_fails:
+        return Answer.WORKER_UNAVAILABLE if failure is WorkerFailure.REPLY_LOST else Answer.WORKER_REFUSED
+    return Answer.OK
 
 
 @extensible
@@ -73,23 +99,41 @@ def check_idle(t: Turn) -> Reply:
     return Answer.OK
 
 
+def may_release(broker: Owner, t: Turn) -> bool:
+    if is_adopted(broker, t):
+        return True
+    if t.runtime is RuntimeState.READY:
+        return rules.release_without_adoption
+    return session_rules.release_unfinished_without_adoption and is_attested(broker, t.binding)
+
+
 def check_release(broker: Owner, t: Turn) -> Reply:
-    """Guess: a release without adoption keeps the busy check and the call to the worker."""
-    if not is_adopted(broker, t) and not (rules.release_without_adoption and t.runtime is RuntimeState.READY):
+    if not may_release(broker, t):
         because("this Broker process has not adopted the Runtime Session; only a successful acquire adopts it")
         return Answer.RUNTIME_RECONCILIATION_REQUIRED
-    if not can_reach(broker, t.binding):
-        because("the binding is not READY, or its worker is dead")
+    if t.binding is None or not is_serving(t.binding) or not can_observe(broker, t.binding):
+        because("the binding is not READY, or its worker cannot be observed")
+        return Answer.RUNTIME_RECONCILIATION_REQUIRED
+    dead = finds_worker_dead(t.binding)
+    if dead:
         return Answer.RUNTIME_RECONCILIATION_REQUIRED
     return check_idle(t)
 
 
-def finish_release(t: Turn) -> None:
-    """The worker has confirmed."""
+def finish_release(broker: Owner, t: Turn) -> None:
+    """The worker has confirmed, or had no need to."""
     w = t.session.workspace
     if w.holder is t or (w.holder is not None and not rules.clear_exact_holder_only):
         w.holder = None
     mark_released(t)
+    forget_adoption(broker, t)
+
+
+def failed_release(failure: WorkerFailure) -> Reply:
+    because("the worker did not confirm, so the Runtime Session stays RELEASING")
+    if failure is WorkerFailure.DECLINED:
+        return Answer.WORKSPACE_UNAVAILABLE if rules.workspace_transport else Answer.NOT_RELEASED
+    return Answer.WORKER_UNAVAILABLE if failure is WorkerFailure.REPLY_LOST else Answer.RUNTIME_SESSION_RELEASE_FAILED
 
 
 @route(
@@ -98,18 +142,18 @@ def finish_release(t: Turn) -> None:
     late=Late.RELEASE_AT_WORKER,
     worker_failure=Answer.RUNTIME_SESSION_RELEASE_FAILED,
 )
-def release(broker: Owner, t: Turn, worker_fails: bool) -> Reply:
-    """Guess: a release that times out hangs at the worker, with the row already RELEASING."""
+def release(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure = WorkerFailure.ERROR) -> Reply:
+    """RELEASING is stored before the worker is called, so a release that times out leaves it."""
     if t.runtime is RuntimeState.NONE:
         return Answer.RUNTIME_SESSION_NOT_FOUND
     if t.runtime is RuntimeState.RELEASED:
+        forget_adoption(broker, t)
         return Answer.OK
     answer = check_release(broker, t)
     if answer is not Answer.OK:
         return answer
     t.runtime = RuntimeState.RELEASING
-    if worker_fails:
-        because("the worker did not confirm, so the Runtime Session stays RELEASING")
-        return Answer.RUNTIME_SESSION_RELEASE_FAILED
-    finish_release(t)
+    if worker_fails and (holds_lease(t) or not rules.workspace_transport):
+        return failed_release(failure)
+    finish_release(broker, t)
     return Answer.OK

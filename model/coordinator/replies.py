@@ -1,18 +1,50 @@
 """What the coordinator does with each of the Harness's answers."""
 
-from quiesce.checker.language import because, bookkeeping, extensible, require
+from enum import Enum
+
+from quiesce.checker.language import Settings, because, bookkeeping, extensible, require, rule
 
 from ..calls import send, show
 from ..routes import Answer, Delivery, Reply, Route, Watermark
-from ..rules import rules
-from ..state import Turn
-from ..values import Attempt, Boot, Checkpoint, FaultHistory, Report, TurnStatus
+from ..rules import COORDINATOR, READ, cited, rules
+from ..state import Session, Turn
+from ..values import Attempt, Boot, FaultHistory, Report, TerminalRecord, TurnStatus
+
+
+class DirectCancel(Enum):
+    ALWAYS = "always"
+    IN_RACE = "in-race"
+    NEVER = "never"
+
+
+class ReplyRules(Settings):
+    cancel_trusts_missing_epoch: DirectCancel = rule(
+        DirectCancel.NEVER,
+        COORDINATOR,
+        cited(READ, "#13174"),
+        "When a cancelled Turn whose prompt got no reply is written CANCELLED on meeting a new Harness, whatever the "
+        "journal says: always, only if the cancel lands after the attempt's claim, or never.",
+    )
+    load_moves_cursor: bool = rule(
+        False, COORDINATOR, cited(READ, "#13174"), "A load with no report moves the cursor to its watermark."
+    )
+
+
+reply_rules = ReplyRules()
 
 
 def back_off(t: Turn) -> None:
-    """A submitted Turn is retried without limit."""
-    t.attempt = Attempt.BACKING_OFF
+    """A public cancel's own attempt leaves the stream as it was, and its report is not kept."""
+    t.attempt = Attempt.STREAMING if t.beside_stream else Attempt.BACKING_OFF
+    if t.beside_stream:
+        t.report = Report.NONE
     t.cancel_path = False
+    t.beside_stream = False
+
+
+@bookkeeping
+def note_turned_away(s: Session, turned_away: bool) -> None:
+    s.turned_away = turned_away
 
 
 @bookkeeping
@@ -27,6 +59,7 @@ def end_turn(t: Turn, status: TurnStatus) -> None:
     t.status = status
     t.report = Report.NONE
     t.admitted = False  # Nothing will replay it, and equal states should not stay apart.
+    t.beside_stream = False
     back_off(t)
     close_fault_history(t)
     if not rules.reuse_cached_attachment:
@@ -35,8 +68,15 @@ def end_turn(t: Turn, status: TurnStatus) -> None:
 
 @extensible
 def go_on_to_stream(t: Turn) -> None:
-    t.attempt = Attempt.CLAIMED
+    t.attempt = Attempt.STREAMING if t.beside_stream else Attempt.CLAIMED
     t.cancel_path = False
+    t.beside_stream = False
+
+
+def store_epoch(t: Turn) -> None:
+    t.has_epoch = True
+    if t.status is TurnStatus.ACCEPTED:
+        t.status = TurnStatus.RUNNING
 
 
 def deliver_late_answer(
@@ -51,31 +91,49 @@ def deliver_late_answer(
     show(route, answer, delivery if awaited else Delivery.TIMED_OUT, t, None, mark)
 
 
+def cancels_directly(t: Turn) -> bool:
+    """On a new Harness the mark is withdrawn, and a Turn without one counts as never sent."""
+    trusts = reply_rules.cancel_trusts_missing_epoch
+    when = trusts is DirectCancel.ALWAYS or (trusts is DirectCancel.IN_RACE and not t.cancel_path)
+    return when and t.status is TurnStatus.CANCELLING and not t.has_epoch
+
+
 def hear_load(t: Turn, answer: Reply, reported: bool, unknown: bool) -> None:
     s = t.session
+    new_harness = not reported and s.boot is Boot.STALE and t.marked
     if answer is Answer.HOSTED_TURN_RECOVERY_DECLINED:
         because("a declined takeover fails the Turn row, and leaves the journal unsettled")
         end_turn(t, TurnStatus.FAILED)
-    elif answer is not Answer.OK:
+        return
+    if answer is not Answer.OK:
         back_off(t)
-    elif unknown:
+        return
+    s.cached = Boot.CURRENT
+    note_turned_away(s, False)
+    if unknown and not t.beside_stream:
         because("the report has an unknown outcome: managed_runtime_recovery_blocked")
-        s.cached = Boot.CURRENT
         end_turn(t, TurnStatus.FAILED)
-    elif (
-        not reported
-        and s.boot is Boot.STALE
-        and t.checkpoint is not Checkpoint.NONE
-        and not rules.harness_restart_retried
-    ):
+    elif new_harness and not rules.harness_restart_retried:
         because("the load has no report and the boot id has changed: hosted_harness_generation_mismatch")
-        s.cached = Boot.CURRENT
         end_turn(t, TurnStatus.FAILED)
+    elif new_harness and cancels_directly(t):
+        because("the Turn has no epoch, which is taken to mean that its prompt was never admitted")
+        end_turn(t, TurnStatus.CANCELLED)
     else:
-        s.cached = Boot.CURRENT
-        s.boot = Boot.CURRENT
-        t.attempt = Attempt.CLAIMED
-        t.report = Report.CURRENT if reported else Report.NONE
+        attach_turn(t, reported)
+
+
+def attach_turn(t: Turn, reported: bool) -> None:
+    t.session.boot = Boot.CURRENT
+    t.attempt = Attempt.CLAIMED
+    t.report = Report.CURRENT if reported else Report.NONE
+    if reported:
+        store_epoch(t)
+    elif t.beside_stream:
+        back_off(t)
+    elif reply_rules.load_moves_cursor and t.has_epoch and t.record is not TerminalRecord.NONE:
+        because("the cursor moves to the load's watermark, which is past the terminal event")
+        t.cursor_past_end = True
 
 
 def hear_admission(t: Turn, answer: Reply) -> None:

@@ -1,18 +1,19 @@
 """The coordinator's loop: claim the Turn, attach, send a prompt, cancel or continue, and stream to the end."""
 
-from quiesce.checker.language import Fair, because, bookkeeping, require, step
+from quiesce.checker.language import Fair, because, require, step
 
 from ..actors import Actor, Is
 from ..calls import call, show_answer
-from ..harness.admission import can_abort, cancel_takeover, continue_takeover, live_cancel, prompt, watermark_for
+from ..harness.admission import cancel_takeover, continue_takeover, prompt, watermark_for
+from ..harness.approvals import refuses_answers, resolve
 from ..harness.journal import status_after
 from ..harness.load import load, refuses_load
 from ..harness.session import create, events
 from ..routes import Answer, Delivery, Watermark
 from ..rules import Untakeable, rules
-from ..state import Session, Turn, has_ended, has_open_shell_call, is_unsettled
-from ..values import TAKEABLE, Attachment, Attempt, Boot, Checkpoint, Report, TerminalRecord, TurnStatus
-from .replies import back_off, end_turn, go_on_to_stream, hear_admission, hear_load
+from ..state import Turn, has_ended, has_open_shell_call, is_unsettled
+from ..values import TAKEABLE, Action, Attachment, Attempt, Boot, Report, TerminalRecord, TurnStatus
+from .replies import back_off, end_turn, go_on_to_stream, hear_admission, hear_load, note_turned_away, store_epoch
 
 NOT_CLAIMED = "the coordinator is not about to send anything"
 NOT_ATTACHED = "the coordinator has no attachment to this Harness"
@@ -26,28 +27,36 @@ def is_cancelling(t: Turn) -> bool:
 def claims_turn(t: Turn) -> None:
     """The back-off ends and the coordinator claims the Turn. The status that it reads now picks the path."""
     require(t.attempt is Attempt.BACKING_OFF and not has_ended(t) and not t.wake, "the Turn needs no attempt")
-    if is_cancelling(t) and t.checkpoint is Checkpoint.NONE:
+    if is_cancelling(t) and not t.marked:
         end_turn(t, TurnStatus.CANCELLED)
+    elif t.session.revoked and (rules.cancel_needs_grant or not is_cancelling(t)):
+        require(not t.marked, "the grant is revoked, so the coordinator refuses to attach")
+        because("the grant is revoked, so no new work starts")
+        end_turn(t, TurnStatus.FAILED)
     else:
         t.attempt = Attempt.CLAIMED
         t.cancel_path = is_cancelling(t)
 
 
 @step(Actor.COORDINATOR, Fair.WEAK, Is.ROUTINE, Is.UNLOGGED)
-def creates_session(t: Turn) -> None:
+def creates_session(t: Turn, delivery: Delivery) -> None:
     """POST /session"""
     require(t.attempt is Attempt.CLAIMED, NOT_CLAIMED)
     require(t.session.boot is Boot.NONE, "the Session exists")
-    call(create, t)
-    t.session.boot = Boot.CURRENT
-    t.session.cached = Boot.CURRENT
+    answer = call(create, t, delivery)
+    if answer is Answer.OK:
+        t.session.boot = Boot.CURRENT
+        t.session.cached = Boot.CURRENT
+    else:
+        back_off(t)
 
 
 @step(Actor.COORDINATOR)
 def sends_load(t: Turn, delivery: Delivery, store_fails: bool) -> None:
     """POST /session/:id/load: passive on the cancel path, else drive."""
-    require(t.attempt is Attempt.CLAIMED and t.session.boot is not Boot.NONE, NOT_CLAIMED)
-    require(t.session.cached is Boot.NONE, "with a cached attachment the coordinator sends no load")
+    forced = t.attempt is Attempt.FORCING_LOAD
+    require(forced or (t.attempt is Attempt.CLAIMED and t.session.boot is not Boot.NONE), NOT_CLAIMED)
+    require(forced or t.session.cached is Boot.NONE, "with a cached attachment the coordinator sends no load")
     require(delivery is Delivery.DELIVERED or not store_fails, "one fault at a time")
     answer = call(load, t, delivery, mark=Watermark.HEAD, passive=t.cancel_path, store_fails=store_fails)
     if answer is Answer.PENDING:
@@ -56,54 +65,78 @@ def sends_load(t: Turn, delivery: Delivery, store_fails: bool) -> None:
         hear_load(t, answer, False, False)
 
 
-@bookkeeping
-def note_turned_away(s: Session) -> None:
-    s.turned_away = True
-
-
 @step(Actor.COORDINATOR)
 def gives_up_before_submission(t: Turn) -> None:
-    """After five refused loads, a Turn that was never submitted fails with hosted_harness_unavailable."""
-    require(t.status is TurnStatus.ACCEPTED and t.checkpoint is Checkpoint.NONE, "a submitted Turn has no retry limit")
-    require(t.session.cached is Boot.NONE and refuses_load(t), "its next load can succeed")
-    note_turned_away(t.session)
+    """After five refusals, a Turn that was never submitted fails with hosted_harness_unavailable."""
+    s = t.session
+    require(t.status is TurnStatus.ACCEPTED and not t.marked, "the Turn has been submitted")
+    uncreated = s.boot is Boot.NONE and s.attachment is not Attachment.NONE
+    require(uncreated or (s.cached is Boot.NONE and refuses_load(t, False)), "its next try can succeed")
     end_turn(t, TurnStatus.FAILED)
 
 
 @step(Actor.COORDINATOR, Fair.WEAK, Is.REACTION)
 def meets_new_harness(t: Turn) -> None:
-    """A request on the cached attachment reaches a Harness that does not know it.
-
-    Guess: a Turn that has not been submitted is loaded again under every contract.
-    """
+    """A request on the cached attachment reaches a Harness that does not know it."""
+    s = t.session
     require(t.attempt is Attempt.CLAIMED, NOT_CLAIMED)
-    require(t.session.cached is Boot.STALE, "the attachment is not stale")
-    submitted = t.checkpoint is not Checkpoint.NONE
-    if submitted and t.report is Report.NONE:  # Guess: both codes. A recorded run shows only the 409.
-        show_answer(events, Answer.HOSTED_EVENT_EPOCH_MISMATCH, t)
+    require(s.cached is Boot.STALE, "the attachment is not stale")
+    if not t.has_epoch:
+        show_answer(prompt, Answer.HOSTED_HARNESS_GENERATION_MISMATCH, t)
     else:
-        route = prompt if not submitted else cancel_takeover if t.cancel_path else continue_takeover
+        route = events if t.report is Report.NONE else cancel_takeover if t.cancel_path else continue_takeover
         show_answer(route, Answer.HOSTED_HARNESS_GENERATION_MISMATCH, t)
-    t.session.cached = Boot.NONE
     t.report = Report.NONE
     back_off(t)
-    if submitted and not rules.harness_restart_retried:
+    if rules.harness_restart_retried:
+        s.cached = Boot.NONE
+    else:
         because("the Harness has restarted under a live coordinator: hosted_harness_generation_mismatch")
+        note_turned_away(s, True)
         end_turn(t, TurnStatus.FAILED)
 
 
 @step(Actor.COORDINATOR)
-def sends_prompt(t: Turn) -> None:
-    """POST /session/:id/prompt"""
-    require(t.attempt is Attempt.CLAIMED and t.checkpoint is Checkpoint.NONE, NOT_CLAIMED)
+def sends_prompt(t: Turn, delivery: Delivery) -> None:
+    """POST /session/:id/prompt. Guess: without an epoch it is sent again, even for a Turn that is being cancelled."""
+    require(t.attempt is Attempt.CLAIMED and not t.has_epoch, NOT_CLAIMED)
     require(t.session.cached is Boot.CURRENT, NOT_ATTACHED)
-    answer = call(prompt, t)
-    if answer is not Answer.ADMITTED:
+    t.marked = True
+    answer = call(prompt, t, delivery)
+    if answer in (Answer.ADMITTED, Answer.HOSTED_PROMPT_RECOVERY_REQUIRED):
+        store_epoch(t)
+        go_on_to_stream(t)
+    else:
         back_off(t)
-        return
-    if t.status is TurnStatus.ACCEPTED:
-        t.status = TurnStatus.RUNNING
-    go_on_to_stream(t)
+
+
+@step(Actor.COORDINATOR)
+def delivers_answer(t: Turn, delivery: Delivery) -> None:
+    """POST /session/:id/actions/:id/resolve, from a queue of its own that shares the cached attachment."""
+    require(t.decision is not Action.NONE, "no answer is queued")
+    require(not t.session.revoked, "the answer waits while the grant is away")
+    require(t.session.cached is Boot.CURRENT, NOT_ATTACHED)
+    require(not refuses_answers(t), "the Session is blocked or latched")
+    answer = call(resolve, t, delivery, decision=t.decision)
+    if answer is not Answer.NONE:
+        t.decision = Action.NONE
+
+
+@step(Actor.COORDINATOR, Fair.NO)
+def delivers_answer_in_vain(t: Turn) -> None:
+    """The answer queue is refused. With no attachment, it first sends a load with no flag."""
+    s = t.session
+    require(t.decision is not Action.NONE, "no answer is queued")
+    if s.cached is Boot.CURRENT:
+        require(refuses_answers(t), "this try would be taken")
+        call(resolve, t, decision=t.decision)
+    elif s.cached is Boot.STALE:
+        show_answer(resolve, Answer.HOSTED_HARNESS_GENERATION_MISMATCH, t)
+    elif s.attachment is not Attachment.NONE:
+        show_answer(load, Answer.HOSTED_SESSION_ALREADY_ATTACHED, t)
+    else:
+        require(is_unsettled(t), "this load would attach the Session")
+        show_answer(load, Answer.HOSTED_TURN_RECOVERY_REQUIRED, t)
 
 
 @step(Actor.COORDINATOR)
@@ -134,7 +167,7 @@ def sends_continue(t: Turn, delivery: Delivery) -> None:
 @step(Actor.COORDINATOR, Fair.WEAK, Is.ROUTINE, Is.UNLOGGED, Is.STREAM_OPENING)
 def opens_stream(t: Turn) -> None:
     """GET /session/:id/events"""
-    require(t.attempt is Attempt.CLAIMED and t.checkpoint is not Checkpoint.NONE, NOT_CLAIMED)
+    require(t.attempt is Attempt.CLAIMED and t.has_epoch, NOT_CLAIMED)
     require(t.session.cached is Boot.CURRENT, NOT_ATTACHED)
     require(t.report is Report.NONE, "the cancel or continue has not been answered 200")
     call(events, t)
@@ -144,19 +177,11 @@ def opens_stream(t: Turn) -> None:
 
 @step(Actor.COORDINATOR, Fair.WEAK, Is.UNLOGGED)
 def consumes_terminal_event(t: Turn) -> None:
-    """The terminal event arrives on the stream, and the Turn row ends as it says."""
+    """The terminal event arrives on the stream, and the Turn row ends as it says. Guess: acknowledged or not."""
     require(t.attempt is Attempt.STREAMING, "no stream is open")
     require(t.record is not TerminalRecord.NONE, "the journal has no terminal record, so the stream stays silent")
     require(not t.cursor_past_end, "the cursor is already past the terminal event")
     end_turn(t, status_after(t.record))
-
-
-@step(Actor.COORDINATOR, Fair.WEAK, Is.REACTION)
-def sends_live_cancel(t: Turn) -> None:
-    """POST /session/:id/cancel aborts running work. Guess: it is sent until it has."""
-    require(is_cancelling(t) and t.session.cached is Boot.CURRENT, "the coordinator has nothing to cancel")
-    require(can_abort(t), "a live cancel does nothing for a parked or blocked Turn")
-    call(live_cancel, t)
 
 
 @step(Actor.COORDINATOR, Fair.NO)
@@ -164,7 +189,7 @@ def load_meets_earlier_writer(t: Turn) -> None:
     """A load is refused until the dead Harness's lease on the journal has lapsed."""
     s = t.session
     require(s.turn is t and s.boot is Boot.STALE, "no earlier Harness has had the Session")
-    require(s.attachment is Attachment.NONE and not refuses_load(t), "this Harness has opened the journal")
+    require(s.attachment is Attachment.NONE and not refuses_load(t, False), "this Harness has opened the journal")
     show_answer(load, Answer.MANAGED_SESSION_WRITER_CONFLICT, t)
 
 
@@ -175,15 +200,3 @@ def later_turn_is_declined(t: Turn) -> None:
     require(has_ended(t) and is_unsettled(t) and t.session.cached is Boot.NONE, "no declined Turn is in the way")
     require(t.checkpoint not in TAKEABLE or has_open_shell_call(t), "the open Turn can be taken over")
     show_answer(load, Answer.HOSTED_TURN_RECOVERY_DECLINED, t)
-
-
-@step(Actor.COORDINATOR, Fair.NO)
-def public_cancel_calls(t: Turn, loads: bool) -> None:
-    """A public cancel's own path sends loads and live cancels beside the loop. Guess: they change nothing."""
-    require(t.status in (TurnStatus.CANCELLING, TurnStatus.CANCELLED), "nobody has cancelled")
-    if loads:
-        require(refuses_load(t), "this load would not be refused")
-        show_answer(load, Answer.HOSTED_SESSION_ALREADY_ATTACHED, t)
-    else:
-        require(t.session.attachment is not Attachment.NONE and not can_abort(t), "this cancel would change something")
-        show_answer(live_cancel, Answer.NO_CONTENT, t)

@@ -5,13 +5,15 @@ from enum import Enum
 from quiesce.checker.language import Fair, extensible, fault, forget, new, present, require, step
 
 from ..actors import Actor
-from ..broker.bindings import drop_claim
+from ..broker.claims import end_dispatch
 from ..calls import Fault, leave_in_flight, note_trouble, strike
 from ..harness.session import close_session, forget_attachment, forget_execution, forget_turn, lose_publisher
 from ..rules import rules
-from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_ended, holds_lease, is_unsettled
+from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_ended, holds_lease, is_open, is_unsettled
 from ..values import (
+    HAS_RESULTS,
     Attachment,
+    Attempt,
     BindingState,
     Boot,
     Cancel,
@@ -19,7 +21,6 @@ from ..values import (
     Command,
     ExecutionState,
     FaultHistory,
-    Item,
     Late,
     Load,
     LoadPhase,
@@ -37,11 +38,13 @@ class CrashPoint(Enum):
     BETWEEN_TURNS = "between-turns"
     FIRST_ROUND = "first-round"
     BEFORE_CHECKPOINT = "before-checkpoint"
+    AWAITING_APPROVAL = "awaiting-approval"
     IN_FLIGHT = "in-flight"
     TOOL_RUNNING = "tool-running"
     IN_FLIGHT_SETTLED = "in-flight-settled"
     CONTINUATION = "continuation"
     BETWEEN_ROUNDS = "between-rounds"
+    BEFORE_RELEASE = "before-release"
     AFTER_RELEASE = "after-release"
     AFTER_TERMINAL = "after-terminal"
     ADDED_STEP = "added-step"
@@ -59,13 +62,17 @@ def crash_point(t: Turn) -> CrashPoint:
         return CrashPoint.AFTER_TERMINAL
     if t.runtime in (RuntimeState.RELEASING, RuntimeState.RELEASED):
         return CrashPoint.AFTER_RELEASE
-    if t.item is not None:
-        if t.item.state is ExecutionState.PREPARED:
-            return CrashPoint.IN_FLIGHT
-        return CrashPoint.IN_FLIGHT_SETTLED if t.item.state is ExecutionState.SETTLED else CrashPoint.TOOL_RUNNING
-    if t.checkpoint is Checkpoint.RESULTS_READY:
-        orphan = any(e.turn is t and e.item is Item.NONE for e in Execution)
-        return CrashPoint.BETWEEN_ROUNDS if orphan else CrashPoint.CONTINUATION
+    if t.checkpoint is Checkpoint.TURN_SETTLED:
+        return CrashPoint.BEFORE_RELEASE
+    if t.checkpoint is Checkpoint.AWAIT_ACTION:
+        return CrashPoint.AWAITING_APPROVAL
+    if t.checkpoint is Checkpoint.AWAIT_RUNTIME:
+        if any(is_open(e, t) and e.state not in (ExecutionState.PREPARED, ExecutionState.SETTLED) for e in Execution):
+            return CrashPoint.TOOL_RUNNING
+        settled = any(is_open(e, t) and e.state is ExecutionState.SETTLED for e in Execution)
+        return CrashPoint.IN_FLIGHT_SETTLED if settled else CrashPoint.IN_FLIGHT
+    if t.checkpoint in HAS_RESULTS:
+        return CrashPoint.BETWEEN_ROUNDS if t.checkpoint is Checkpoint.CONSUMED else CrashPoint.CONTINUATION
     return CrashPoint.BEFORE_CHECKPOINT if holds_lease(t) else CrashPoint.FIRST_ROUND
 
 
@@ -117,13 +124,22 @@ def wipe_broker(o: Owner | None) -> None:
             t.late = Late.NONE
             t.late_at = None
     for e in Execution:
-        if is_hit(e.claim, o):
-            drop_claim(e)
+        if is_hit(e.claimant, o):
+            e.claimant = None
+        if is_hit(e.dispatcher, o):
+            end_dispatch(e)
         if is_hit(e.stalled_dispatcher, o):
             e.stalled_dispatcher = None
     for b in Binding:
         if is_hit(b.started_by, o):
             b.started_by = None
+        if is_hit(b.provisioner, o):
+            b.provisioner = None
+            b.stale_caller = False
+        if is_hit(b.attested_by, o):
+            b.attested_by = None
+        if is_hit(b.also_attested_by, o):
+            b.also_attested_by = None
 
 
 def free_leases_on_restart(o: Owner | None) -> None:
@@ -202,8 +218,34 @@ def harness_crashes(t: Turn) -> None:
 
 
 @step(Actor.HOST, Fair.NO)
+def harness_is_cut_off(t: Turn) -> None:
+    """The Harness dies behind a partition, and another starts. No reset reaches the coordinator's stream.
+
+    Guess: nor does a public cancel's own path find the new Harness.
+    """
+    require(t.session.turn is t and t.attempt is Attempt.STREAMING, "no stream is open")
+    fault(Fault.HALF_OPEN_STREAM)
+    strike(t)
+    trouble_turns(t.session.owner)
+    wipe_harness(t.session.owner)
+    t.attempt = Attempt.HALF_OPEN
+
+
+@step(Actor.HOST, Fair.NO)
+def service_crashes(t: Turn) -> None:
+    """The JVM crashes and restarts, with the coordinator and the Broker in it. The Harness lives on."""
+    require(t.session.turn is t, NOT_LATEST)
+    fault(Fault.SERVICE_CRASH)
+    strike(t)
+    trouble_turns(t.session.owner)
+    wipe(t.session.owner, Memory.COORDINATOR)
+    wipe_broker(t.session.owner)
+    free_leases_on_restart(t.session.owner)
+
+
+@step(Actor.HOST, Fair.NO)
 def broker_crashes(t: Turn) -> None:
-    """The Broker alone crashes and restarts. Guess: whoever drives the Harness keeps its attachment."""
+    """The Broker alone crashes and restarts. That is a rig's case, where a script plays the coordinator."""
     require(t.session.turn is t, NOT_LATEST)
     fault(Fault.BROKER_CRASH)
     strike(t)
@@ -230,7 +272,7 @@ def free_lease_of(t: Turn) -> None:
 
 @step(Actor.HOST, Fair.NO)
 def writer_lease_is_lost(t: Turn) -> None:
-    """The Harness loses its journal writer lease. Guess: as with the latch, only a new open gets another."""
+    """The Harness's writer lease on the journal lapses. No other writer has taken it."""
     s = t.session
     require(
         s.turn is t and (s.attachment is not Attachment.NONE or isinstance(t.phase, LoadPhase)),
@@ -239,7 +281,7 @@ def writer_lease_is_lost(t: Turn) -> None:
     require(not s.latched, "the Session cannot write as it is")
     fault(Fault.WRITER_LOSS)
     strike(t)
-    s.latched = True
+    s.latched = rules.failed_append_latches
     for e in Execution:
         if e.turn is t:
             lose_publisher(e)

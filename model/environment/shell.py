@@ -4,7 +4,7 @@ from quiesce.checker.language import Fair, require, step
 
 from ..actors import Actor
 from ..state import Binding, Execution
-from ..values import Capture, ExecutionState, WorkerCall
+from ..values import Capture, ExecutionState, Stop, WorkerCall
 
 
 def end_descendant(e: Execution) -> None:
@@ -22,6 +22,8 @@ def end_descendants(b: Binding) -> None:
 
 def forget_call(e: Execution) -> None:
     """The worker's record of a call dies with it. A Shell leader that outlives it counts as the descendant."""
+    if e.call is not WorkerCall.NONE:
+        e.stop = Stop.NONE
     e.call = WorkerCall.NONE
     e.publisher_lost = False
     if e.state is not ExecutionState.SETTLED:

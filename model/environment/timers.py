@@ -9,10 +9,10 @@ from ..coordinator.replies import back_off
 from ..harness.admission import cancel_takeover
 from ..harness.load import fail_load, load
 from ..harness.rounds import leave_calls
-from ..harness.session import block
+from ..harness.tools import give_up_round
 from ..routes import Answer, Delivery, Watermark
 from ..state import Execution, Turn
-from ..values import POLLING, TERMINAL, Attempt, Cancel, Load
+from ..values import POLLING, TERMINAL, Attempt, Cancel, ExecutionState, Load
 
 
 @step(Actor.HOST)
@@ -21,7 +21,7 @@ def polling_ends(e: Execution) -> None:
     require(e.progress in POLLING, "nothing is polling")
     require(e.state not in TERMINAL, "the next poll sees that the call has ended")
     t = e.turn
-    if e.claim is None:
+    if e.dispatcher is None and e.state is not ExecutionState.UNKNOWN:
         because("no Broker is dispatching the call, so its state does not change before the poll's limit")
     else:
         fault(Fault.TIME_OUT, status)
@@ -31,7 +31,7 @@ def polling_ends(e: Execution) -> None:
     elif t.phase is Cancel.CALLS:
         leave_calls(t, Cancel.FAIL)
     else:
-        block(t)
+        give_up_round(t)
 
 
 @step(Actor.HOST, Fair.NO, Is.END_OF_REQUEST)

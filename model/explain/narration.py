@@ -19,21 +19,29 @@ from quiesce.checker.language.explaining import (
 from ..actors import Actor, Is
 from ..bounds import cancel_arrives_before_replacement
 from ..broker.dispatch import store_result, tool_finishes, tool_starts
-from ..broker.late import late_call_lands
+from ..broker.late import late_call_lands, late_start_lands
+from ..coordinator.giving_up import coordinator_gives_up
 from ..coordinator.requests import sends_load
 from ..environment.shell import shell_forks
 from ..environment.timers import coordinator_times_out, polling_ends
-from ..environment.users import opens_session
-from ..harness.turn import model_answers
+from ..environment.users import answers_approval, opens_session
+from ..harness.tools import model_asks_for_more
+from ..harness.turn import deadline_passes, model_answers, model_fails
 from ..harness.wake import harness_wakes
 from ..routes import Answer, Channel, Delivery, Route
 from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_live_writer, is_fenced
-from ..values import RUNNING, Idle, Phase, Tool
+from ..values import RUNNING, Idle, Phase, Tool, WorkerCall
 from . import recipes, situations
 
 PARTS = COORDINATOR, HARNESS, BROKER = "coordinator", "Harness", "Broker"
 LANES = ("user", "host", *PARTS, "store", "worker", "operator")
-DEATHS = {"harness-crash": (HARNESS,), "broker-crash": (BROKER,), "owner-death": PARTS}
+DEATHS = {
+    "harness-crash": (HARNESS,),
+    "half-open-stream": (HARNESS,),
+    "service-crash": (COORDINATOR, BROKER),
+    "broker-crash": (BROKER,),
+    "owner-death": PARTS,
+}
 LOSSES: dict[Delivery, Literal["request", "reply", "late"]] = {
     Delivery.LOST_REQUEST: "request",
     Delivery.LOST_REPLY: "reply",
@@ -41,7 +49,11 @@ LOSSES: dict[Delivery, Literal["request", "reply", "late"]] = {
 }
 MOVED: dict[object, str] = {
     model_answers: HARNESS,
+    model_asks_for_more: HARNESS,
+    model_fails: HARNESS,
+    deadline_passes: HARNESS,
     polling_ends: HARNESS,
+    coordinator_gives_up: COORDINATOR,
     harness_wakes: HARNESS,
     coordinator_times_out: COORDINATOR,
     cancel_arrives_before_replacement: "user",
@@ -50,6 +62,7 @@ MOVED: dict[object, str] = {
 WATCHED: dict[tuple[type[Entity], str], tuple[str, str]] = {
     (Turn, "status"): ("Turn", "status"),
     (Turn, "record"): ("Turn", "terminal record"),
+    (Turn, "action"): ("approval", "state"),
     (Turn, "runtime"): ("Runtime Session", "state"),
     (Turn, "adopted_by"): ("Runtime Session", "adopted by"),
     (Workspace, "holder"): ("Workspace", "lease"),
@@ -67,7 +80,9 @@ _WATCHED = {(sort.sort_name, field): words for (sort, field), words in WATCHED.i
 class Words(Narrator):
     unmarked = "drive"
     remedies = {"a restart": ("restart",), "a reboot": ("reboot",)}
-    lifted_options = ("operator", "clients", "cancel")
+    lifted_options = ("operator", "closing", "cancel")
+    out_of_reach = frozenset({Is.RIG_ONLY})
+    opt_in_rules = ("release_on_trusted_reboot",)
     traits, relief = situations.TRAITS, situations.RELIEF
     machines = (
         (Turn, "status"),
@@ -103,9 +118,9 @@ class Words(Narrator):
     def _owner(self, taken: TakenStep) -> int:
         """The slot of the owner that a step is about."""
         entity = next((argument for argument in taken.arguments if isinstance(argument, Entity)), None)
-        if isinstance(entity, Turn) and taken.step.function is late_call_lands:
-            entity = entity.late_at
         entity = entity.turn if isinstance(entity, Execution) else entity
+        if isinstance(entity, Turn) and taken.step.function in (late_call_lands, late_start_lands):
+            entity = entity.late_at
         entity = entity.session if isinstance(entity, Turn | Binding) else entity
         entity = entity.owner if isinstance(entity, Session) else entity
         return taken.before.refs[entity].slot if isinstance(entity, Owner) else 1
@@ -139,6 +154,10 @@ class Words(Narrator):
             return f"A user opens {f'a Session on {where}' if taken.before.entities else 'a Session'}, and sends a Turn"
         if step is model_answers and isinstance(tool := arguments[1], Tool):
             return "The model gives its final answer" if tool is Tool.NONE else f"The model asks for {tool.value}"
+        if step is model_asks_for_more and isinstance(tool := arguments[1], Tool):
+            return f"In the same round, the model also asks for {tool.value}"
+        if step is answers_approval:
+            return f"A user {'allows' if arguments[1] else 'denies'} the call"
         if step is shell_forks:
             _, in_group, holds_pipe, writes = arguments
             habits = ("stays in" if in_group else "leaves", "a" if holds_pipe else "no", "" if writes else "never ")
@@ -149,9 +168,10 @@ class Words(Narrator):
             if step is tool_starts:
                 return f"The worker runs the {'Shell call' if e.shell else 'file tool'}{' again' * e.ran}"
             return "The Shell's leader exits, and the drain boundary passes" if e.shell else "The tool ends"
-        if step is store_result and any(change.field == "claim" for change in taken.outcome.changes):
-            settled = any(change.field == "call" for change in taken.outcome.changes)
-            return "The Broker stores the result" if settled else "The Broker finds that the worker has died"
+        if step is store_result and isinstance(e := arguments[0], Execution):
+            if e.call is not WorkerCall.DONE:
+                return "The Broker finds that the worker has died"
+            return "The Broker stores the result" if e.claimed else "The worker's result reaches the Broker"
         return (taken.step.doc or taken.step.name).split(". ")[0].rstrip(".")
 
     def arrows(self, taken: TakenStep) -> Sequence[Arrow]:

@@ -7,7 +7,10 @@ from quiesce.checker.language.explaining import Scenario, TakenStep
 
 from ..actors import Is
 from ..environment.shell import shell_forks
-from ..environment.users import CANCEL, opens_session
+from ..environment.users import CANCEL, answers_approval, opens_session
+from ..harness.approvals import turn_asks_approval
+from ..harness.tools import model_asks_for_more
+from ..harness.turn import deadline_passes, model_fails
 from ..operator.prepare import operator_prepares
 from ..routes import Route
 
@@ -16,11 +19,13 @@ CRASH_POINTS = {
     "between-turns": "between Turns",
     "first-round": "in the first model round",
     "before-checkpoint": "after the acquire and before the first checkpoint",
+    "awaiting-approval": "while the Turn waits for an approval, with the lease",
     "in-flight": "in flight, with the execution PREPARED",
     "tool-running": "while the tool is dispatched or running",
     "in-flight-settled": "in flight, with the execution SETTLED and its result not journaled",
     "continuation": "in the continuation, after the result is journaled",
-    "between-rounds": "between a further round's prepare and its checkpoint",
+    "between-rounds": "after the model has taken the results, and before the next checkpoint",
+    "before-release": "after the checkpoint turn_settled and before the release",
     "after-release": "after the release and before the terminal record",
     "after-terminal": "after the terminal record and before the Turn row ends",
     "added-step": "before a step that the extension adds",
@@ -52,6 +57,7 @@ KINDS = {
     "time-out": ("{}-time-out", "Hold {} until its caller gives up"),
     "worker-call": ("{}-worker-fail", "Fail the Broker's call to the worker during {}"),
     "store-write": ("{}-write-fail", "Answer all three tries of {} with 503"),
+    "store-reply": ("drop-{}-reply", "Forward {} and drop the reply to all its tries"),
 }
 """For a fault on a route: a name in the rig's style, and what to do."""
 OTHER_FAULTS = {
@@ -60,6 +66,12 @@ OTHER_FAULTS = {
     "store-read": "Answer one journal read with 503",
     "writer-loss": "Let the journal writer lease lapse",
     "harness-crash": "SIGKILL the Harness alone, and restart it",
+    "half-open-stream": "Drop all packets of the event stream, then SIGKILL the Harness and restart it",
+    "service-crash": "SIGKILL the JVM alone, and restart it",
+    "give-up": "Answer the coordinator's requests with 503 until its retries run out, or one of them with 400",
+    "revoked-grant": "Revoke the creator's grant on the Workspace",
+    "worker-refusal": "Remove the working directory, so that the worker refuses the call",
+    "result-write": "Take the database away while the Broker stores the result",
     "broker-crash": "SIGKILL the Broker alone, and restart it",
     "worker-crash": "SIGKILL the worker",
     "activation-replacement": "Have a second owner load the Session while the first lives",
@@ -67,6 +79,14 @@ OTHER_FAULTS = {
     "restart": "Restart the whole service",
     "reboot": "Reboot the host",
     "operator-death": "SIGKILL the operator's complete",
+}
+
+SET_UPS: dict[object, str] = {
+    operator_prepares: "Run the operator's prepare.",
+    model_asks_for_more: "Have the model ask for one more call in the same round.",
+    model_fails: "Have the model answer 500.",
+    deadline_passes: "Let the Turn's deadline pass.",
+    turn_asks_approval: "Use an approval mode that asks.",
 }
 
 
@@ -101,8 +121,10 @@ def recipe(played: Sequence[TakenStep], scenario: Scenario, routes: Sequence[Rou
             yield f"Have the Shell call run `{_command(*map(bool, taken.arguments[1:]))}`."
         elif taken.step.function is opens_session and len(taken.before.entities):
             yield f"Open another Session on {'a new' if taken.arguments[0] is None else 'the same'} Workspace."
-        elif taken.step.function is operator_prepares:
-            yield "Run the operator's prepare."
+        elif taken.step.function in SET_UPS:
+            yield SET_UPS[taken.step.function]
+        elif taken.step.function is answers_approval:
+            yield f"{'Allow' if taken.arguments[1] else 'Deny'} the call."
         elif taken.step.tag == CANCEL:
             yield "Cancel the Turn" + (" before the replacement starts." if owner and not calls else ".")
         for shown in taken.outcome.emissions:

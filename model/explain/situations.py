@@ -7,7 +7,8 @@ from quiesce.checker.language.explaining import TakenStep
 
 from ..broker.bindings import clean_up_lost_generation
 from ..broker.late import late_call_lands
-from ..coordinator.requests import consumes_terminal_event
+from ..coordinator.giving_up import silent_stream_times_out
+from ..coordinator.requests import claims_turn, consumes_terminal_event
 from ..harness.cancel import cancel_releases
 from ..harness.load import load_releases
 from ..harness.session import close_failed_session, release_owed_lease
@@ -15,14 +16,20 @@ from ..operator.complete import complete_clears_holder
 from ..operator.prepare import operator_prepares
 from ..properties import (
     ACCURATE_REASON,
+    ANSWER_ARRIVES,
+    CANCEL_ACCEPTED,
+    CANCEL_HITS_OWN_TURN,
+    CANCEL_REACHES_TOOL,
     LEASE_IDENTITY,
     LEASE_RETURNS,
     NO_DISPATCH_ON_CANCEL,
     NO_RELEASE,
     NO_REPLAY,
     NO_WRITER_OUTLIVES,
+    PROVISIONED_ONCE,
     RECOVERY_AUDITED,
     REPLAY_AT_WATERMARK,
+    ROW_MATCHES_JOURNAL,
     SESSION_CONTINUES,
     TAKEOVER_COMPLETES,
     TURN_ENDS,
@@ -43,16 +50,19 @@ from ..state import (
     holds_lease,
     is_blocked_by_design,
     is_fenced,
+    is_held_up,
+    is_shut_out,
     is_unsettled,
 )
 from ..values import (
     RUNNING,
     TAKEABLE,
     UNRECLAIMED,
-    Attachment,
+    Attempt,
     Audit,
     BindingState,
     Boot,
+    Checkpoint,
     Evidence,
     ExecutionState,
     Report,
@@ -75,11 +85,11 @@ def is_blocked(t: Turn) -> bool:
 
 
 def is_blocked_early(t: Turn) -> bool:
-    return t.blocked and t.checkpoint not in TAKEABLE
+    return t.blocked and t.checkpoint not in TAKEABLE and t.checkpoint is not Checkpoint.TURN_SETTLED
 
 
 def blocked_runtime(t: Turn) -> RuntimeState:
-    released = t.runtime in (RuntimeState.RELEASING, RuntimeState.RELEASED)
+    released = t.runtime in (RuntimeState.RELEASING, RuntimeState.RELEASED) or t.checkpoint is Checkpoint.TURN_SETTLED
     return RuntimeState.RELEASED if t.blocked and released else RuntimeState.NONE
 
 
@@ -88,11 +98,32 @@ def is_latched(t: Turn) -> bool:
 
 
 def is_retrying(t: Turn) -> bool:
-    return not has_ended(t) and (t.session.cached is not Boot.CURRENT or t.report is not Report.NONE)
+    unattached = t.session.cached is not Boot.CURRENT or t.report is not Report.NONE
+    return not has_ended(t) and not is_half_open(t) and unattached
 
 
-def is_shut_out(t: Turn) -> bool:
-    return t.session.turned_away or (t.session.attachment is Attachment.SOLE and t.session.cached is Boot.NONE)
+def is_locked_out(t: Turn) -> bool:
+    return is_shut_out(t.session)
+
+
+def is_half_open(t: Turn) -> bool:
+    return t.attempt is Attempt.HALF_OPEN
+
+
+def awaits_approval(t: Turn) -> bool:
+    return is_unsettled(t) and t.checkpoint is Checkpoint.AWAIT_ACTION
+
+
+def is_revoked(t: Turn) -> bool:
+    return t.session.revoked
+
+
+def is_stale_for_good(t: Turn) -> bool:
+    return is_locked_out(t) and t.session.cached is Boot.STALE
+
+
+def is_behind_another(t: Turn) -> bool:
+    return is_held_up(t.session) and not (is_unsettled(t) or t.blocked)
 
 
 def retried_report(t: Turn) -> Report:
@@ -100,11 +131,11 @@ def retried_report(t: Turn) -> Report:
 
 
 def retried_runtime(t: Turn) -> RuntimeState:
-    return t.runtime if is_retrying(t) and not is_shut_out(t) else RuntimeState.NONE
+    return t.runtime if is_retrying(t) and not is_locked_out(t) else RuntimeState.NONE
 
 
 def retried_item(t: Turn) -> ExecutionState:
-    return t.item.state if t.item is not None and is_retrying(t) and not is_shut_out(t) else ExecutionState.ABANDONED
+    return t.item.state if t.item is not None and is_retrying(t) and not is_locked_out(t) else ExecutionState.ABANDONED
 
 
 def retries_untakeable(t: Turn) -> bool:
@@ -141,7 +172,12 @@ TRAITS = (
     is_latched,
     is_unsettled,
     is_retrying,
-    is_shut_out,
+    is_locked_out,
+    is_half_open,
+    awaits_approval,
+    is_revoked,
+    is_stale_for_good,
+    is_behind_another,
     retried_report,
     retried_runtime,
     retried_item,
@@ -161,7 +197,13 @@ def is_usable(t: Turn) -> bool:
     return t.session.workspace.holder is None and not is_fenced(t.session.workspace)
 
 
-RELIEF = {TURN_ENDS.name: has_ended, WORKSPACE_USABLE.name: is_usable}
+def can_go_on(t: Turn) -> bool:
+    """Closing a Session is no way to make it continue."""
+    s = t.session
+    return not (s.closed or s.latched or is_shut_out(s) or is_held_up(s))
+
+
+RELIEF = {TURN_ENDS.name: has_ended, SESSION_CONTINUES.name: can_go_on, WORKSPACE_USABLE.name: is_usable}
 
 
 def culprit(property: str, t: Turn) -> Turn:
@@ -185,6 +227,10 @@ def situation(property: str, t: Turn) -> str:
     lease = "keeps the Workspace lease" if holds_lease(t) else "holds no lease"
     if has_ended(t):
         return f"the Turn has ended, and {lease}{_doubt(t)}"
+    if is_half_open(t):
+        return f"the Turn stays {t.status.value}, because the coordinator reads a stream whose Harness is gone"
+    if awaits_approval(t) and not t.blocked:
+        return f"the Turn stays {t.status.value} at an approval that nothing waits for, and {lease}"
     if is_retrying(t):
         return f"the Turn stays {t.status.value} and {lease}{_doubt(t) * has_open_audit(t)}"
     if t.blocked:
@@ -199,6 +245,10 @@ def _why_closed(t: Turn) -> str:
         return "the journal has no terminal record"
     if t.blocked or t.session.latched:
         return "it is recovery-blocked" if t.blocked else "its write latch is set"
+    if is_behind_another(t):
+        return "an earlier Turn is unsettled or has left it recovery-blocked"
+    if is_stale_for_good(t):
+        return "the coordinator keeps its attachment to a Harness that is gone"
     return "the Harness has it attached and the coordinator does not"
 
 
@@ -235,6 +285,10 @@ def awaited(property: str, t: Turn) -> list[Awaited]:
         steps.append((operator_prepares, b))
     if has_ended(t):
         return [*steps, *[(release_owed_lease, t)] * t.owed, *[(sweep_ended_turn, t)] * holds_lease(t)]
+    if is_half_open(t):
+        return [(silent_stream_times_out, t)]
+    if t.session.revoked and t.attempt is Attempt.BACKING_OFF:
+        return [(claims_turn, t)]
     if steps and property in (LEASE_RETURNS.name, WORKSPACE_USABLE.name):
         return steps
     return [(close_failed_session if t.blocked else consumes_terminal_event, t)]
@@ -263,7 +317,17 @@ def breach(property: str, taken: TakenStep) -> str:
         return (
             "the Turn is journaled as cancelled while a call is active" if settles else "a cancellation starts a call"
         )
+    if property == ROW_MATCHES_JOURNAL.name:
+        return _row_and_journal(taken)
     return _BREACHES.get(property, "")
+
+
+def _row_and_journal(taken: TakenStep) -> str:
+    ended = next(change for change in taken.outcome.changes if change.field == "status")
+    t = taken.before.entities[ended.entity]
+    assert isinstance(t, Turn) and isinstance(ended.after, TurnStatus)
+    journal = "has no terminal record" if is_unsettled(t) else "has another terminal record"
+    return f"the Turn's row ends {ended.after.value} while its journal {journal}"
 
 
 CLEARERS: dict[object, str] = {
@@ -277,6 +341,11 @@ CLEARERS: dict[object, str] = {
     complete_clears_holder: "the operator's complete",
 }
 _BREACHES = {
+    CANCEL_HITS_OWN_TURN.name: "a late cancel for an earlier Turn aborts the Session's next one",
+    CANCEL_REACHES_TOOL.name: "the Broker takes a cancel for a running tool, and does not tell the worker",
+    CANCEL_ACCEPTED.name: "the creator's cancel is refused, because their grant has been revoked",
+    ANSWER_ARRIVES.name: "a request for approval expires although the user has answered it",
+    PROVISIONED_ONCE.name: "a second worker is provisioned for a binding that is READY",
     NO_REPLAY.name: "a call that may already have run is dispatched again",
     TAKEOVER_COMPLETES.name: "a driven Turn ends FAILED after one owner death at a parked point, and no other fault",
     REPLAY_AT_WATERMARK.name: "a replayed request is answered at the journal head, not at its admission",

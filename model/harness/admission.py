@@ -4,14 +4,22 @@ from quiesce.checker.language import because, bookkeeping
 
 from ..routes import Answer, Channel, Reply, Watermark, route
 from ..rules import OwedRetry, rules
-from ..state import Turn
-from ..values import Cancel, Checkpoint, Idle, Progress, Report, TerminalRecord, Work, WorkPhase
+from ..state import Turn, is_unsettled
+from ..values import HAS_RESULTS, Cancel, Checkpoint, Idle, LoadPhase, Progress, Report, TerminalRecord, Work, WorkPhase
 from .rounds import begin_calls
 from .session import awaits_reopening, hand_back
 
 
 @route(Channel.HARNESS, "POST /session/{session}/prompt")
 def prompt(t: Turn) -> Reply:
+    if is_parked(t) and not t.blocked:
+        because("an earlier Harness admitted this prompt, and did not settle it")
+        return Answer.HOSTED_PROMPT_RECOVERY_REQUIRED
+    if t.checkpoint is not Checkpoint.NONE:
+        return Answer.ADMITTED
+    if any(earlier.session is t.session and earlier.blocked for earlier in Turn):
+        because("the Session is recovery-blocked")
+        return Answer.HOSTED_TURN_RECOVERY_REQUIRED
     if t.session.latched:
         because("an earlier append failed, and the write latch stays set until the Session is opened again")
         return Answer.HOSTED_PROMPT_ADMISSION_FAILED
@@ -23,8 +31,13 @@ def prompt(t: Turn) -> Reply:
     return Answer.ADMITTED
 
 
+def is_parked(t: Turn) -> bool:
+    """It is unsettled, and neither its own work nor a cancel is running."""
+    return is_unsettled(t) and (t.phase is Idle.IDLE or isinstance(t.phase, LoadPhase))
+
+
 def can_abort(t: Turn) -> bool:
-    working = isinstance(t.phase, WorkPhase) and t.phase not in (Work.RELEASE, Work.SETTLE)
+    working = isinstance(t.phase, WorkPhase) and t.phase not in (Work.GIVE_UP, Work.RELEASE, Work.SETTLE)
     return working and t.ending is TerminalRecord.NONE
 
 
@@ -32,6 +45,9 @@ def can_abort(t: Turn) -> bool:
 def live_cancel(t: Turn) -> Reply:
     if can_abort(t):
         t.ending = TerminalRecord.CANCELLED
+    elif rules.parked_live_cancel and is_parked(t):
+        because("no handler runs the Turn, so there is nothing to abort")
+        return Answer.HOSTED_TURN_RECOVERY_REQUIRED
     return Answer.NO_CONTENT
 
 
@@ -49,7 +65,7 @@ def note_replay(t: Turn, mark: Watermark) -> None:
 
 def admit(t: Turn, cancel: bool) -> Reply:
     """Both routes share one admission, so a cancel that follows an admitted continue is answered as a replay."""
-    if awaits_reopening(t):
+    if t.blocked or awaits_reopening(t):
         because("the Session is recovery-blocked")
         if not cancel:
             hand_back(t)
@@ -69,7 +85,7 @@ def admit(t: Turn, cancel: bool) -> Reply:
         if not cancel:
             hand_back(t)
         return Answer.HOSTED_RECOVERY_IDENTITY_MISMATCH
-    if not cancel and t.checkpoint is not Checkpoint.RESULTS_READY:
+    if not cancel and t.checkpoint not in HAS_RESULTS:
         hand_back(t)
         return Answer.HOSTED_TURN_RECOVERY_REQUIRED
     t.admitted = True

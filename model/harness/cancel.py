@@ -12,7 +12,7 @@ from ..rules import LostRuntime, OwedRetry, rules
 from ..state import Execution, Turn
 from ..values import Attempt, Cancel, Progress, TerminalRecord
 from .admission import cancel_takeover
-from .journal import append, commit_marker, commit_result, commit_terminal, read_journal
+from .journal import Write, append, commit_marker, commit_result, commit_terminal, read_journal
 from .rounds import finish_call, is_at, leave_calls
 from .session import end_handler, hand_back
 
@@ -21,7 +21,7 @@ from .session import end_handler, hand_back
 def cancel_reads_status(e: Execution, delivery: Delivery) -> None:
     """Cancel reads the item's state. It takes `settled` as stopped, and does not look at the capture."""
     require(
-        e.progress in (Progress.STATUS, Progress.POLL_STOPPED) and e.turn.phase is Cancel.CALLS,
+        is_at(e, Cancel.CALLS, Progress.STATUS) or is_at(e, Cancel.CALLS, Progress.POLL_STOPPED),
         "no cancel is about to read a status",
     )
     answer = call(status, e.turn, delivery, e)
@@ -43,33 +43,37 @@ def cancel_stops_tool(e: Execution, delivery: Delivery) -> None:
 
 
 @step(Actor.HARNESS)
-def cancel_resolves(e: Execution, store_fails: bool) -> None:
+def cancel_resolves(e: Execution, write: Write) -> None:
     """Cancel journals a cancelled result for the item, which moves the checkpoint."""
-    require(is_at(e, Cancel.CALLS, Progress.RESOLVE), "no cancel has a result to journal")
-    if append(commit_result, e.turn, store_fails, e=e):
+    require(is_at(e, Cancel.CALLS, Progress.RESOLVE) and e.after is None, "no cancel has a result to journal")
+    require(
+        all(other.progress in (Progress.NONE, Progress.RESOLVE) for other in Execution if other.turn is e.turn),
+        "it stops every call before it journals any",
+    )
+    if append(commit_result, e.turn, write, e=e):
         finish_call(e, Cancel.CLEAR)
     else:
         leave_calls(e.turn, Cancel.FAIL)
 
 
 @step(Actor.HARNESS, Fair.WEAK, Is.ROUTINE)
-def cancel_clears_marker(t: Turn, read_fails: bool, store_fails: bool) -> None:
+def cancel_clears_marker(t: Turn, read_fails: bool, write: Write) -> None:
     """Cancel reads the file history and clears its marker."""
     require(t.phase is Cancel.CLEAR, "no cancel is about to clear the marker")
-    require(not (read_fails and store_fails), "nothing is written after a failed read")
+    require(not read_fails or write is Write.APPLIED, "nothing is written after a failed read")
     if not read_journal(t, read_fails):
         t.phase = Cancel.FAIL
-    elif append(commit_marker, t, store_fails):
+    elif append(commit_marker, t, write):
         t.phase = Cancel.RELEASE if rules.cancel_releases_first else Cancel.SETTLE
     else:
         t.phase = Cancel.FAIL
 
 
 @step(Actor.HARNESS)
-def cancel_settles_turn(t: Turn, store_fails: bool) -> None:
+def cancel_settles_turn(t: Turn, write: Write) -> None:
     """Cancel writes the terminal record."""
     require(t.phase is Cancel.SETTLE, "no cancel is about to write the terminal record")
-    if append(commit_terminal, t, store_fails, record=TerminalRecord.CANCELLED):
+    if append(commit_terminal, t, write, record=TerminalRecord.CANCELLED):
         t.phase = Cancel.ANSWER if rules.cancel_releases_first else Cancel.RELEASE
     else:
         t.phase = Cancel.FAIL

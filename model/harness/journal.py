@@ -1,12 +1,34 @@
 """The Harness's reads of the Session Store and appends to it, and the write latch."""
 
-from quiesce.checker.language import because, fault, require
+from enum import Enum
+
+from quiesce.checker.language import Settings, because, fault, require, rule
 
 from ..calls import Fault, show_answer, strike
 from ..routes import Answer, Channel, Route, route
-from ..rules import rules
+from ..rules import HARNESS, READ, cited, rules
 from ..state import Execution, Turn, has_open_call
-from ..values import Checkpoint, Item, Late, Progress, Report, TerminalRecord, TurnStatus
+from ..values import Action, Checkpoint, Item, Late, Progress, Report, TerminalRecord, TurnStatus
+
+
+class Write(Enum):
+    """What comes of an append, with its retries."""
+
+    APPLIED = "applied"
+    FAILED = "failed"
+    UNACKNOWLEDGED = "applied, and its reply lost"
+
+
+class JournalRules(Settings):
+    append_settles: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "design 2026-11-16-hosted-journal-append-settlement"),
+        "Before an append reports a failure, it reads from the journal's head whether it has landed.",
+    )
+
+
+journal_rules = JournalRules()
 
 
 @route(Channel.STORE, "read the journal", name="read")
@@ -22,21 +44,27 @@ def read_journal(t: Turn, fails: bool) -> bool:
     return not fails
 
 
-def append(route: Route, t: Turn, fails: bool, **request: object) -> bool:
-    """One transaction, with its retries. Guess: one that fails has not been applied."""
+def append(route: Route, t: Turn, write: Write = Write.APPLIED, **request: object) -> bool:
+    """One transaction. Returns whether the Harness knows that it has landed."""
     if t.session.latched:
-        require(not fails, "a latched Session sends nothing to the store")
+        require(write is Write.APPLIED, "a latched Session sends nothing to the store")
         because("an earlier append failed, and the write latch stays set until the Session is opened again")
         show_answer(route, Answer.WRITES_STOPPED, t)
         return False
-    if fails:
+    if write is Write.FAILED:
         fault(Fault.STORE_WRITE, route)
+    elif write is Write.UNACKNOWLEDGED:
+        fault(Fault.STORE_REPLY, route)
+        because("the append has landed, and its reply is lost")
+    if write is not Write.APPLIED:
         strike(t)
-        t.session.latched = rules.failed_append_latches
-    else:
+    if write is not Write.FAILED:
         route.serve(t=t, **request)
-    show_answer(route, Answer.STORE_FAILED if fails else Answer.OK, t)
-    return not fails
+    known = write is Write.APPLIED or (write is Write.UNACKNOWLEDGED and journal_rules.append_settles)
+    if not known:
+        t.session.latched = rules.failed_append_latches
+    show_answer(route, Answer.OK if known else Answer.STORE_FAILED, t)
+    return known
 
 
 def move_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
@@ -46,25 +74,37 @@ def move_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
 
 
 @route(Channel.STORE, "commitCheckpoint", name="checkpoint")
-def commit_checkpoint(t: Turn) -> None:
-    for e in Execution:
-        if e.turn is t and e.progress is Progress.CHECKPOINT:
-            e.item = Item.IN_PROGRESS
-    t.item = t.prepared
-    move_checkpoint(t, Checkpoint.AWAIT_RUNTIME)
+def commit_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
+    """One await_runtime names every call of the round."""
+    if checkpoint is Checkpoint.AWAIT_RUNTIME:
+        for e in Execution:
+            if e.turn is t and e.progress is Progress.CHECKPOINT:
+                e.item = Item.IN_PROGRESS
+        t.item = t.prepared
+    move_checkpoint(t, checkpoint)
+
+
+@route(Channel.STORE, "commitAction", name="action")
+def commit_action(t: Turn, action: Action) -> None:
+    t.action = action
+    if action is Action.REQUESTED:
+        move_checkpoint(t, Checkpoint.AWAIT_ACTION)
 
 
 @route(Channel.STORE, "commitMessage", name="result")
 def commit_result(t: Turn, e: Execution) -> None:
     e.item = Item.RESOLVED
-    if has_open_call(t):
-        move_checkpoint(t, Checkpoint.AWAIT_RUNTIME)
-        return
-    t.item = None
-    move_checkpoint(t, Checkpoint.RESULTS_READY)
-    if t.late is Late.START:  # The calls have ended, so its start can do nothing.
+    for later in Execution:
+        if later.after is e:
+            later.after = None
+    if t.late is Late.START:  # The call has ended, so its start can do nothing.
         t.late = Late.NONE
         t.late_at = None
+    if has_open_call(t):
+        move_checkpoint(t, Checkpoint.AWAIT_RUNTIME)
+    else:
+        t.item = None
+        move_checkpoint(t, Checkpoint.RESULTS_READY)
 
 
 @route(Channel.STORE, "commitFileHistory", name="marker")

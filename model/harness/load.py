@@ -1,6 +1,6 @@
 """POST /session/:id/load: a passive load for a cancelled Turn, and a drive load, which runs the tool, for any other."""
 
-from quiesce.checker.language import Fair, because, require, step
+from quiesce.checker.language import Fair, Settings, because, require, rule, step
 
 from ..actors import Actor, Is
 from ..broker.executions import start, status
@@ -8,10 +8,24 @@ from ..broker.sessions import acquire, release
 from ..calls import call, heard
 from ..coordinator.replies import deliver_late_answer, hear_load
 from ..routes import OUTCOME_UNKNOWN, STILL_ACTIVE, Answer, Channel, Delivery, Reply, Watermark, route
-from ..rules import FailedDriveLoad, FailedLoad, LostRuntime, Untakeable, rules
+from ..rules import HARNESS, READ, FailedDriveLoad, FailedLoad, LostRuntime, Untakeable, cited, rules
 from ..state import Execution, Turn, has_open_call, has_open_shell_call, is_unsettled
-from ..values import TAKEABLE, Attachment, Attempt, Idle, Load, LoadPhase, Progress, TerminalRecord
-from .journal import append, commit_result, commit_terminal, read_journal
+from ..values import (
+    TAKEABLE,
+    Action,
+    Attachment,
+    Attempt,
+    Checkpoint,
+    Idle,
+    Load,
+    LoadPhase,
+    Progress,
+    TerminalRecord,
+    Tool,
+    Work,
+    WorkPhase,
+)
+from .journal import Write, append, commit_result, commit_terminal, read_journal
 from .rounds import begin_calls, finish_call, is_at, leave_calls
 from .session import attach, awaits_reopening, end_handler
 
@@ -20,54 +34,111 @@ REFUSED_FOR_GOOD = (
     Answer.RUNTIME_SESSION_NOT_READY,
     Answer.RUNTIME_SESSION_CONFLICT,
     Answer.RUNTIME_ADMISSION_CLOSED,
+    Answer.RUNTIME_BINDING_UNAVAILABLE,
     Answer.RUNTIME_BROKER_RUNTIME_LOST,
     Answer.RUNTIME_BROKER_RECOVERY_BLOCKED,
     Answer.RUNTIME_PLACEMENT_RECOVERY_REQUIRED,
+    Answer.RUNTIME_PROVISIONING_IN_PROGRESS,  # That is a later generation than the Turn's.
+    Answer.WORKSPACE_UNAVAILABLE,
 )
 
 
-def refuses_load(t: Turn) -> bool:
-    attachment = t.session.attachment
-    busy = t.phase is not Idle.IDLE  # Guess: a repeated load is not answered while work runs.
-    return (
-        isinstance(t.phase, LoadPhase)
-        or attachment is Attachment.SOLE
-        or (attachment is Attachment.RELOADABLE and busy)
+class LoadRules(Settings):
+    busy_load_answered: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "#13163"),
+        "A passive load of a Session that is working on the Turn, or has settled it, is answered 200, with no report.",
     )
+    cancel_load_settles: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "#13174"),
+        "A cancellation load writes `cancelled` itself, with no Broker call, if no call is unsettled or unconsumed "
+        "and no approval is open.",
+    )
+    settled_turn_completes: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "#13174"),
+        "A drive load that finds turn_settled answers 200, and then releases, with no acquire, and writes `completed`.",
+    )
+    open_approval_attaches: bool = rule(
+        False, HARNESS, cited(READ, "#13174"), "A load that finds an open approval answers 200, and drives nothing."
+    )
+    approval_takeover: bool = rule(
+        False, HARNESS, cited(READ, "#13777"), "A load that finds an approval acquires, and waits for it again."
+    )
+
+
+load_rules = LoadRules()
+
+
+def refuses_load(t: Turn, passive: bool) -> bool:
+    attachment = t.session.attachment
+    if isinstance(t.phase, LoadPhase):
+        return True
+    nothing_to_recover = isinstance(t.phase, WorkPhase) or (t.phase is Idle.IDLE and not is_unsettled(t))
+    if passive and load_rules.busy_load_answered and nothing_to_recover:
+        return False
+    return attachment is Attachment.SOLE or (attachment is Attachment.RELOADABLE and t.phase is not Idle.IDLE)
 
 
 @route(Channel.HARNESS, "POST /session/{session}/load")
 def load(t: Turn, passive: bool, store_fails: bool) -> Reply:
     """The request arrives. PENDING means that the steps below take it from here."""
-    if refuses_load(t) or awaits_reopening(t):
-        require(not store_fails, "a refused load reads nothing")
-        if not refuses_load(t):
-            return Answer.HOSTED_TURN_RECOVERY_REQUIRED
-        because("the Session is attached, or still opening, and load is not idempotent")
-        return Answer.HOSTED_SESSION_ALREADY_ATTACHED
+    if refuses_load(t, passive) or awaits_reopening(t) or t.phase is not Idle.IDLE:
+        require(not store_fails, "it reads nothing")
+        if refuses_load(t, passive):
+            because("the Session is attached, or still opening, and load is not idempotent")
+            return Answer.HOSTED_SESSION_ALREADY_ATTACHED
+        return Answer.HOSTED_TURN_RECOVERY_REQUIRED if t.phase is Idle.IDLE else Answer.OK
     if not read_journal(t, store_fails):
         return Answer.MANAGED_SESSION_OPEN_FAILED
-    if not is_unsettled(t):
+    answer = take_over(t, passive)
+    if answer is Answer.OK:
         attach(t.session)
+    elif answer is Answer.PENDING:
+        t.passive = passive
+    return answer
+
+
+def take_over(t: Turn, passive: bool) -> Reply:
+    if not is_unsettled(t):
         return Answer.OK
-    parked_shell = not passive and has_open_shell_call(t)
-    if t.checkpoint in TAKEABLE and not parked_shell:
+    open_approval = t.checkpoint is Checkpoint.AWAIT_ACTION and t.action is Action.REQUESTED
+    needs_runtime = t.checkpoint in (Checkpoint.AWAIT_RUNTIME, Checkpoint.RESULTS_READY)
+    if t.checkpoint is Checkpoint.AWAIT_ACTION and load_rules.approval_takeover:
+        t.phase = Load.ACQUIRE
+    elif open_approval and load_rules.open_approval_attaches:
+        because("the load leaves the approval open, and nothing waits for it")
+        return Answer.OK
+    elif passive and load_rules.cancel_load_settles and not (needs_runtime or open_approval):
+        t.phase = Load.SETTLE
+    elif t.checkpoint in TAKEABLE and (passive or not has_open_shell_call(t)):
         acquires = rules.passive_load_acquires if passive else has_open_call(t) or rules.drive_load_always_acquires
         if acquires:
             t.phase = Load.ACQUIRE
         else:
             begin_calls(t, Load.CALLS, Progress.STATUS, Load.ANSWER)
+    elif t.checkpoint is Checkpoint.TURN_SETTLED and load_rules.settled_turn_completes and not (passive or t.blocked):
+        t.phase = Work.RELEASE
+        return Answer.OK
     elif rules.untakeable_turn is Untakeable.SETTLE:
         t.phase = Load.SETTLE
-    elif parked_shell:
+    else:
+        return refuse_takeover(t, passive)
+    return Answer.PENDING
+
+
+def refuse_takeover(t: Turn, passive: bool) -> Reply:
+    if t.checkpoint in TAKEABLE:
         because("a drive load refuses a Shell call that is in progress")
-        return Answer.HOSTED_TURN_RECOVERY_REQUIRED
     else:
         because("only the checkpoints await_runtime and results_ready can be taken over")
-        declines = rules.untakeable_turn is Untakeable.DECLINE and not passive
-        return Answer.HOSTED_TURN_RECOVERY_DECLINED if declines else Answer.HOSTED_TURN_RECOVERY_REQUIRED
-    t.passive = passive
-    return Answer.PENDING
+    expired = t.checkpoint is Checkpoint.AWAIT_ACTION and t.action is Action.EXPIRED
+    declines = rules.untakeable_turn is Untakeable.DECLINE and not (passive or expired)
+    return Answer.HOSTED_TURN_RECOVERY_DECLINED if declines else Answer.HOSTED_TURN_RECOVERY_REQUIRED
 
 
 def fail_load(t: Turn) -> None:
@@ -90,7 +161,9 @@ def load_acquires(t: Turn, delivery: Delivery) -> None:
     """The load acquires the Turn's Runtime Session, which makes this Broker adopt it."""
     require(t.phase is Load.ACQUIRE, "no load is about to acquire")
     answer = call(acquire, t, delivery)
-    if answer is Answer.OK or (answer is Answer.RUNTIME_BROKER_RUNTIME_LOST and goes_on_without_runtime(t)):
+    if answer is Answer.OK and t.checkpoint is Checkpoint.AWAIT_ACTION:
+        t.phase = Load.RESUME
+    elif answer is Answer.OK or (answer is Answer.RUNTIME_BROKER_RUNTIME_LOST and goes_on_without_runtime(t)):
         t.acquired = answer is Answer.OK
         begin_calls(t, Load.CALLS, Progress.STATUS if t.passive else Progress.START, Load.ANSWER)
     elif answer in REFUSED_FOR_GOOD and rules.untakeable_turn is Untakeable.SETTLE:
@@ -123,8 +196,8 @@ def load_reads_status(e: Execution, delivery: Delivery) -> None:
 def load_starts(e: Execution, delivery: Delivery) -> None:
     """A drive load starts the item in progress."""
     require(is_at(e, Load.CALLS, Progress.START), "no drive load is about to start a call")
-    call(start, e.turn, delivery, e)
-    e.progress = Progress.POLL
+    answer = call(start, e.turn, delivery, e)
+    e.progress = Progress.RESOLVE if answer is Answer.SETTLED else Progress.POLL
 
 
 @step(Actor.HARNESS, Fair.WEAK, Is.ROUTINE)
@@ -141,21 +214,21 @@ def load_polls(e: Execution, delivery: Delivery) -> None:
 
 
 @step(Actor.HARNESS)
-def load_resolves(e: Execution, store_fails: bool) -> None:
+def load_resolves(e: Execution, write: Write) -> None:
     """A drive load journals the result."""
     require(is_at(e, Load.CALLS, Progress.RESOLVE), "no drive load has a result to journal")
-    if append(commit_result, e.turn, store_fails, e=e):
+    if append(commit_result, e.turn, write, e=e):
         finish_call(e, Load.ANSWER)
     else:
         fail_load(e.turn)
 
 
 @step(Actor.HARNESS)
-def load_settles(t: Turn, store_fails: bool) -> None:
-    """The load ends a Turn that nobody can take over: cancelled if no call is in progress, else failed."""
+def load_settles(t: Turn, write: Write) -> None:
+    """The load ends the Turn itself: cancelled if it is passive and no call is in progress, else failed."""
     require(t.phase is Load.SETTLE, "no load is about to end the Turn")
     record = TerminalRecord.CANCELLED if t.passive and not has_open_call(t) else TerminalRecord.FAILED
-    written = append(commit_terminal, t, store_fails, record=record)
+    written = append(commit_terminal, t, write, record=record)
     t.phase = Load.ANSWER if written else Load.REFUSE
 
 
@@ -170,17 +243,30 @@ def load_releases(t: Turn, delivery: Delivery) -> None:
 @step(Actor.HARNESS, Fair.WEAK, Is.END_OF_REQUEST)
 def load_answers(t: Turn, delivery: Delivery) -> None:
     """The load answers. On success the Session is attached, and what it acquired is owed."""
-    require(t.phase in (Load.ANSWER, Load.ANSWER_UNKNOWN, Load.REFUSE), "no load is ready to answer")
+    require(t.phase in (Load.ANSWER, Load.ANSWER_UNKNOWN, Load.RESUME, Load.REFUSE), "no load is ready to answer")
     refused = t.phase is Load.REFUSE
+    resumes = t.phase is Load.RESUME
+    aborted = resumes and t.passive
     answer = Answer.HOSTED_TURN_RECOVERY_REQUIRED if refused else Answer.OK
     awaited = t.attempt is Attempt.AWAITING_LOAD
     deliver_late_answer(t, load, answer, delivery, awaited, Watermark.NONE if refused else Watermark.HEAD)
     if not refused:
         attach(t.session)
         t.owed = t.owed or t.acquired
-        t.admitted = False
     elif t.session.attachment is Attachment.NONE:
         t.session.latched = False
     if awaited:
-        hear_load(t, heard(answer, delivery), is_unsettled(t), t.phase is Load.ANSWER_UNKNOWN)
+        hear_load(t, heard(answer, delivery), is_unsettled(t) and not resumes, t.phase is Load.ANSWER_UNKNOWN)
     end_handler(t)
+    if resumes:
+        resume_approval(t, aborted)
+
+
+def resume_approval(t: Turn, aborted: bool) -> None:
+    """Only a round of file tools saves the plan that this needs."""
+    t.phase = Work.APPROVAL
+    t.tool = Tool.FILE
+    t.asked = True
+    t.acquired = True
+    if aborted:
+        t.ending = TerminalRecord.CANCELLED

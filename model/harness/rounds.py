@@ -1,11 +1,23 @@
-"""How a handler works through the calls of a round. Each call has its own progress, and the handler waits for all."""
+"""How a handler works through the calls of a round: one at a time, in the order in which they were prepared."""
 
 from ..state import Execution, Turn, has_open_call, is_open
-from ..values import Phase, Progress
+from ..values import Cancel, Phase, Progress
+
+
+def is_next(e: Execution) -> bool:
+    """A cancel stops every call before it journals any."""
+    before = e.after
+    if before is None or before.progress is Progress.NONE:
+        return True
+    return before.progress is Progress.RESOLVE and e.turn.phase is Cancel.CALLS
 
 
 def is_at(e: Execution, phase: Phase, progress: Progress) -> bool:
-    return e.progress is progress and e.turn.phase is phase
+    return e.progress is progress and e.turn.phase is phase and is_next(e)
+
+
+def has_calls_in_hand(t: Turn) -> bool:
+    return any(e.turn is t and e.progress is not Progress.NONE for e in Execution)
 
 
 def begin_calls(t: Turn, phase: Phase, progress: Progress, otherwise: Phase) -> None:
@@ -18,7 +30,7 @@ def begin_calls(t: Turn, phase: Phase, progress: Progress, otherwise: Phase) -> 
 
 def finish_call(e: Execution, after_all: Phase) -> None:
     e.progress = Progress.NONE
-    if not any(other.turn is e.turn and other.progress is not Progress.NONE for other in Execution):
+    if not has_calls_in_hand(e.turn):
         e.turn.phase = after_all
 
 

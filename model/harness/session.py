@@ -17,6 +17,10 @@ def attach(s: Session) -> None:
 
 @route(Channel.HARNESS, "POST /session")
 def create(t: Turn) -> Reply:
+    """It stands for the load with no flag too, which the coordinator sends after a 409 or an unknown outcome."""
+    if t.session.attachment is not Attachment.NONE:
+        because("an earlier create has worked, and its reply was lost")
+        return Answer.HOSTED_SESSION_ALREADY_ATTACHED
     attach(t.session)
     return Answer.OK
 
@@ -28,7 +32,7 @@ def events() -> Reply:
 
 def awaits_reopening(t: Turn) -> bool:
     """The Session can do no more, and starts no handler."""
-    return t.blocked or (rules.reopen_failed_session and t.session.latched)
+    return rules.reopen_failed_session and (t.blocked or t.session.latched)
 
 
 def hand_back(t: Turn) -> None:
@@ -45,7 +49,7 @@ def end_handler(t: Turn) -> None:
 
 
 def end_work(t: Turn) -> None:
-    """A continuation hands back even when it has blocked: a recorded run shows that release."""
+    """A continuation hands back even when it has blocked."""
     if t.resumed:
         hand_back(t)
     end_handler(t)
@@ -61,9 +65,10 @@ def forget_turn(t: Turn) -> None:
     """The Harness's memory of a Turn goes, and with it any request or stream that the coordinator has open."""
     forget(t, Memory.HANDLER)
     forget(t, Memory.HARNESS)
-    if t.attempt is not Attempt.CLAIMED:
+    if t.beside_stream or t.attempt not in (Attempt.CLAIMED, Attempt.HALF_OPEN):
         t.attempt = Attempt.BACKING_OFF
         t.cancel_path = False
+        t.beside_stream = False
 
 
 def forget_attachment(s: Session) -> None:

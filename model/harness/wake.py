@@ -1,4 +1,4 @@
-"""Wake Turns, and their clean-up after a crash or a block. The order of its calls is deduced from recorded runs."""
+"""Wake Turns, and their clean-up after a crash or a block."""
 
 from quiesce.checker.language import Fair, new, require, step
 
@@ -31,7 +31,8 @@ def clean_up_begins(t: Turn) -> None:
     """The Harness finds an unsettled wake Turn: one that has blocked, or that an earlier Harness left."""
     require(rules.wake_turns and t.wake, "it is not a wake Turn")
     require(is_unsettled(t) and t.phase is Idle.IDLE, "it needs no clean-up")
-    t.phase = CleanUp.ADOPT if t.checkpoint in TAKEABLE else CleanUp.SETTLE
+    has_items = t.checkpoint in TAKEABLE or t.checkpoint is Checkpoint.TURN_SETTLED
+    t.phase = CleanUp.ADOPT if has_items else CleanUp.SETTLE
 
 
 @step(Actor.HARNESS)
@@ -50,7 +51,7 @@ def clean_up_acquires(t: Turn, delivery: Delivery) -> None:
 
 @step(Actor.HARNESS)
 def clean_up_reads_status(e: Execution, delivery: Delivery) -> None:
-    """The clean-up reads the item's state. Guess: it cancels an active call, and starts over after an error."""
+    """The clean-up reads the item's state. It cancels an active call, and starts over after an error."""
     require(rules.wake_turns and is_at(e, CleanUp.CALLS, Progress.STATUS), "no clean-up is about to read a status")
     answer = call(status, e.turn, delivery, e)
     if answer is Answer.SETTLED:
@@ -79,8 +80,8 @@ def clean_up_releases(t: Turn, delivery: Delivery) -> None:
 
 @step(Actor.HARNESS)
 def clean_up_settles(t: Turn) -> None:
-    """The clean-up ends the Turn. Guess: as failed."""
+    """The clean-up ends the Turn, as failed."""
     require(rules.wake_turns and t.phase is CleanUp.SETTLE, "no clean-up is about to end the Turn")
-    written = append(commit_terminal, t, False, record=TerminalRecord.FAILED)
+    written = append(commit_terminal, t, record=TerminalRecord.FAILED)
     t.blocked = not written
     end_handler(t)

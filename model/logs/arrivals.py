@@ -102,7 +102,7 @@ class Arrivals:
                     self._next_turn(session, index, None)
             elif route is wire.prompt and (fresh or turn is None):
                 if used:
-                    self._next_turn(session, index if loads is None else loads, FREE)
+                    self._next_turn(session, index, FREE, loads)  # Those loads may be its own, or its forerunner's.
                     named.clear()
             elif fresh and is_wake(line):
                 begins = route is wire.warm  # Any other line is of a Turn that may have begun long before.
@@ -112,8 +112,14 @@ class Arrivals:
             elif route is wire.warm and turn is None and used and not prompted and not self._follows_prompt(index):
                 self._next_turn(session, index, FREE)
                 named.clear()
-            loads = (index if loads is None else loads) if route is wire.load else None if route else loads
-            used = used or bool(route and route is not wire.create) or isinstance(line.event, TurnOutcome)
+            attaching = route is wire.load or line.kind == "retry"
+            loads = (index if loads is None else loads) if attaching else None if route else loads
+            used = (
+                used
+                or (has_a_past and attaching)
+                or bool(route and route is not wire.create)
+                or isinstance(line.event, TurnOutcome)
+            )
             if fresh and turn:
                 named.add(space)
                 seen.add(turn)

@@ -1,6 +1,7 @@
 """What is worth supposing about a log at all: which unseen faults, tools and people could explain one of its lines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from quiesce.checker.language import fault_name
 from quiesce.traces.events import Call, Channel, Command, Delivery, Driver, Message, Sample, Trace, TurnOutcome
@@ -13,7 +14,7 @@ from .lines import Line
 from .sessions import TAKEOVER_ROUTES
 from .visibility import HARNESS_DEATHS, LogVisibility, Unseen
 
-_SCRIPTED = HARNESS_DEATHS | {Fault.BROKER_CRASH.value, Fault.OPERATOR_DEATH.value}
+_SCRIPTED = HARNESS_DEATHS | {Fault.SERVICE_CRASH.value, Fault.BROKER_CRASH.value, Fault.OPERATOR_DEATH.value}
 _ONLY_RETRIED = frozenset(
     {Fault.CUT_STREAM.value}
     | {fault_name(kind, route) for kind in (Fault.LOST_REQUEST, Fault.TIME_OUT) for route in TAKEOVER_ROUTES}
@@ -22,13 +23,34 @@ _ONLY_RETRIED = frozenset(
 _LOST_REPLIES = frozenset(fault_name(Fault.LOST_REPLY, route) for route in TAKEOVER_ROUTES)
 _BEHIND_THE_BROKER = frozenset(
     fault.value
-    for fault in (Fault.WORKER_CRASH, Fault.WORKER_CALL, Fault.CLAIM_LAPSE, Fault.BROKER_CRASH, Fault.REBOOT)
+    for fault in (
+        Fault.WORKER_CRASH,
+        Fault.WORKER_CALL,
+        Fault.CLAIM_LAPSE,
+        Fault.RESULT_WRITE,
+        Fault.SERVICE_CRASH,
+        Fault.BROKER_CRASH,
+        Fault.REBOOT,
+    )
 )
 """They come to light in a refusal or in a row."""
 _ORDINARY_REFUSALS = (Answer.WORKSPACE_BUSY.code, Answer.RUNTIME_SESSION_NOT_READY.code)
 
 
 def base_visibility(run: Trace, lines: Sequence[Line]) -> LogVisibility:
+    """A fault that only a certain kind of line can tell from another is supposed only beside such a line."""
+    base, needless = _by_driver(run, lines), set[str]()
+    recorded = {span.channel for span in run.coverage}
+    if Channel.BROKER not in recorded and not any(line.kind == "execution" for line in lines):
+        needless |= {Fault.CLAIM_LAPSE.value, Fault.RESULT_WRITE.value, fault_name(Fault.LOST_REQUEST, wire.stop)}
+    if not any(line.route is wire.load for line in lines):
+        needless.add(Fault.SERVICE_CRASH.value)
+    if Channel.HARNESS not in recorded or not any(line.route is wire.prompt for line in lines):
+        needless.add(fault_name(Fault.LOST_REPLY, wire.prompt))
+    return replace(base, excluded=base.excluded | needless)
+
+
+def _by_driver(run: Trace, lines: Sequence[Line]) -> LogVisibility:
     answers = {(line.route, line.event.status) for line in lines if type(line.event) is Call}
     routes = {route for route, _ in answers if route}
     others = [line for line in lines if not line.route]
@@ -46,7 +68,7 @@ def base_visibility(run: Trace, lines: Sequence[Line]) -> LogVisibility:
         )
     eager = frozenset(() if wire.events in routes else (Is.STREAM_OPENING,))
     if run.driver is Driver.SCRIPT:
-        return LogVisibility(excluded=_SCRIPTED, eager=eager)
+        return LogVisibility(excluded=_SCRIPTED, eager=eager, approvals=_approvals(answers))
     shell, sees_harness = _shell(lines, answers), any(line.is_to(Channel.HARNESS) for line in lines)
     excluded = frozenset() if sees_harness else _ONLY_RETRIED
     if any(line.kind == "crash" for line in others):
@@ -58,7 +80,21 @@ def base_visibility(run: Trace, lines: Sequence[Line]) -> LogVisibility:
     if not sees_harness and not others:
         eager = frozenset({Is.UNLOGGED, Is.REACTION})
     clients = Unseen.IF_NEEDED if sees_harness else Unseen.NEVER
-    return LogVisibility(excluded=excluded, eager=eager, cancels=Unseen.IF_NEEDED, clients=clients, shell=shell)
+    return LogVisibility(
+        excluded=excluded,
+        eager=eager,
+        cancels=Unseen.IF_NEEDED,
+        clients=clients,
+        approvals=_approvals(answers),
+        shell=shell,
+    )
+
+
+def _approvals(answers: set[tuple[Route | None, int | None]]) -> Unseen:
+    """An approval shows only by its answer, or by a Turn that a load leaves parked."""
+    if any(route is wire.resolve for route, _ in answers):
+        return Unseen.FREELY
+    return Unseen.IF_NEEDED if (wire.live_cancel, 409) in answers else Unseen.NEVER
 
 
 def _shell(lines: Sequence[Line], answers: set[tuple[Route | None, int | None]]) -> Unseen:
@@ -69,7 +105,8 @@ def _shell(lines: Sequence[Line], answers: set[tuple[Route | None, int | None]])
     for line in lines:
         event, facts = line.event, line.event.facts
         if type(event) is Call:
-            if event.code == unproven or (line.route is wire.control and not event.path.endswith("/control")):
+            publishes = line.route is wire.control and not event.path.endswith("/control")
+            if event.code == unproven or publishes or line.route is wire.acknowledge:
                 return Unseen.FREELY
         elif line.kind in ("writer", "audit") or isinstance(event, Command) or facts.get("captureStatus"):
             return Unseen.FREELY

@@ -1,8 +1,6 @@
 """Every fact that is read is compared with the model, or is declared here to have no bearing on it."""
 
-from collections.abc import Iterable
 from enum import Enum
-from itertools import chain, islice
 
 from quiesce.traces.events import Call, Channel, Command, Facts, Mark, Message, Sample, TurnOutcome
 from quiesce.traces.events import Delivery as Journey
@@ -11,9 +9,8 @@ from ..routes import Answer, Route
 from ..values import BindingState, ExecutionState, RuntimeState, TurnStatus
 from . import wire
 from .call_observations import REFUSALS, UNFAILING
-from .evidence import shows_failure
 from .lines import CAPTURE, Line, is_success
-from .messages import ROWS
+from .messages import EXHAUSTED, ROWS
 from .vocabulary import Vocabulary
 
 OUTSIDE = "The model has nothing like what this line shows. Judge the line yourself, or extend the model"
@@ -103,11 +100,10 @@ _PROBES = {
 """The answers to a driver's own requests that tell of nothing wrong, or that are compared."""
 _OF_THE_SHELL = ("Recovery entry is not private to its owner", "Private local Runtime directory is unavailable")
 """Refusals that depend on who runs the command, and not on the state."""
-_SELF_EVIDENT = ("open-failed", "load-refused")
-"""The request that they belong to is compared."""
-_GIVING_UP = ("managed_runtime_recovery_blocked", "hosted_harness_generation_mismatch", "hosted_harness_unavailable")
+_SELF_EVIDENT = ("open-failed", "load-refused", "turn-failed")
+"""The request that they belong to is compared, or the Turn's failure is."""
+_GIVING_UP = ("managed_runtime_recovery_blocked", "hosted_harness_generation_mismatch", EXHAUSTED)
 _ANSWERED = (Journey.ANSWERED, Journey.SERVED, Journey.REPLY_LOST, Journey.REPLY_HELD)
-_BETWEEN_ROUNDS = (None, wire.start, wire.stop, wire.release)
 
 
 def left_out(known: Vocabulary, line: Line) -> str:
@@ -132,48 +128,26 @@ def has_no_step(known: Vocabulary, call: Call, route: Route | None) -> bool:
     """Whether a request to the Harness failed in a way that the model has no step for."""
     if route is wire.create:
         return not is_success(call)
-    if route not in UNFAILING or (route is wire.events and call.delivery in (Journey.OPEN, Journey.UNKNOWN)):
+    if route not in (*UNFAILING, wire.prompt, wire.live_cancel, wire.resolve):
         return False
-    if call.delivery in _ANSWERED and (call.status or 0) // 100 == 4 and call.status not in (404, 409):
+    if call.delivery not in _ANSWERED:
+        return route in UNFAILING and not (route is wire.events and call.delivery in (Journey.OPEN, Journey.UNKNOWN))
+    if (call.status or 0) // 100 == 4 and call.status not in (404, 409) and route is not wire.resolve:
         return False  # No state of the Harness makes it refuse a sound request in that way.
-    if route is wire.live_cancel and not is_success(call):
+    if route in (wire.live_cancel, wire.resolve) and not is_success(call) and call.status != 409:
         return True
-    return call.delivery not in _ANSWERED or not known.answers_like(call.status, call.code, "code" in call.cut)
+    return not known.answers_like(call.status, call.code, "code" in call.cut)
 
 
 def within_the_model(known: Vocabulary, lines: list[Line], unsure: Line | None) -> tuple[list[Line], str]:
     """The lines up to the first that leaves a state which the model lacks or whose Turn is `unsure`, and why."""
-    prepared: dict[str | None, Line] = {}
     for index, line in enumerate(lines):
-        event, session = line.event, line.ids.get("session")
+        number = line.event.source.line
         if line is unsure:
-            return lines[:index], f"line {event.source.line} may be either of two Turns'. Use a tap that shows bodies"
+            return lines[:index], f"line {number} may be either of two Turns'. Use a tap that shows bodies"
         if _is_unmodelled_refusal(known, line):
-            return lines[:index], f"line {event.source.line} has a refusal whose cause the model leaves out"
-        if line.route is wire.prepare and isinstance(event, Call):
-            if (first := prepared.pop(session, None)) and len(_executions(first, islice(lines, index, None))) > 1:
-                where = event.source.line
-                return lines[
-                    :index
-                ], f"line {where} prepares a second tool call of one round, and the model has only one"
-            prepared |= {session: line} if event.status == 200 and event.delivery is Journey.ANSWERED else {}
-        elif prepared and (line.route in _BETWEEN_ROUNDS or (line.route is wire.acquire and not shows_failure(line))):
-            prepared.pop(session, None)
-            prepared.pop(None, None)
+            return lines[:index], f"line {number} has a refusal whose cause the model leaves out"
     return lines, ""
-
-
-def _executions(first: Line, rest: Iterable[Line]) -> set[str]:
-    """Those that are named before the Session's next round begins."""
-    found, started, session = set(), False, first.ids.get("session")
-    for line in (
-        each for each in chain([first], rest) if session is None or each.ids.get("session", session) == session
-    ):
-        if line.route is wire.release or (started and line.route is wire.prepare):
-            break
-        started = started or line.route is wire.start
-        found |= {line.ids["execution"]} if "execution" in line.ids else set()
-    return found
 
 
 def _is_unmodelled_refusal(known: Vocabulary, line: Line) -> bool:

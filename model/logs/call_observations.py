@@ -17,7 +17,7 @@ from .vocabulary import Vocabulary
 ANY_WATERMARK = frozenset(Watermark)
 HEARD = frozenset({Delivery.DELIVERED, Delivery.WORKER_FAILED})
 UNHEARD = frozenset(Delivery) - HEARD
-UNFAILING = (wire.prompt, wire.events, wire.live_cancel, wire.detach)
+UNFAILING = (wire.events, wire.detach)
 """The model loses none of these."""
 
 REFUSALS = {
@@ -37,6 +37,9 @@ _SHOWN_BY_CODE: dict[Reply, Fault] = {
     Answer.MANAGED_SESSION_OPEN_FAILED: Fault.STORE_READ,
     Answer.RUNTIME_SESSION_ACQUIRE_FAILED: Fault.WORKER_CALL,
     Answer.RUNTIME_SESSION_RELEASE_FAILED: Fault.WORKER_CALL,
+    Answer.RUNTIME_BROKER_RECOVERY_BLOCKED: Fault.WORKER_CALL,
+    Answer.WORKER_REFUSED: Fault.WORKER_CALL,
+    Answer.WORKER_UNAVAILABLE: Fault.WORKER_CALL,
 }
 
 
@@ -102,7 +105,8 @@ def request(
     if journey in (Journey.DROPPED, Journey.INJECTED, Journey.HELD):
         return observation(silent, Delivery.LOST_REQUEST)
     if journey is Journey.UNKNOWN or known.is_failed_call(status, code, cut):
-        return observation(known.answers, *UNHEARD)
+        at_worker = [Delivery.WORKER_FAILED] * (answers == {Answer.WORKER_UNAVAILABLE})
+        return observation(known.answers, *UNHEARD, *at_worker)
     if journey in (Journey.REPLY_LOST, Journey.REPLY_HELD):
         return observation(answers, Delivery.LOST_REPLY)
     if journey is Journey.OPEN:
@@ -111,6 +115,8 @@ def request(
         return observation(answers, *Delivery, shown=False)
     if journey is Journey.SERVED:
         return observation(answers - silent, *Delivery, shown=False)
+    if route is wire.warm and answers == {Answer.RUNTIME_PROVISION_FAILED}:  # A provisioner can fail in more ways.
+        return observation(answers | silent, *HEARD, Delivery.LOST_REQUEST, shown=False)
     return observation(answers, *HEARD)
 
 

@@ -14,6 +14,7 @@ _DOUBTING_CODES = {
     answer.code
     for answer in (*OUTCOME_UNKNOWN, Answer.RUNTIME_EXECUTION_EVIDENCE_UNAVAILABLE, Answer.WORKSPACE_WRITER_UNPROVEN)
 }
+_BROKER_ROWS = ("lease", "execution", "runtime-session", "binding", "capture", "audit", "probe")
 _UNCERTAIN = {state.value for state in UNCERTAIN}
 
 
@@ -59,3 +60,10 @@ def shows_why_blocked(line: Line) -> bool:
         return incomplete or prepared or (event.kind == "execution" and facts.get("state") in _UNCERTAIN)
     code = event.code if isinstance(event, Call) else facts.get("code" if isinstance(event, Message) else "brokerCode")
     return code in _DOUBTING_CODES or facts.get("origin") == "capture"
+
+
+def tells_of_the_broker(line: Line) -> bool:
+    event, facts = line.event, line.event.facts
+    if isinstance(event, Message | TurnOutcome):
+        return facts.get("origin") in ("broker", "transport", "capture") or "brokerStatus" in facts
+    return line.is_to(Channel.BROKER) or isinstance(event, Command) or line.kind in _BROKER_ROWS

@@ -14,7 +14,7 @@ from .drafts import Draft, Drafts
 from .lines import Line
 from .sessions import OF_A_REQUEST
 from .state_observations import EXECUTION, TURN, row
-from .step_observations import Counted, GivesUp, Quoted
+from .step_observations import Counted, FailsByItself, GivesUp, Quoted
 from .visibility import STORE_FAULTS
 
 LOG_DELAY_MS = 50
@@ -24,9 +24,11 @@ ROWS = {
     "settle-failed": {"blocked": "true"},
     "clean-up-failed": {"record": "none"},
     "clean-up-done": {"record": "failed"},
+    "settled-on-load": {"record": "cancelled"},
     "retry": {"terminal events": "0"},
 }
 """What each kind says of its Turn, whatever the cause."""
+EXHAUSTED = "hosted_harness_unavailable"
 _HANDLERS: dict[str, type[Phase]] = {
     **dict.fromkeys(("recovery-failed", "recovery-release-failed"), LoadPhase),
     **dict.fromkeys(("turn-blocked", "turn-failed", "turn-waits", "settle-failed"), WorkPhase),
@@ -54,7 +56,7 @@ class Messages:
     def add(self, index: int, line: Line, message: Message) -> None:
         kind, own, since = message.kind, self.drafts.own[index], self._since(index, message)
         if kind == "failed-terminally":
-            return own.append(Draft(GivesUp(), line.ids, line, since))
+            return own.append(Draft(GivesUp(message.facts.get("code") == EXHAUSTED), line.ids, line, since))
         if not message.floating or self._once(kind, *message.facts.items()):
             self.cause(index, line, kind, message.facts, since, (wire.release,) * (kind in _RELEASES))
         if kind in ROWS and not (message.floating and kind != "turn-blocked"):
@@ -75,6 +77,8 @@ class Messages:
                 own.append(Draft(_LATCHED, {}, line, self.replaced_at, FREE))
             # One failed append gives two messages: the Turn fails, and then cannot write that it has.
             quoted += [_STOPPED] * (kind != "turn-failed")
+        elif origin == "other" and kind == "turn-failed":
+            own.append(Draft(FailsByItself(), ids, line, since, otherwise=row(TURN, {"failing": "true"})))
         elif origin == "store" and kind not in ("open-failed", "turn-failed"):
             shown = frozenset() if self.store_failed else STORE_FAULTS
             quoted.append(Quoted("the Session Store fails", Side.STORE, frozenset({Answer.STORE_FAILED}), shown))

@@ -20,8 +20,8 @@ from .visibility import EXTRA, LogVisibility, unhurried
 
 _DEATHS: dict[str, tuple[Fault, ...]] = {
     "owner": (Fault.OWNER_DEATH,),
-    "service": (Fault.RESTART, Fault.BROKER_CRASH),
-    "coordinator": (Fault.RESTART, Fault.BROKER_CRASH),
+    "service": (Fault.RESTART, Fault.SERVICE_CRASH, Fault.BROKER_CRASH),
+    "coordinator": (Fault.RESTART, Fault.SERVICE_CRASH),
     "harness": (Fault.HARNESS_CRASH,),
     "broker": (Fault.BROKER_CRASH,),
     "host": (Fault.REBOOT,),

@@ -8,12 +8,13 @@ from quiesce.checker.language.observing import MAX_ASSUMED, Model, Part, Price
 from quiesce.traces.events import Call, Channel, Command, Driver, Mark, Message, Sample, Trace, TurnOutcome
 
 from ..bounds import Rounds
+from ..routes import Answer
 from . import wire
 from .arrivals import Arrivals
 from .assumptions import base_visibility
 from .coverage import beginnings, is_by_the_harness, visibilities
 from .drafts import Drafts
-from .evidence import shows_why_blocked
+from .evidence import shows_why_blocked, tells_of_the_broker
 from .history import HELD_OFF, is_late, recording_begins
 from .lines import Line
 from .messages import Messages
@@ -74,8 +75,13 @@ def part_of(setting: Setting, name: str, lines: Sequence[Line]) -> Part:
         script=drafts.script(seen),
         sizes=setting.model.sizes(sizes) if arrivals.sessions else sizes,
         policy=policy,
-        options={"tool_rounds": rounds, "shell_calls": shell},
-        limit=Price(MAX_ASSUMED, shell * min(MAX_DESCENDANTS, arrivals.turns), MAX_EXTRAS),
+        options={
+            "tool_rounds": rounds,
+            "shell_calls": shell,
+            "slow_provisioning": any(map(_shows_provisioning, lines)),
+            "closing": False,  # To the Harness, a close is a detach.
+        },
+        limit=Price(MAX_ASSUMED, shell * _descendants(others, arrivals.turns), MAX_EXTRAS),
         doubt=setting.doubt or _UNCOUNTED * uncounted,
         idle=setting.idle,
         ceiling=ceiling,
@@ -128,21 +134,50 @@ def _policy(lines: Sequence[Line], others: Sequence[Line], arrivals: Arrivals, w
         wedges=wedges,
         keeps_sessions=small and (operated or bool(kinds & {"binding", "worker", "turn", "runtime-session"})),
         keeps_executions=small and (bool(kinds & {"execution", "capture"}) or any(map(_counts_executions, others))),
+        shows_row=rows or bool(kinds & {"failed-terminally", "events"}),
+        shows_broker=any(map(tells_of_the_broker, lines)),
         shows_cancel=bool(kinds & {"cancel", "cancel-failed"})
         or any(map({wire.live_cancel, wire.cancel_takeover}.__contains__, {line.route for line in lines})),
     )
 
 
+def _descendants(others: Sequence[Line], turns: int) -> int:
+    """One shows by blocking its Turn, or in a sample of what is being written."""
+    if not any(line.kind in ("writer", "effects") for line in others):
+        turns -= sum(is_whole_turn(line) and getattr(line.event, "outcome", "") == "completed" for line in others)
+    return min(MAX_DESCENDANTS, max(turns, 0))
+
+
+def _shows_provisioning(line: Line) -> bool:
+    event, in_progress = line.event, Answer.RUNTIME_PROVISIONING_IN_PROGRESS.code
+    code = event.code if type(event) is Call else event.facts.get("code")
+    return code == in_progress or (line.kind == "binding" and event.facts.get("state") == "PROVISIONING")
+
+
+def _prepares_twice_running(lines: Sequence[Line]) -> bool:
+    """A prepare may name no Session, and then it can be anybody's."""
+    preparing = set[str | None]()
+    for line in lines:
+        if line.route is wire.prepare:
+            session = line.ids.get("session")
+            if session in preparing or None in preparing or (preparing and session is None):
+                return True
+            preparing.add(session)
+        elif preparing and line.route in (wire.start, wire.release):
+            preparing -= {line.ids.get("session"), None}
+    return False
+
+
 def _rounds(setting: Setting, lines: Sequence[Line]) -> Rounds:
     """Where the Broker's calls are hidden, further tool rounds would multiply the states and explain nothing new."""
     if any(line.route is wire.prepare or line.route is wire.start for line in lines):
-        return Rounds.ANY
+        return Rounds.ANY if _prepares_twice_running(lines) else Rounds.SINGLE_CALLS
     resumed = any(line.route is wire.continue_takeover for line in lines)
     blocks = resumed and any(line.kind == "turn-blocked" for line in lines)
     sampled = len({line.ids["execution"] for line in lines if "execution" in line.ids})
     if setting.run.driver is Driver.DIRECT or not (blocks or sampled > 1):
         return Rounds.ONE
-    return Rounds.TWO if sampled <= 2 else Rounds.ANY
+    return Rounds.TWO if sampled <= 2 else Rounds.SINGLE_CALLS
 
 
 def _sizes(

@@ -10,7 +10,7 @@ from ..actors import Actor
 from ..calls import Fault
 from ..environment.shell import shell_forks
 from ..environment.users import CANCEL, cancels_turn, detaches_session, loads_without_recovery
-from ..properties import LEASE_RETURNS, WORKSPACE_USABLE
+from ..properties import CANCEL_REACHES_TOOL, LEASE_RETURNS, ROW_MATCHES_JOURNAL, WORKSPACE_USABLE
 from ..routes import Answer, Delivery, Reply, Watermark
 from ..state import (
     Binding,
@@ -45,6 +45,9 @@ from .call_observations import spell
 LEASE, FENCE, ESCAPED_WRITER = 1, 2, 4
 """How a Session bears on the others of its Workspace."""
 _BROKER_GOALS = (LEASE_RETURNS.name, WORKSPACE_USABLE.name)
+_LEAK = "the model says that a Turn has ended and kept the lease, and the log shows nothing of the Broker. Add its tap"
+_UNSEEN_ROW = "the model says that a Turn's row ends otherwise than its journal, and no line shows the row. Log it"
+_UNSEEN_CANCEL = "the model says that a cancel misses a running tool, and no line shows the Broker. Add its tap"
 _UNSEEN: dict[object, str] = {
     shell_forks: "descendant",
     detaches_session: "detach",
@@ -54,7 +57,7 @@ _UNSEEN: dict[object, str] = {
 
 def _is_spent(e: Execution) -> bool:
     done = e.state in TERMINAL and e.call is WorkerCall.NONE and not e.child_alive and e.stalled_dispatcher is None
-    return done and e.turn.prepared is not e
+    return done and e is not e.turn.prepared and e is not e.turn.previous
 
 
 def is_finished(t: Turn, view: View) -> bool:
@@ -80,6 +83,10 @@ class TurnPolicy(Policy):
     rows: bool
     """Whether it shows how Turns end. If not, one that has only its last, unlogged steps left counts as ended."""
     wedges: bool
+    shows_row: bool
+    """Whether any line tells how a Turn's row ended."""
+    shows_broker: bool
+    """Whether any line is, samples or quotes something of the Broker's."""
     shows_cancel: bool
     keeps_sessions: bool
     keeps_executions: bool
@@ -132,6 +139,16 @@ class TurnPolicy(Policy):
 
     def judges(self, property: str, entity: Entity) -> bool:
         return self.wedges and (self.turns or property in _BROKER_GOALS)
+
+    def unshown(self, property: str, entity: Entity | None) -> str:
+        if property == ROW_MATCHES_JOURNAL.name and not self.shows_row:
+            return _UNSEEN_ROW
+        if property == CANCEL_REACHES_TOOL.name and not self.shows_broker:
+            return _UNSEEN_CANCEL
+        if self.shows_broker or property not in _BROKER_GOALS or not isinstance(entity, Turn):
+            return ""
+        holder = entity.session.workspace.holder
+        return _LEAK if holder and has_ended(holder) else ""
 
     def awaits(self, property: str, entity: Entity) -> bool:
         if self.rows or property in _BROKER_GOALS or not isinstance(entity, Turn):

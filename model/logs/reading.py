@@ -62,7 +62,6 @@ def _may_act(call: Call) -> bool:
 def _ends_outside(run: Trace, lines: Sequence[Line], acting: Sequence[Call]) -> bool:
     """Whether something that the model lacks succeeded after the last failure, and so may have ended a wedge."""
     mending = {call.source for call in acting if is_success(call)}
-    mending |= {line.event.source for line in lines if line.kind == "settled-on-load"}
     failing = {line.event.source for line in lines if shows_failure(line)} if mending else ()
     latest = (event.source for event in reversed(run.events) if event.source in mending or event.source in failing)
     return bool(mending) and next(latest, None) in mending

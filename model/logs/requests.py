@@ -101,10 +101,12 @@ class Requests:
         return own.append(Draft(observation, line.ids, line, since if since < index else None, None, False, adjust))
 
     def _is_replayed_prompt(self, line: Line, call: Call, route: Route) -> bool:
+        """One that repeats a prompt whose reply the log does not show as lost says nothing new."""
         if route is not wire.prompt or call.status != 202 or "turn" not in line.ids:
             return False
         replayed = line.ids["turn"] in self.prompts
-        self.prompts.add(line.ids["turn"])
+        if call.delivery not in _UNANSWERED:
+            self.prompts.add(line.ids["turn"])
         return replayed
 
     def _caller_dies(self, index: int, journey: Journey) -> bool:
@@ -143,7 +145,9 @@ class Requests:
             return
         if call.delivery is Journey.INJECTED or (call.status or 0) >= 500:
             fault = Fault.STORE_READ.value if route is wire.journal_read else fault_name(Fault.STORE_WRITE, route)
-            failed = Struck(f"the Session Store fails: {fault}", (fault,))
+            may_have_landed = call.delivery is not Journey.INJECTED and route is not wire.journal_read
+            landed = (fault_name(Fault.STORE_REPLY, route),) if may_have_landed else ()
+            failed = Struck(f"the Session Store fails: {fault}", (fault, *landed))
             self.drafts.own[index].append(Draft(failed, line.ids, line, max(0, index - 1)))
         elif route is wire.commit_terminal:
             self.drafts.own[index].append(Draft(_TERMINAL, line.ids, line))

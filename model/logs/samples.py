@@ -33,7 +33,7 @@ from .step_observations import Counted
 from .visibility import LogVisibility
 
 TRIES_OF_AN_APPEND = 3
-UNMODELLED_STATES = ("PROVISIONING", "DRAINING", "RECOVERY_BLOCKED", "FAILED")
+UNMODELLED_STATES = ("DRAINING", "FAILED")
 _TERMINAL_EVENTS = {f"turn.{status.value.lower()}": status.value for status in ENDED}
 
 

@@ -24,6 +24,7 @@ from ..values import (
 from .policy import is_finished
 
 GENERATIONS = ("0", "1", "2 or more")
+_UNSUCCESSFUL = (TerminalRecord.FAILED, TerminalRecord.CANCELLED)
 _SELECTORS = ("latest", "the incident's")
 """Columns that only say which row is meant."""
 
@@ -137,6 +138,7 @@ TURN = Table(
         "blocked": lambda t, _: t.blocked,
         "Runtime Session": lambda t, _: t.runtime,
         "record": lambda t, _: t.record,
+        "failing": lambda t, _: t.blocked or t.ending is not TerminalRecord.NONE or t.record in _UNSUCCESSFUL,
         "wake": lambda t, _: t.wake,
         "can be cancelled": lambda t, _: can_be_cancelled(t),
         "awaits events": lambda t, _: t.attempt is Attempt.STREAMING and t.record is TerminalRecord.NONE,

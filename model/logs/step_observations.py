@@ -9,11 +9,13 @@ from quiesce.checker.language.observing import Emission, IdBinding, Kind, Possib
 from ..calls import Fault
 from ..coordinator.requests import later_turn_is_declined
 from ..environment.users import cancels_turn, opens_session, sends_next_turn
+from ..harness.turn import deadline_passes, model_fails
 from ..harness.wake import harness_wakes
 from ..operator.prepare import operator_stops_worker
 from ..routes import Answer, Channel, Delivery, Reply, Route
 from ..state import Binding, Execution, Turn
 from ..values import Phase, TerminalRecord, TurnStatus
+from . import wire
 from .call_observations import UNHEARD, roles
 
 Entities = Sequence[Entity | None]
@@ -70,7 +72,28 @@ class Cancels(Taken):
 
 
 @dataclass(frozen=True)
+class FailsByItself(Taken):
+    def describe(self) -> str:
+        return "the Turn fails for a reason outside the protocol"
+
+    def fits(self, kind: Kind) -> bool:
+        return self.concerns(kind.step, ())
+
+    def id_binding(self, entities: Entities, emissions: Emissions, before: View, after: View) -> IdBinding | None:
+        return _about(entities)
+
+    def concerns(self, step: Step, emissions: Sequence[Possible]) -> bool:
+        return step.function in (model_fails, deadline_passes)
+
+
+@dataclass(frozen=True)
 class GivesUp(Taken):
+    exhausted: bool
+    """The line says that its retries have run out."""
+
+    def shows(self, fault: str) -> bool:
+        return self.exhausted and fault == Fault.GIVE_UP.value
+
     def describe(self) -> str:
         return "the coordinator fails the Turn, which has no terminal record"
 
@@ -166,7 +189,8 @@ class Quoted(Taken):
         return self.channel is Channel.STORE
 
     def _covers(self, route: Route) -> bool:
-        return route.channel is self.channel and (not self.routes or route in self.routes)
+        """No handler fails over a start's error: it polls."""
+        return route.channel is self.channel and (route in self.routes if self.routes else route is not wire.start)
 
     def _quotes(self, emission: Emission) -> bool:
         if not self._covers(emission["route"]):

@@ -10,8 +10,10 @@ from ..actors import Actor, Is
 from ..calls import Fault
 from ..coordinator.requests import load_meets_earlier_writer
 from ..environment.shell import shell_forks
-from ..environment.users import cancels_turn
-from ..harness.turn import model_answers
+from ..environment.users import answers_approval, cancels_turn
+from ..harness.approvals import turn_asks_approval
+from ..harness.tools import model_asks_for_more
+from ..harness.turn import deadline_passes, model_answers, model_fails
 from ..routes import Answer, Channel, Delivery, Route
 from ..values import Tool
 from . import wire
@@ -21,12 +23,35 @@ SLOW_ROUTES = frozenset({wire.load, wire.cancel_takeover})
 HARNESS_DEATHS = frozenset(
     fault.value for fault in (Fault.OWNER_DEATH, Fault.HARNESS_CRASH, Fault.ACTIVATION_REPLACEMENT, Fault.REBOOT)
 )
-STORE_FAULTS = frozenset({Fault.STORE_READ.value, Fault.STORE_WRITE.value})
+STORE_FAULTS = frozenset({Fault.STORE_READ.value, Fault.STORE_WRITE.value, Fault.STORE_REPLY.value})
 _LIKE_ANOTHER_WHEN_UNSEEN = (
     *(fault_name(Fault.TIME_OUT, route) for route in (wire.acquire, wire.start, wire.release)),
     *(fault_name(Fault.LOST_REPLY, route) for route in (wire.status, wire.control, wire.start, wire.stop)),
+    *(fault_name(Fault.WORKER_CALL, route) for route in (wire.warm, wire.stop, wire.control)),
 )
 """With the Broker's calls unlogged, a lost request, a failed worker or no fault at all leaves what these would."""
+_NEVER_ASSUMED = frozenset(
+    {
+        # With one owner, a restart is an owner's death by another name.
+        Fault.RESTART.value,
+        # Another fault leaves what these would, or they explain no line that does not show them.
+        *(
+            fault.value
+            for fault in (
+                Fault.STORE_REPLY,
+                Fault.WORKER_REFUSAL,
+                Fault.HALF_OPEN_STREAM,
+                Fault.GIVE_UP,
+                Fault.REVOKED_GRANT,
+            )
+        ),
+        *(
+            fault_name(kind, route)
+            for kind in (Fault.LOST_REQUEST, Fault.LOST_REPLY, Fault.TIME_OUT)
+            for route in (wire.create, wire.prompt, wire.live_cancel, wire.resolve, wire.acknowledge)
+        ),
+    }
+) - {fault_name(Fault.LOST_REPLY, wire.prompt)}
 EXTRA, GHOST = Price(extras=1), Price(ghosts=1)
 
 
@@ -79,6 +104,7 @@ class LogVisibility(Visibility):
     cancels: Unseen = Unseen.NEVER
     writer_conflicts: Unseen = Unseen.IF_NEEDED
     clients: Unseen = Unseen.NEVER
+    approvals: Unseen = Unseen.NEVER
     files: Unseen = Unseen.FREELY
     shell: Unseen = Unseen.NEVER
     operator: Operator = Operator.ABSENT
@@ -107,6 +133,12 @@ class LogVisibility(Visibility):
             return Unseen.NEVER
         if step is cancels_turn:
             return self.cancels
+        if step in (model_fails, deadline_passes):  # Without a line that says so, any failure would be explained away.
+            return Unseen.NEVER
+        if step is turn_asks_approval:
+            return self.approvals
+        if step is answers_approval:
+            return Unseen.FREELY if self.approvals is Unseen.FREELY else Unseen.NEVER
         if step is load_meets_earlier_writer:
             return self.writer_conflicts
         if step is shell_forks:
@@ -117,7 +149,7 @@ class LogVisibility(Visibility):
             return self.deaths
         if Is.CLIENT_REQUEST in facts:
             return self.clients
-        if step is model_answers and kind.choices["tool"] is not Tool.NONE:
+        if step in (model_answers, model_asks_for_more) and kind.choices["tool"] is not Tool.NONE:
             return self.shell if kind.choices["tool"] is Tool.SHELL else self.files
         if kind.step.actor is Actor.OPERATOR and not kind.emissions:
             completing = self.operator in (Operator.COMPLETING, Operator.UNWATCHED)
@@ -141,8 +173,8 @@ class LogVisibility(Visibility):
             return None
         if self.broker is Recording.NOT and fault in _LIKE_ANOTHER_WHEN_UNSEEN:
             return None
-        # With one owner, a restart is an owner's death by another name.
-        return None if {kind, fault} & self.excluded or kind == Fault.RESTART.value else 1
+        names = {kind, fault}
+        return None if names & self.excluded or names & _NEVER_ASSUMED else 1
 
     def is_eager(self, kind: Kind) -> bool:
         return bool(kind.step.facts & self.eager) and not self.down and all(map(self.hides, kind.emissions))

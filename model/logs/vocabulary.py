@@ -9,13 +9,15 @@ from quiesce.traces.events import Channel as Logged
 from ..routes import BROKER_PREFIX, EXECUTION_STATES, Answer, Channel, Reply, Route
 
 UNMODELLED_REFUSALS = frozenset(
-    """workspace_unavailable workspace_close_identity_unverified runtime_broker_recovery_failed runtime_session_held
+    """workspace_close_identity_unverified runtime_broker_recovery_failed runtime_session_held
     runtime_broker_resource_conflict runtime_broker_runtime_identity_conflict runtime_broker_attestation_conflict
-    runtime_session_state_conflict runtime_execution_state_conflict managed_runtime_provider_operation_failed
+    runtime_session_state_conflict runtime_execution_state_conflict
     hosted_session_closing hosted_mcp_operation_active hosted_hook_recovery_required hosted_turn_recovery_in_progress
     hosted_file_history_recovery_required hosted_tool_profile_conflict hosted_harness_quiescing""".split()
 )
 """Real refusals of a sound request, in states that the model leaves out. Any other 4xx that it lacks is a deviation."""
+PARTLY_MODELLED = (Answer.WORKSPACE_UNAVAILABLE, Answer.RUNTIME_EXECUTION_CONFLICT)
+"""The model has one of their causes, and a log does not say which it was."""
 
 _ID_SPACES = ("session", "turn", "execution")
 
@@ -59,14 +61,15 @@ class Vocabulary:
         return frozenset(a for a in answers if not code or (a.code.startswith(code) if cut else a.code == code))
 
     def is_failed_call(self, status: int | None, code: str | None, cut: bool) -> bool:
-        """A 5xx that the model lacks, whatever the call did."""
-        return (status or 0) >= 500 and not self.answers_like(status, code, cut)
+        """A 5xx that says nothing of what the call did: one that the model lacks, or any failure to reach a worker."""
+        return (status or 0) >= 500 and self.answers_like(status, code, cut) <= {Answer.WORKER_UNAVAILABLE}
 
     def is_unmodelled_refusal(self, status: int | None, code: str | None, cut: bool) -> bool:
-        listed = (
-            any(known.startswith(code) if cut else known == code for known in UNMODELLED_REFUSALS) if code else False
-        )
-        return listed and 400 <= (status or 0) < 500 and not self.answers_like(status, code, cut)
+        if not code or not 400 <= (status or 0) < 500:
+            return False
+        if answers := self.answers_like(status, code, cut):
+            return answers.issubset(PARTLY_MODELLED)
+        return any(known.startswith(code) if cut else known == code for known in UNMODELLED_REFUSALS)
 
 
 vocabulary_of = cache(Vocabulary)

@@ -160,7 +160,7 @@ def complete_dies(b: Binding) -> None:
 
 @step(Actor.HOST)
 def operation_claim_expires(b: Binding) -> None:
-    """The claim of a complete that has died expires."""
+    """The operation claim of a complete, or of a provisioning Broker, that has died expires."""
     running = b.command in (Command.MARK_LOST, Command.ABANDON, Command.CLEAR, Command.RELEASE, Command.CLOSE)
-    require(b.claimed and not running, "no dead command has a claim")
+    require(b.claimed and not running and b.provisioner is None, "no dead process has a claim")
     b.claimed = False

@@ -10,6 +10,7 @@ from ..harness import admission
 from ..properties import cancelling_turn_ends
 from ..state import Execution, Turn
 from ..values import (
+    RUNNING,
     TERMINAL,
     UNCERTAIN,
     Attempt,
@@ -26,7 +27,9 @@ from ..values import (
     Report,
     RuntimeState,
     TerminalRecord,
+    Tool,
     Work,
+    WorkerCall,
     WorkPhase,
 )
 
@@ -34,8 +37,15 @@ WINDING_UP = (Work.ADOPT, Work.MODEL, Work.ACQUIRE, Work.RELEASE, Work.SETTLE)
 FAILING = (Load.RELEASE, Load.ANSWER_UNKNOWN, Load.REFUSE, Cancel.FAIL)
 
 
+class Submission(Enum):
+    CLAIMED = "an attempt from before the cancel may still send the prompt"
+    UNMARKED = "the next claim ends it"
+    UNADMITTED = "the prompt will be sent again"
+    UNHEARD = "the Harness has the prompt, and the coordinator has not heard that"
+    RUNNING = "it has an epoch"
+
+
 class Drive(Enum):
-    UNSUBMITTED = "the prompt has not been admitted"
     WILL_LOAD = "it will send a drive load"
     LOADING = "it awaits a drive load"
     WILL_CONTINUE = "it will send continue"
@@ -72,10 +82,17 @@ def keeps_runtime(t: Turn) -> bool:
     return t.binding is None or t.binding.state is BindingState.READY
 
 
+def submission(t: Turn) -> Submission:
+    """How far the prompt has come."""
+    if not t.marked:
+        return Submission.CLAIMED if t.attempt is Attempt.CLAIMED else Submission.UNMARKED
+    if t.checkpoint is Checkpoint.NONE:
+        return Submission.UNADMITTED
+    return Submission.RUNNING if t.has_epoch else Submission.UNHEARD
+
+
 def drive(t: Turn) -> Drive:
     """What is left of an attempt that began before the cancel."""
-    if t.checkpoint is Checkpoint.NONE:
-        return Drive.UNSUBMITTED
     if t.cancel_path:
         return Drive.OVER
     if t.attempt is Attempt.AWAITING_LOAD:
@@ -91,7 +108,8 @@ def work(t: Turn) -> Effort:
         return Effort.NONE
     if admission.can_abort(t):
         return Effort.LIVE
-    return Effort.WINDING_UP if t.phase in WINDING_UP else Effort.FINISHING_CALL
+    ends = t.phase in WINDING_UP or (t.phase is Work.CONSUME and t.tool is Tool.NONE)
+    return Effort.WINDING_UP if ends else Effort.FINISHING_CALL
 
 
 def outcome(t: Turn) -> Outcome:
@@ -112,16 +130,18 @@ def is_doomed(t: Turn) -> bool:
     if takeover_round(t) not in (Round.LOADING, Round.REPORTED, Round.CANCELLING):
         return False
     stray_load = isinstance(t.phase, LoadPhase) and not (t.passive and t.attempt is Attempt.AWAITING_LOAD)
-    if stray_load or t.session.latched or t.phase in FAILING:
+    stray_cancel = isinstance(t.phase, CancelPhase) and t.session.cached is not Boot.CURRENT
+    if stray_load or stray_cancel or t.session.latched or t.phase in FAILING:
         return True
     e = t.item
     if e is None or t.record is not TerminalRecord.NONE or not is_before_result(t, e):
         return False
     if e.state not in TERMINAL and not (is_adopted(t.session.owner, t) and keeps_runtime(t)):
         return True
-    if e.progress is Progress.POLL_STOPPED:
-        return e.state is not ExecutionState.SETTLED and e.claim is None
-    return e.state in UNCERTAIN and t.phase is not Load.CALLS
+    if e.state in UNCERTAIN:
+        followed = e.state is ExecutionState.UNKNOWN and e.shell and (e.call in RUNNING or e.call is WorkerCall.DONE)
+        return not followed and t.phase is not Load.CALLS
+    return e.progress is Progress.POLL_STOPPED and e.state is not ExecutionState.SETTLED and e.dispatcher is None
 
 
 def takeover_round(t: Turn) -> Round:
@@ -131,7 +151,7 @@ def takeover_round(t: Turn) -> Round:
     if isinstance(t.phase, CancelPhase):
         return Round.CANCELLING
     if t.phase is not Idle.IDLE:
-        return Round.FOLLOWING
+        return Round.DETACHED if t.session.cached is Boot.NONE else Round.FOLLOWING
     if t.blocked or t.session.latched:
         return Round.FAILED
     if t.session.cached is not Boot.CURRENT:
@@ -139,4 +159,4 @@ def takeover_round(t: Turn) -> Round:
     return Round.REPORTED if t.report is not Report.NONE and t.record is TerminalRecord.NONE else Round.FOLLOWING
 
 
-RANKS = {cancelling_turn_ends: (keeps_runtime, drive, work, outcome, is_doomed, takeover_round)}
+RANKS = {cancelling_turn_ends: (keeps_runtime, submission, drive, work, outcome, is_doomed, takeover_round)}

@@ -4,7 +4,8 @@ from quiesce.checker.language import Settings, present, require, rule, step
 
 from ..actors import Actor
 from ..broker.bindings import can_observe, mark_lost
-from ..broker.executions import ask_worker_about_executions, mark_unknown, settle
+from ..broker.claims import mark_unknown, settle
+from ..broker.executions import ask_worker_about_executions
 from ..broker.sessions import check_idle, finish_release
 from ..routes import Answer
 from ..rules import BROKER, PROPOSED
@@ -27,7 +28,7 @@ sweep_rules = SweepRules()
 def close_unclaimed_executions(t: Turn) -> None:
     ask_worker_about_executions(t)
     for e in Execution:
-        if e.turn is t and e.claim is None:
+        if e.turn is t and not e.claimed:
             if e.state in UNSENT:
                 settle(e)
             elif e.state in SENT:
@@ -49,4 +50,4 @@ def sweep_ended_turn(t: Turn) -> None:
         answer = check_idle(t)
         require(answer is Answer.OK, "the Broker refuses this release")
         t.runtime = RuntimeState.RELEASING
-        finish_release(t)
+        finish_release(t.session.owner, t)

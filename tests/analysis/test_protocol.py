@@ -43,13 +43,15 @@ def test_a_takeover_with_two_faults_fails_in_the_same_ways():
 @pytest.mark.parametrize(
     ("rules", "in_scope"),
     [
-        ("landed", scope("takeover")),
+        ("landed", takeover(2, 1)),
+        *(("2026-10", scope(name)) for name in ("rounds", "approvals", "dispatch")),
+        ("landed", scope("coordinator")),
         ("landed", scope("shell-faults")),
-        ("landed", scope("full")),
-        ("reported", takeover(2, 2)),
+        ("landed", alone("full")),
+        ("reported", takeover(1, 1)),
         ("latest", takeover(1, 0, busy_neighbours=True, tool_rounds="one")),
-        ("landed", takeover(1, 1, busy_neighbours=True, Execution=4)),
-        ("recommended", takeover(1, 2)),
+        ("landed", takeover(0, 1, busy_neighbours=True, Execution=4)),
+        ("recommended", takeover(1, 1)),
         ("lease-draft-unpatched", alone("shell-faults", "time-out")),
         ("wake-draft", alone("takeover", wakes=True, later_turns=True, Turn=2, only=["owner-death", "lost-reply"])),
     ],
@@ -75,7 +77,7 @@ def test_an_accepted_scenario_covers_the_same_failures():
 
 @pytest.mark.slow
 def test_diff_finds_the_same_differences():
-    sides = [Version(CATALOG, contract(name), [takeover(1, 2)]) for name in ("landed", "latest")]
+    sides = [Version(CATALOG, contract(name), [takeover(1, 1)]) for name in ("landed", "latest")]
     found = []
     for result in (diff(*sides, options=Options(reduce=reduce)) for reduce in (True, False)):
         differences = {(d.status, d.property, d.cause, each) for d in result.differences for each in d.scenarios}

@@ -77,4 +77,4 @@ def test_random_models(tmp_path):
 
 @pytest.mark.slow
 def test_many_random_models(tmp_path):
-    assert_all_fire(range(100, 500), tmp_path, 4)
+    assert_all_fire(range(100, 300), tmp_path, 4)

@@ -87,7 +87,7 @@ def falsified(random, records):
     polls = [record for record in calls if "status.state" in record["facts"]]
     if how == "drop" and len(calls) > 1:
         records.remove(call)
-    elif how == "repeat" and not call["path"].endswith(":prepare"):  # Two prepares in one round are beyond the model.
+    elif how == "repeat" and not call["path"].endswith(":prepare"):  # The oracle's rounds have one call.
         records.insert(records.index(call) + 1, call | {"start": call["end"] + 1, "end": call["end"] + 2})
     elif how == "state" and polls:
         facts = random.choice(polls)["facts"]

@@ -49,6 +49,10 @@ def landed(tmp_path_factory):
     return path
 
 
+NEEDS_ANOTHER_EVENT = ["runtime_provisioning_in_progress", "workspace_unavailable"]
+"""Fixtures stage neither a slow provision nor a revoked grant."""
+
+
 def last_answers(document):
     return {fixture["name"]: fixture["steps"][-1]["expect"] for fixture in document["fixtures"]}
 
@@ -61,7 +65,7 @@ def test_fixtures_hold_the_cancel_wedge_and_its_fix(landed):
     assert answers["acquire, broker-replaced, acquire, release -> 200"]["lease"] is None
     assert "acquire, prepare, broker-replaced, status -> 404 runtime_session_not_found" in answers
     assert {fixture["broker"] for fixture in document["fixtures"]} == {"warm", "replacement"}
-    assert document["neverGiven"] == ["workspace_writer_unproven"]
+    assert document["neverGiven"] == [*NEEDS_ANOTHER_EVENT, "workspace_writer_unproven"]
 
 
 @pytest.mark.slow
@@ -69,10 +73,11 @@ def test_fixtures_follow_the_contract_and_cover_every_refusal():
     answers = last_answers(run("fixtures", "guarded", "--set", "release_without_adoption=true").json)
     assert "acquire, broker-replaced, release -> 200" in answers
     given = {(each["status"], each.get("code"), each.get("terminal", False)) for each in answers.values()}
-    refusals = [answer for answer in Answer if answer.name.startswith(("RUNTIME_", "WORKSPACE_"))]
-    assert {(answer.status, answer.code, "terminal" in answer.value) for answer in refusals} <= given
+    refusals = [answer for answer in Answer if answer.name.startswith(("RUNTIME_", "WORKSPACE_", "WORKER_"))]
+    staged = (answer for answer in refusals if answer.code not in NEEDS_ANOTHER_EVENT)
+    assert {(answer.status, answer.code, "terminal" in answer.value) for answer in staged} <= given
     source = "".join(file.read_text() for file in (ROOT / "model" / "broker").glob("*.py"))
-    named = set(re.findall(r"Answer\.(\w+)", source)) - {"OK", "PREPARED", "EXECUTING", "CANCEL_REQUESTED", "SETTLED"}
+    named = set(re.findall(r"Answer\.(\w+)", source)) - {answer.name for answer in Answer if answer.status == 200}
     assert named == {answer.name for answer in refusals}
 
 

@@ -58,6 +58,7 @@ def test_a_contract_that_is_only_extended_is_spared(tmp_path, monkeypatch, argum
     ],
     ids=lambda arguments: f"{arguments[0]} {arguments[-1] if arguments[0] != 'export' else arguments[1]}",
 )
+@pytest.mark.slow
 def test_an_earlier_output_is_replaced_whatever_its_name(tmp_path, arguments):
     first, second = (run(*arguments, tmp_path / "out") for _ in range(2))
     assert first.status == second.status != 2 and (tmp_path / "out").exists()
@@ -83,6 +84,7 @@ def full_disk():
 
 @pytest.mark.parametrize("sink", ["closed pipe", "full disk"])
 @pytest.mark.parametrize("stream", ["stdout", "both"])
+@pytest.mark.slow
 def test_lost_output_is_no_verdict_and_costs_no_report(tmp_path, sink, stream):
     if sink == "closed pipe":
         reader, out = os.pipe()

@@ -192,6 +192,7 @@ def test_with_no_contract_an_old_build_is_a_deviation_that_names_it():
         ("h9C1-inflight-db-cancel-release-fail", "owed_release_retry=timer"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_that_only_other_rules_let_pass_fails(rig, name, said):
     file = rig / "takeover" / f"{name}-result.json"
     done = conform(file)

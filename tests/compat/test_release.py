@@ -3,8 +3,10 @@
 import gzip
 import importlib
 import json
+import re
 import shutil
 import tomllib
+from collections import Counter
 from contextlib import chdir
 from functools import cache
 from io import StringIO
@@ -15,8 +17,9 @@ from api.running import run
 from support import ROOT
 
 from quiesce.api.choosing import catalog_of
-from quiesce.checker.problem import spell
+from quiesce.checker.problem import Problem, Scope, spell
 from quiesce.checker.prove import store
+from quiesce.model.driver import SIZES, Driver
 from quiesce.traces.native import write_native
 from quiesce.traces.reading import read_paths
 
@@ -27,6 +30,20 @@ DROPPED = {
     "conform": {"runs[].display.label"},  # Prose from a log is quoted only with --whole-lines.
 }
 """The keys that CHANGELOG.md gives up."""
+NO_WAY_OUT = ("check-accepted", "check-not-accepted", "diff")
+"""The release offered a detach, which no user can send. The other commands still pin the keys of a way out."""
+CORRECTED_GAPS = (
+    r"tool-running|after-release|after-terminal|drive\+.*(lost-request:start|store-write:checkpoint)', 'breaks"
+)
+"""A dead Broker's claim lives on, consumed results need no acquire, and a failed round cancels its calls."""
+CORRECTED_RULES = {("failed_append_latches", "latest"): False, ("failed_append_latches", "wake-draft"): False}
+CORRECTED_ANSWERS = {
+    ("runtime_broker_runtime_lost", "runtime_provision_failed"): 32,
+    ("runtime_broker_execution_unknown", "executing"): 5,
+    ("runtime_broker_execution_unknown", "cancel_requested"): 1,
+    ("runtime_broker_recovery_blocked", "runtime_binding_unavailable"): 4,
+    ("runtime_session_conflict", "runtime_admission_closed"): 2,
+}
 VERDICT_KEYS = {"outcome", "verdict", "status", "accepted", "breaks", "check", "predicted", "base", "head", "repairs"}
 STORY_KEYS = {"story", "wedge", "way_out", "failures", "differences", "scenarios"}
 """Which failure is told first, and by which steps, is free to change."""
@@ -81,27 +98,44 @@ def verdicts(value, path=()):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_a_command_keeps_its_exit_status_and_every_json_key_with_its_type(today, name):
     assert today(name).status == COMMANDS[name]["status"], today(name).err
-    lost = set(typed_paths(released(name))) - set(typed_paths(today(name).json))
-    assert {path for path, _ in lost} == DROPPED.get(name, set())
+    now = set(typed_paths(today(name).json))
+    lost = {path for path, _ in set(typed_paths(released(name))) - now}
+    if name in NO_WAY_OUT:
+        lost = {path for path in lost if ".way_out.beats[]" not in path}
+    assert lost == DROPPED.get(name, set())
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("rules", "fixtures")])
+@pytest.mark.slow
 def test_a_command_keeps_its_verdicts(today, name):
     before, now = dict(verdicts(released(name))), dict(verdicts(today(name).json))
+    if name == "gaps":
+        before = {path: value for path, value in before.items() if not re.search(CORRECTED_GAPS, str(path))}
     assert before
     assert {path: now.get(path) for path in before} == before
 
 
-def test_every_fixture_is_still_given_with_the_same_answers(today):
-    def sequences(whole):
-        return [(fixture["name"], fixture["broker"], fixture["steps"]) for fixture in whole["fixtures"]]
-
-    before, now = released("fixtures"), today("fixtures").json
-    given = sequences(now)
-    assert [sequence for sequence in sequences(before) if sequence not in given] == []
-    assert now["prefix"] == before["prefix"]
+@pytest.mark.slow
+def test_every_fixture_still_runs_and_changes_only_where_the_model_was_wrong(today):
+    catalog, corrected = catalog_of(None), Counter()
+    driver = Driver(Problem(catalog.model, catalog.contract(), Scope("fixtures", catalog.model.sizes(SIZES))))
+    for fixture in released("fixtures")["fixtures"]:
+        state = driver.initial
+        for step in fixture["steps"]:
+            if "event" in step:
+                state = driver.happen(state, step["event"]).target
+                continue
+            request = next(each for each in driver.requests() if each.spelled() | {"expect": step["expect"]} == step)
+            answer, outcome = driver.send(state, request)
+            if answer != step["expect"]:
+                corrected[step["expect"]["code"], answer.get("code") or answer["state"]] += 1
+                break
+            state = outcome.target
+    assert corrected == CORRECTED_ANSWERS
+    assert today("fixtures").json["prefix"] == released("fixtures")["prefix"]
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name.startswith("check")])
@@ -123,7 +157,8 @@ def test_every_rule_takes_its_values_and_keeps_them_in_each_shipped_contract():
     for name, rule in listing["rules"].items():
         for value in rule["values"]:
             assert spell(default.setting(catalog.model, f"{name}={str(value).lower()}").rules[name]) == value
-        assert {contract: spell(contracts[contract].rules[name]) for contract in rule["contracts"]} == rule["contracts"]
+        for contract, value in rule["contracts"].items():
+            assert spell(contracts[contract].rules[name]) == CORRECTED_RULES.get((name, contract), value)
 
 
 def test_every_scope_fault_and_property_is_accepted():

@@ -124,7 +124,9 @@ def test_fairness_on_random_graphs(tmp_path_factory, classes, tokens):
 
 
 # Under `recommended`, `shell` is too large for the reference. Its first states are compared here, and Spin counts it.
-SMALL = [(contract, scope) for contract in PROTOCOL.names("contract") for scope in ("parked-cancel", "shell")]
+SMALL = [(contract, "parked-cancel") for contract in PROTOCOL.names("contract")]
+SMALL += [(contract, "shell") for contract in ("reported", "landed-trusted", "lease-draft")]
+SMALL += [("2026-10", "dispatch")]
 
 
 def check_protocol(contract, scope, *faults):
@@ -140,7 +142,7 @@ def test_the_parked_cancel(contract):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("contract", "scope"), [pair for pair in SMALL if pair != ("recommended", "shell")])
+@pytest.mark.parametrize(("contract", "scope"), SMALL)
 def test_every_shipped_contract(contract, scope):
     check_protocol(contract, scope)
 

@@ -13,7 +13,7 @@ from quiesce.traces.reading import read_paths, read_text
 from quiesce.traces.runs import group_runs, merge
 
 CATALOG = Catalog("quiesce.model")
-DUE = ("now", "defaults", "logs")
+DUE = ("now", "defaults", "logs", "model")
 BROKER = "/internal/runtime-broker/v1"
 _HARNESS_PATHS = {
     "load": "POST /session/{session}/load",

@@ -68,6 +68,7 @@ def test_who_is_who_in_prose_is_a_guess():
 
 
 @pytest.mark.parametrize("seed", [4, pytest.param(57, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_each_prepare_of_a_compact_tap_goes_to_its_own_workspace(seed):
     tap = FORMATS["compact"](records(turns=2, sessions=3, workspaces=2, seed=seed)).splitlines(keepends=True)
     assert judged(written("".join(tap)), "2026-10", workspaces="several").verdict == "ok"

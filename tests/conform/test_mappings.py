@@ -27,6 +27,7 @@ def mapped(folder, log, patterns, *options):
         ("13110-s15-settle-worker-lost.log", "harness-killed.toml", "violation of lease-returns"),
     ],
 )
+@pytest.mark.slow
 def test_one_off_scripts_are_read_in_under_thirty_lines(rig, log, patterns, verdict):
     log = rig.parent / "field" / "unmapped" / log
     assert conform(log).status == 2

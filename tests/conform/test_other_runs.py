@@ -168,13 +168,16 @@ def test_a_variant_deviates_from_the_contract_that_it_varies(rig, build, contrac
     assert result.verdict == "deviation" and rule in result.explained_by
 
 
-def test_two_calls_in_one_round_are_beyond_the_model(rig):
+@pytest.mark.parametrize(("in_order", "verdict"), [(True, "ok"), (False, "deviation")])
+def test_two_calls_of_one_round_run_one_at_a_time(rig, in_order, verdict):
     lines = tap(rig, "core-base-1")
-    prepare, start = lines[6], lines[7]
-    other = start | {"p": start["p"].replace("-f759-", "-0000-"), "t": start["t"] + 20}
-    lines[7:8] = [prepare | {"t": prepare["t"] + 20}, start, other]
-    result = judged(written(text_of_tap(lines)), "landed")
-    assert result.verdict == "inconclusive" and "second tool call" in result.summary
+    prepare, start = lines[6:8]
+    end = next(at for at in range(8, len(lines)) if lines[at]["m"] != "GET")
+    first = [start, lines[end - 1]]
+    second = [line | {"p": line["p"].replace("-f759-", "-0000-")} for line in first]
+    lines[7:end] = [prepare, *(first + second if in_order else [first[0], second[0], first[1], second[1]])]
+    lines[6:] = [line | {"t": prepare["t"] + 100 * at, "ms": 5} for at, line in enumerate(lines[6:])]
+    assert judged(written(text_of_tap(lines)), "landed").verdict == verdict
 
 
 @pytest.mark.parametrize(("terminal", "verdict"), [("turn.completed", "ok"), ("NONE within 45000 ms", "inconclusive")])
@@ -288,8 +291,9 @@ def test_a_lost_release_wedges_a_tap(rig):
     assert "lease-returns" in judged(written(text_of_tap(lines)), "landed").breaks
 
 
-def test_a_turn_that_has_released_can_still_be_taken_over_in_vain(rig):
+@pytest.mark.slow
+def test_a_turn_that_has_released_is_acquired_again_only_if_its_results_were_not_consumed(rig):
     lines = tap(rig, "core-base-1")
     refusal = lines[2] | {"t": lines[-1]["t"] + 5000, "code": "runtime_session_not_acquirable"}
     result = judged(written(text_of_tap([*lines, refusal])), "landed")
-    assert result.verdict == "inconclusive" and [name.partition(":")[0] for name in result.assumed] == ["owner-death"]
+    assert (result.verdict, result.assumed) == ("inconclusive", ("owner-death:after-release", "cancel"))

@@ -107,7 +107,20 @@ def test_a_failure_that_repeats_is_reported_though_it_is_not_judged(line, code):
 
 def test_a_story_holds_only_what_the_log_shows(rig):
     result = judged(recorded(rig, "../field/real/13174-lx-model-round-run1.log"), "2026-10")
-    assert result.breaks == ("session-continues",) and "stays RUNNING" not in result.summary
+    assert result.breaks == ("session-continues", "row-ends-as-journal") and "stays RUNNING" not in result.summary
     assert result.timelines[0].scenario == "drive+harness-crash" and result.storms[0].count == 3
     shown = judged(recorded(rig, "../field/real/13598-r8-c8-harness.log"), "2026-10")
     assert shown.inferred and not any("cancel" in timeline.scenario for timeline in shown.timelines)
+
+
+def test_a_failed_turn_passes_only_with_a_line_that_says_why(rig):
+    text = (rig.parent / "field/small/ordinary-failed-turn.log").read_text()
+    explained = judged(written(text), "landed")
+    assert (explained.verdict, explained.assumed) == ("ok", ())
+    silent = "".join(line for line in text.splitlines(keepends=True) if "[harness]" not in line)
+    assert judged(written(silent), "landed").verdict == "inconclusive"
+
+
+def test_a_leak_that_only_the_model_predicts_is_inconclusive(rig):
+    result = judged(recorded(rig, "../field/real/13174-r11-allow-cancel-harness.log"), "2026-10")
+    assert result.verdict == "inconclusive" and "kept the lease" in result.summary

@@ -57,6 +57,7 @@ def test_a_missing_line_is_found_where_it_is_needed(sessions, format, route):
     assert result.verdict == "deviation" and result.deviations[0].line.line in lines
 
 
+@pytest.mark.slow
 def test_two_holders_at_once_deviate_though_each_session_is_sound_alone():
     first, second = records(turns=1, seed=1), records(turns=1, seed=2)
     crowd = [*records(turns=3, seed=3), *first[:5], *second, *first[5:]]

@@ -111,6 +111,7 @@ def test_two_versions_of_the_model_are_compared(tmp_path):
     assert (run.returncode, result["broken"], result["rules"]) == (1, ["served"], [])
 
 
+@pytest.mark.slow
 def test_a_neighbour_that_was_wedged_anyway_does_not_hide_a_new_wedge():
     parked = MODEL.scope("parked-cancel")
     sizes = {**parked.sizes, "Session": 2, "Turn": 2, "Execution": 2, "Binding": 3}

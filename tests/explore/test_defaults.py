@@ -23,7 +23,7 @@ def test_a_stored_counterexample_answers_without_a_search(contract, scope):
     result = quiesce.check(contract, properties=[NO_RELEASE])
     (found,) = result.properties
     assert (result.outcome, found.verdict, found.scope) == ("violated", "violated", scope)
-    assert [each.states for each in result.scopes] == [0] * 5 and NO_RELEASE in found.failures[0].story.beats[-1].breaks
+    assert {each.states for each in result.scopes} == {0} and NO_RELEASE in found.failures[0].story.beats[-1].breaks
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def steps(failure):
         (STEP + "    t.blocked = any(has_live_writer(e) for e in Execution)  # here", "ghost state"),
         (STEP + "    call(status, t)  # here", "may be None"),
         (STEP + "    t.aproved = True  # here", "no field aproved"),
-        (STEP + "    t.phase = Work.APPROVAL  # here", "Work has no APPROVAL"),
+        (STEP + "    t.phase = Work.REVIEW  # here", "Work has no REVIEW"),
         ("@step(Actor.HARNESS)\ndef turn_settles(t: Turn) -> None:  # here\n    pass", "use @replaces"),
         ("@route(Channel.BROKER, 'POST /x')  # here\ndef release() -> Reply:\n    return Answer.OK", "already a Route"),
         ("@route(Channel.BROKER, '/x')  # here\ndef x() -> Reply:\n    return Answer.OK", "method and path"),
@@ -81,6 +81,7 @@ def test_a_further_guard_that_wedges_a_turn_is_named(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_route_brings_its_faults_its_answers_and_its_fixtures(tmp_path):
     code = """
         class Mine(Reply):
@@ -115,28 +116,3 @@ def test_an_entity_of_its_own_needs_no_size_in_any_scope(tmp_path):
         """
     found = verdicts(checked(extension(tmp_path, code), scope_file(tmp_path, NO_FAULTS)))
     assert (found["hooks-end"], found["cancel-settles"]) == ("violated", "holds")
-
-
-TWO_CALLS = """
-    @step(Actor.MODEL, Fair.NO)
-    def round_has_another_call(t: Turn) -> None:
-        require(t.phase is Work.CHECKPOINT, "no round is being prepared")
-        require(all(e is t.prepared for e in Execution), "the round has two calls")
-        t.prepared = None
-        t.tool = Tool.FILE
-        t.phase = Work.PREPARE
-    @always(Property("one-at-a-time", "No two calls run at once."))
-    def one_at_a_time(e: Execution, other: Execution) -> Claim:
-        return Claim(e is not other and e.call in RUNNING, other.call not in RUNNING)
-    """
-
-
-def test_a_round_can_hold_two_calls_and_the_takeover_waits_for_both(tmp_path):
-    faults = 'faults = [{ kinds = ["owner-death:in-flight", "owner-death:in-flight-settled"], count = 1 }]'
-    scope = scope_file(tmp_path, f"{faults}\n[sizes]\nExecution = 2\n")
-    result = checked(extension(tmp_path, TWO_CALLS), scope, "recommended")
-    assert [name for name, verdict in verdicts(result).items() if verdict not in ("holds", "vacuous")] == [
-        "one-at-a-time"
-    ]
-    assert verdicts(result)["no-dispatch-on-cancel"] == verdicts(result)["cancel-settles"] == "holds"
-    assert steps(result["properties"]["one-at-a-time"]["failures"][0]).count("turn_starts") == 2

@@ -13,8 +13,8 @@ EDITS = [
     ('"cancel: release"', '"turn: letting go"'),
     ('"turn: warm"', '"cancel: no longer"'),
     (
-        '    ACQUIRE = "turn: acquire"\n    PREPARE = "turn: prepare"\n',
-        '    PREPARE = "turn: prepare"\n    ACQUIRE = "turn: acquire"\n',
+        '    PREPARE = "turn: prepare"\n    CHECKPOINT = "turn: checkpoint"\n',
+        '    CHECKPOINT = "turn: checkpoint"\n    PREPARE = "turn: prepare"\n',
     ),
 ]
 
@@ -24,6 +24,7 @@ def both(tmp_path_factory):
     return [], ["--model", edited_copy(tmp_path_factory.mktemp("reworded"), *EDITS)]
 
 
+@pytest.mark.slow
 def test_a_search_finds_the_same(both):
     def found(model):
         scope = "--scope", "parked-cancel", "--fault", "lost-request", "--fault", "time-out"

@@ -10,6 +10,7 @@ from typing import Annotated
 from quiesce.checker.language import *
 from quiesce.model.actors import Actor
 from quiesce.model.broker.sessions import *
+from quiesce.model.broker.executions import status
 from quiesce.model.calls import call
 from quiesce.model.harness.turn import *
 from quiesce.model.routes import *

@@ -66,6 +66,7 @@ def test_a_bad_file_names_its_line_and_the_nearest_names(tmp_path, kind, text, m
         (["--property", "cancel-settle"], "cancel-settles"),
     ],
 )
+@pytest.mark.slow
 def test_an_unknown_name_exits_2_with_one_line(arguments, hint):
     done = quiesce("check", *arguments)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
@@ -78,6 +79,7 @@ def test_shipped_contracts_accept_nothing_and_landed_is_the_defaults():
 
 
 @pytest.mark.parametrize("command", [["check"], ["prove"], ["diff", "landed"]])
+@pytest.mark.slow
 def test_a_page_is_never_written_over_the_contract(tmp_path, command):
     (path := tmp_path / "mine.toml").write_text(MINE)
     done = quiesce(*command, path, "--scope", "parked-cancel", "--html", path)

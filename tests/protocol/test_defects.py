@@ -33,6 +33,19 @@ def shell(*faults):
     return alone("shell-faults", only=faults)
 
 
+def within(name, *faults, **changes):
+    return scope(name, only=faults, **{"model_errors": False, **changes})
+
+
+def dispatching(*faults, **changes):
+    return within("dispatch", *faults, **{"cancel": "never", "shell_calls": False, **changes})
+
+
+def coordinating(*faults, **changes):
+    return within("coordinator", *faults, **{"cancel": "never", "later_turns": False, **changes})
+
+
+ROW, TOLD = "row-ends-as-journal", "cancel-reaches-tool"
 NO_RELEASE = "no-release-without-quiescence"
 CONTINUATION, IN_FLIGHT = "owner-death:continuation", "owner-death:in-flight"
 REOPEN = "reopen_failed_session=true harness_restart_retried=true"
@@ -135,6 +148,14 @@ DEFECTS = {
         "session-continues",
         ("load 409 hosted_turn_recovery_declined",),
     ),
+    "D12": Defect(
+        "2026-10",
+        "approval_takeover=false",
+        "approval_takeover=true",
+        within("approvals", "owner-death:awaiting-approval", tool_rounds="one"),
+        "cancel-settles",
+        ("turn_asks_approval", "owner_dies", "live-cancel 409 hosted_turn_recovery_required", "load 200"),
+    ),
     "D14": Defect(
         "2026-10",
         "release_after_refused_acquire=false",
@@ -147,7 +168,7 @@ DEFECTS = {
         "landed",
         "release_checks_in_transaction=false",
         "release_checks_in_transaction=true",
-        driven("activation-replacement", Owner=2, tool_rounds="two"),
+        driven("activation-replacement", Owner=2, tool_rounds="two", model_errors=True),
         NO_RELEASE,
         ("late_call_lands", "prepare 200 prepared", "late_call_lands"),
     ),
@@ -158,6 +179,31 @@ DEFECTS = {
         driven("claim-lapse", "activation-replacement", Owner=2),
         "no-replay-of-uncertain-work",
         ("dispatcher_stalls", "store_executing", "stalled_dispatcher_writes"),
+    ),
+    "D18": Defect(
+        "landed",
+        "provision_rechecks_binding=false",
+        "provision_rechecks_binding=true",
+        dispatching(),
+        "provisioned-once",
+        ("provisioning_begins", "second_caller_reads_binding", "second_caller_provisions"),
+    ),
+    # Under `landed` the Turn blocks either way. `recommended` takes it over, and then only the row is in the way.
+    "D19": Defect(
+        "recommended",
+        "unsent_claim_granted_again=false",
+        "unsent_claim_granted_again=true",
+        dispatching("claim-lapse"),
+        "turn-ends",
+        ("dispatcher_stalls", "start 200 executing", "polling_ends"),
+    ),
+    "D20": Defect(
+        "landed",
+        "lapsed_cancel_reaches_worker=false",
+        "lapsed_cancel_reaches_worker=true",
+        dispatching("claim-lapse", cancel="any-time"),
+        TOLD,
+        ("dispatcher_stalls", "stop 200 cancel_requested"),
     ),
     "D21": Defect(
         "landed-trusted",
@@ -207,7 +253,123 @@ DEFECTS = {
         "cancel-settles",
         ("store_result", "worker_crashes", "acquire 503 runtime_broker_runtime_lost"),
     ),
+    "D25": Defect(
+        "2026-10",
+        "",
+        "refusal_settles=true",
+        dispatching("worker-refusal"),
+        "lease-returns",
+        ("worker_refuses", "status 409 runtime_broker_execution_unknown"),
+    ),
+    "H1": Defect(
+        "landed",
+        "busy_load_answered=false",
+        "busy_load_answered=true",
+        coordinating("service-crash", cancel="any-time", tool_rounds="one-if-woken"),
+        "cancel-settles",
+        ("service_crashes", "load 409 hosted_session_already_attached"),
+    ),
+    "H4": Defect(
+        "2026-10",
+        "cancel_load_settles=false",
+        "cancel_load_settles=true",
+        driven("owner-death:first-round", cancel="before-replacement"),
+        "cancel-settles",
+        ("owner_dies", "load 409 hosted_turn_recovery_required"),
+    ),
+    "H5": Defect(
+        "2026-10",
+        "cancel_trusts_missing_epoch=always",
+        "cancel_trusts_missing_epoch=in-race",
+        coordinating("lost-reply:prompt", "owner-death:after-terminal", cancel="before-replacement"),
+        ROW,
+        ("prompt 202", "turn_settles", "owner_dies", "load 200"),
+    ),
+    "H6": Defect(
+        "2026-10",
+        "load_moves_cursor=true",
+        "load_moves_cursor=false",
+        coordinating("owner-death:after-terminal"),
+        "turn-ends",
+        ("turn_settles", "owner_dies", "load 200"),
+    ),
+    "H7": Defect(
+        "2026-10",
+        "failed_append_latches=true",
+        "failed_append_latches=false",
+        driven("writer-loss"),
+        "session-continues",
+        ("turn_settles", "writer_lease_is_lost"),
+    ),
+    "H8": Defect(
+        "2026-10",
+        "",
+        "append_settles=true",
+        driven("store-reply"),
+        "turn-ends",
+        ("commitCheckpoint 503",),
+    ),
+    "H10": Defect(
+        "2026-10",
+        "",
+        "coordinator_gives_up=cancels",
+        coordinating("owner-death:in-flight", "give-up"),
+        "session-continues",
+        ("owner_dies", "coordinator_gives_up"),
+    ),
+    "H11": Defect(
+        "2026-10",
+        "",
+        "cancel_names_turn=true",
+        coordinating("time-out:live-cancel", cancel="any-time", later_turns=True),
+        "cancel-hits-own-turn",
+        ("live_cancel_is_delayed", "sends_next_turn", "late_cancel_lands"),
+    ),
+    "H12": Defect(
+        "2026-10",
+        "",
+        "stream_idle_limit=true",
+        coordinating("half-open-stream", tool_rounds="one-if-woken"),
+        "turn-ends",
+        ("harness_is_cut_off",),
+    ),
+    "H18": Defect(
+        "2026-10",
+        "cancel_needs_grant=true",
+        "cancel_needs_grant=false",
+        within("grants", "revoked-grant"),
+        "cancel-is-accepted",
+        ("grant_is_revoked", "cancels_turn"),
+    ),
+    "B3": Defect(
+        "2026-10",
+        "",
+        "cancel_reaches_unknown_call=true",
+        dispatching("owner-death:tool-running", cancel="before-replacement"),
+        TOLD,
+        ("owner_dies", "claim_expires", "stop 409 runtime_broker_execution_unknown"),
+    ),
 }
+OPEN = {
+    "D13": (
+        within("grants", "revoked-grant"),
+        "cancel-settles",
+        ("grant_is_revoked", "control 409 workspace_unavailable"),
+    ),
+    "H2": (within("approvals", "service-crash"), "approval-answer-arrives", ("service_crashes", "action_expires")),
+    "H5, in its race": (
+        coordinating("lost-reply:prompt", "owner-death", cancel="any-time"),
+        ROW,
+        ("prompt 202", "claims_turn", "cancels_turn", "load 200"),
+    ),
+    "B1": (dispatching("result-write"), "lease-returns", ("result_write_fails", "polling_ends")),
+    "B2": (
+        dispatching("owner-death:tool-running", cancel="before-replacement"),
+        "cancel-settles",
+        ("owner_dies", "acquire 200", "status 200 executing", "status 409 runtime_broker_execution_unknown"),
+    ),
+}
+"""Upstream has no fix for these. B10, which is about an answer and breaks no property, is in test_broker_cases.py."""
 
 
 def tells(story, expected):
@@ -221,6 +383,13 @@ def test_a_past_defect(name):
     told = stories(f"{defect.base} {defect.old}", defect.scope, defect.breaks)
     assert any(tells(story, defect.shows) for story in told), [calls(story) + steps(story) for story in told]
     assert explored(f"{defect.base} {defect.new}", defect.scope).verdict(defect.breaks) == "holds"
+
+
+@pytest.mark.parametrize("name", OPEN)
+def test_an_open_defect(name):
+    in_scope, breaks, shows = OPEN[name]
+    told = stories("2026-10", in_scope, breaks)
+    assert any(tells(story, shows) for story in told), [calls(story) + steps(story) for story in told]
 
 
 def refused_and_failed(t: Turn) -> bool:

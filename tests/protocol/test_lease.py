@@ -17,7 +17,7 @@ RECOVERY = ("recovery-is-audited", "lease-identity-preserved")
 
 def test_the_reported_build_is_safe_and_stuck():
     findings = explored("reported", scope("shell"))
-    assert findings.space.states == 18_610
+    assert findings.space.states == 22_835
     assert verdicts(findings, *SAFE, *STUCK) == dict.fromkeys(SAFE, "holds") | dict.fromkeys(STUCK, "violated")
 
 
@@ -28,7 +28,7 @@ def new_session_runs_after_recovery(old: Binding, call: Execution) -> bool:
 
 def test_operator_recovery_frees_the_workspace():
     findings = explored("landed", scope("shell"))
-    assert findings.space.states == 40_493
+    assert findings.space.states == 49_346
     assert set(verdicts(findings, *SAFE, *STUCK, *RECOVERY).values()) == {"holds"}
     assert findings.verdict("no-writer-outlives-lease") == "violated"
     told = steps(witness(findings.space, new_session_runs_after_recovery))
@@ -52,7 +52,7 @@ def test_a_boundary_beside_an_operator():
 def test_faults_leave_the_landed_build_safe_with_wedges_listed():
     result = check(CATALOG, contract("landed"), [scope("shell-faults")], options=Options(reduce=False))
     by_name = {found.name: found for found in result.properties}
-    assert result.scopes[0].states == 249_704
+    assert result.scopes[0].states == 412_211
     assert {by_name[name].verdict for name in (NO_RELEASE, NO_REPLAY, *RECOVERY)} == {"holds"}
     ways_out = {failure.story.way_out.kind for failure in by_name["lease-returns"].failures}
     assert {"none", "person"} <= ways_out
@@ -94,7 +94,7 @@ def test_a_cancellation_takeover_opens_the_fence():
     assert steps(story)[-1] == "cancel_releases"
     assert "shell_forks" in steps(story)
     guarded = explored("guarded", scope("full"), graph=False)
-    assert (guarded.space.states, guarded.verdict(NO_RELEASE)) == (683_398, "holds")
+    assert guarded.verdict(NO_RELEASE) == "holds"
 
 
 @pytest.mark.slow

@@ -1,8 +1,9 @@
 """The known outcomes of a takeover, found from the rules alone."""
 
 import pytest
-from protocol.asking import alone, calls, explored, scope, steps, stories, verdicts
+from protocol.asking import CATALOG, alone, calls, contract, explored, scope, steps, stories, verdicts
 
+from quiesce.checker.explore.checking import check
 from quiesce.checker.explore.witness import witness
 from quiesce.model.state import Turn, holds_lease
 from quiesce.model.values import RuntimeState, TurnStatus
@@ -15,21 +16,21 @@ WEDGED, SETTLES = {"cancel-settles": "violated"}, {"cancel-settles": "holds"}
 @pytest.mark.parametrize(
     ("contract", "faults", "states", "expected"),
     [
-        ("reported", [], 58, WEDGED),
-        ("broker-side", [], 70, WEDGED),
-        ("broker-side cancel_without_adoption=true", [], 73, SETTLES),
-        ("candidate", [], 90, ALL_HOLD),
-        ("landed", [], 76, ALL_HOLD),
-        ("candidate", ["lost-request:status"], 227, WEDGED | {"lease-returns": "holds"}),
-        ("landed", ["lost-request:status"], 145, ALL_HOLD),
-        ("landed", ["store-write:terminal"], 100, WEDGED),
-        ("landed", ["lost-request:release"], 97, SETTLES | {"lease-returns": "violated"}),
-        ("landed", ["lost-reply:load"], 82, WEDGED),
-        ("2026-10", ["lost-reply:load"], 125, ALL_HOLD),
-        ("landed", ["store-read"], 151, ALL_HOLD),
-        ("landed cancel_checks_checkpoint=true", ["store-read"], 143, WEDGED),
-        ("landed durable_workers=false", [], 39, WEDGED),
-        ("landed failed_release_fails_cancel=true", ["lost-request:release"], 119, ALL_HOLD),
+        ("reported", [], 60, WEDGED),
+        ("broker-side", [], 72, WEDGED),
+        ("broker-side cancel_without_adoption=true", [], 75, SETTLES),
+        ("candidate", [], 92, ALL_HOLD),
+        ("landed", [], 78, ALL_HOLD),
+        ("candidate", ["lost-request:status"], 229, WEDGED | {"lease-returns": "holds"}),
+        ("landed", ["lost-request:status"], 147, ALL_HOLD),
+        ("landed", ["store-write:terminal"], 102, WEDGED),
+        ("landed", ["lost-request:release"], 99, SETTLES | {"lease-returns": "violated"}),
+        ("landed", ["lost-reply:load"], 84, WEDGED),
+        ("2026-10", ["lost-reply:load"], 127, ALL_HOLD),
+        ("landed", ["store-read"], 153, ALL_HOLD),
+        ("landed cancel_checks_checkpoint=true", ["store-read"], 145, WEDGED),
+        ("landed durable_workers=false", [], 41, WEDGED),
+        ("landed failed_release_fails_cancel=true", ["lost-request:release"], 121, ALL_HOLD),
     ],
 )
 def test_parked_cancel(contract, faults, states, expected):
@@ -81,8 +82,11 @@ def test_a_cancel_that_adopts_a_running_tool_wedges():
 
 @pytest.mark.parametrize("name", ["cancel-settles", "turn-ends"])
 def test_a_death_between_release_and_terminal_record_wedges(name):
-    for story in stories("landed", dying_at("after-release"), name):
-        assert "acquire 409 runtime_session_not_acquirable" in calls(story, loop_only=True)
+    """The load acquires only if the results were never consumed, as when the Turn was cancelled in a model round."""
+    told = stories("landed", dying_at("after-release"), name)
+    for story in told:
+        assert ("acquire 409 runtime_session_not_acquirable" in calls(story)) == ("turn_consumes" not in steps(story))
+    assert {"turn_consumes" in steps(story) for story in told} == {True, False}
 
 
 def test_a_death_between_a_cancels_terminal_record_and_its_release_leaks_the_lease():
@@ -95,8 +99,10 @@ def test_a_death_between_a_cancels_terminal_record_and_its_release_leaks_the_lea
 
 @pytest.mark.slow
 def test_the_takeover_scope():
-    findings = explored("landed", scope("takeover"))
-    violated = {name for name in findings.model.properties if findings.verdict(name) == "violated"}
-    assert (findings.space.states, findings.shortfall) == (4_141_847, "")
-    assert violated == {"cancel-settles", "turn-ends", "lease-returns", "workspace-usable", "session-continues"}
-    assert findings.verdict("takeover-completes") == "holds"
+    result = check(CATALOG, contract("landed"), [scope("takeover")])
+    found = {each.name: each.verdict for each in result.properties}
+    assert result.complete and found["takeover-completes"] == "holds"
+    assert {name for name, verdict in found.items() if verdict == "violated"} == {
+        *("cancel-settles", "turn-ends", "lease-returns", "workspace-usable", "session-continues"),
+        *("row-ends-as-journal", "cancel-reaches-tool"),
+    }

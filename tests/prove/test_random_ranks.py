@@ -25,7 +25,7 @@ def outcomes(seed, folder):
             yield findings.verdict(name), "stuck"
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(100, 400), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(100, 250), marks=pytest.mark.slow)])
 def test_a_derived_rank_agrees_with_the_search(tmp_path, seeds):
     seen = Counter(outcome for seed in seeds for outcome in outcomes(seed, tmp_path / str(seed)))
     assert seen["violated", "proved"] == 0

@@ -8,7 +8,7 @@ from quiesce.checker import plain
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.language import emit, new, require
 from quiesce.checker.problem import Problem, Scope
-from quiesce.model.broker import bindings, sessions
+from quiesce.model.broker import provisioning, sessions
 from quiesce.model.operator import complete as operator_complete
 from quiesce.model.operator import prepare as operator_prepare
 from quiesce.model.routes import Answer
@@ -26,7 +26,7 @@ def set_up():
     for _ in range(SESSIONS):
         session = new(Session, workspace=workspace, owner=owner)
         session.turn = new(Turn, session=session)
-        bindings.check_binding(owner, session)
+        provisioning.check_binding(owner, session, False)
         new(Execution, turn=session.turn, shell=True, state=ExecutionState.SETTLED, capture=Capture.PRODUCER_LOST)
 
 

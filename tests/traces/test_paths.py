@@ -24,7 +24,8 @@ ROUTES += [f"/session/{{session}}/{rest}" for rest in ("heartbeat", "status", "f
 
 
 def filled(route, id_):
-    return re.sub(r"\{\w+\}", lambda _: id_, route)
+    """An approval's id is compared with nothing, so it is masked."""
+    return re.sub(r"\{\w+\}", lambda _: id_, route.replace("{action}", "*"))
 
 
 @pytest.mark.parametrize("id_", [UUID, "wake-" + "a1" * 32, "turn_" + "b2" * 16, "s", "s1", "session-1", "5e3a9c1e"])
