@@ -94,6 +94,7 @@ def _endings(machine: Machine, final: Frontier, budget: Budget) -> Iterator[Endi
         goals = [(aim, model.goals[aim.goal]) for aim in aims]
         awaited = [aim for aim, goal in goals if policy.awaits(goal.property, view.entity(goal.sort, aim.slot))]
         unshown = {aim: policy.unshown(goal.property, view.entity(goal.sort, aim.slot)) for aim, goal in goals}
+        unsafe = {n: policy.unshown(n, None) for bit, n in enumerate(model.properties) if config.broken >> bit & 1}
         fenced = policy.fenced(view)
         rescued = {aim: with_rescue(state, aim, contracts & ~free[aim]) if fenced else 0 for aim in aims}
         classes = [contracts]
@@ -103,7 +104,6 @@ def _endings(machine: Machine, final: Frontier, budget: Budget) -> Iterator[Endi
             pending = tuple(aim for aim in aims if free[aim] & piece)
             held_up = tuple(aim for aim in aims if rescued[aim] & piece)
             wedged = tuple(aim for aim in aims if aim not in pending and aim not in held_up)
-            unsafe = {n: policy.unshown(n, None) for bit, n in enumerate(model.properties) if config.broken >> bit & 1}
             doubt = next(filter(None, (*map(unshown.get, wedged), *unsafe.values())), "")
             wedged = tuple(aim for aim in wedged if not unshown[aim])
             shown = {model.goals[aim.goal].property for aim in wedged} | {n for n in unsafe if not unsafe[n]}

@@ -59,9 +59,7 @@ def way_out(formatter: Formatter, state: State, goal: ir.Goal, slot: int, histor
 def _opt_in(formatter: Formatter, state: State, goal: ir.Goal, slot: int) -> str:
     problem, narration = formatter.problem, formatter.narration
     for rule in (name for name in narration.opt_in_rules if not problem.contract.rules[name]):
-        search = _searcher(
-            replace(problem, contract=problem.contract.setting(problem.model, f"{rule}=true")), narration
-        )
+        search = _searcher(problem, narration, f"{rule}=true")
         unmet = search.unmet(goal, slot)
         for remedy, kinds in narration.remedies.items():
             if search.find(search.remedied(state, kinds), unmet, people=True)[0] is not None:
@@ -76,10 +74,11 @@ def _lowered(text: str) -> str:
 class _Searcher:
     """The scope's budgets say how a wedge may come about. They do not limit what is done about it."""
 
-    def __init__(self, problem: Problem, narration: type[Narrator]) -> None:
+    def __init__(self, problem: Problem, narration: type[Narrator], *changes: str) -> None:
         lifted, self._relief = narration.lifted_options, narration.relief
         options = {name: value for name, value in problem.scope.options.items() if name not in lifted}
-        self.problem = replace(problem, scope=replace(problem.scope, options=options))
+        contract = problem.contract.setting(problem.model, *changes)
+        self.problem = replace(problem, contract=contract, scope=replace(problem.scope, options=options))
         self._stepper = Stepper(self.problem)
         # New arrivals multiply the states, and are no way to end a wedge.
         self._steps = [

@@ -19,6 +19,7 @@ from quiesce.checker.results.check import Assumed, ScopeResult, vacuity
 from quiesce.checker.results.prove import Invariant, Proof, ProveResult
 
 FIRST_TRY_SECONDS = 20.0
+"""A safety property that resists for this long is often false, which a search shows sooner."""
 
 
 class Vacuous:
@@ -32,7 +33,7 @@ class Method(Protocol):
     """A module that proves one kind of property."""
 
     def recheck(self, task: Task, name: str) -> Argument | None: ...
-    def discover(self, task: Task, name: str) -> Argument: ...
+    def discover(self, task: Task, name: str, seconds: float) -> Argument: ...
 
 
 def prove(
@@ -98,18 +99,9 @@ class Run:
 
         return ranking
 
-    def _discover(self, name: str) -> Argument | Stuck:
+    def _discover(self, name: str, seconds: float) -> Argument | Stuck:
         try:
-            return self._method(name).discover(self._limited(name)[0], name)
-        except Stuck as stuck:
-            return stuck
-
-    def _try_first(self, name: str) -> Argument | Stuck:
-        """A safety property that resists for this long is often false, which a search shows sooner."""
-        if self._method(name) is not safety:
-            return self._discover(name)
-        try:
-            return safety.discover(self._limited(name)[0], name, min(FIRST_TRY_SECONDS, self.task.seconds))
+            return self._method(name).discover(self._limited(name)[0], name, seconds)
         except Stuck as stuck:
             return stuck
 
@@ -120,7 +112,7 @@ class Run:
             return refutation or Stuck(shortfall)
         if name not in self.task.triggered:
             return Vacuous()
-        return self._method(name).recheck(self.task, name) or self._discover(name)
+        return self._method(name).recheck(self.task, name) or self._discover(name, self.task.seconds)
 
     def _for_any_size(self, name: str) -> Decision:
         task, scopes = self.task, self.task.catalog.scopes()
@@ -130,14 +122,15 @@ class Run:
         # Discovery soon meets a state that breaks a safety property. It is slower to give up on a wedge.
         liveness = task.catalog.model.is_liveness(name)
         early, started = refuting.glance(task, name, scopes if liveness else []), time.process_time()
-        found, spent = early.refutation or self._try_first(name), time.process_time() - started
+        first_try = task.seconds if liveness else min(FIRST_TRY_SECONDS, task.seconds)
+        found, spent = early.refutation or self._discover(name, first_try), time.process_time() - started
         if not isinstance(found, Stuck):
             return found
         late = refuting.search(task, name, [scope for scope in scopes if scope.name not in early.whole])
         if late.refutation:
             return late.refutation
         if not liveness and FIRST_TRY_SECONDS < spent < task.seconds:
-            if not isinstance(found := self._discover(name), Stuck):
+            if not isinstance(found := self._discover(name, task.seconds), Stuck):
                 return found
         found.holds_in = (*early.whole, *late.whole)
         if found.failure and found.failure.path is not None and found.failure.claim == name:

@@ -26,11 +26,11 @@ def recheck(task: Task, name: str) -> Argument | None:
     return attempt.argument(attempt.rank, attempt.clauses) if unmet is None else None
 
 
-def discover(task: Task, name: str) -> Argument:
+def discover(task: Task, name: str, seconds: float | None = None) -> Argument:
     """Raises Stuck."""
     from quiesce.checker.prove.refining import Refinement
 
-    attempt, deadline = Attempt(task, name), time.process_time() + task.seconds
+    attempt, deadline = Attempt(task, name), time.process_time() + (seconds or task.seconds)
     rank, clauses = attempt.rank, attempt.clauses
     while True:
         discovery = task.inference.discovery
