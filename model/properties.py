@@ -8,6 +8,7 @@ from .state import (
     Execution,
     Turn,
     Workspace,
+    can_run_another,
     has_active_execution,
     has_ended,
     has_live_writer,
@@ -15,8 +16,6 @@ from .state import (
     holds_lease,
     is_blocked_by_design,
     is_fenced,
-    is_held_up,
-    is_shut_out,
 )
 from .values import (
     ENDED,
@@ -175,7 +174,7 @@ def session_takes_next_turn(t: Turn) -> Claim:
     """A later Turn that fails for the same reason does not make up for it."""
     s = t.session
     wanted = has_ended(t) and s.turn is t and not (s.closed or s.revoked)
-    return Claim(wanted, not (is_held_up(s) or s.latched or is_shut_out(s)))
+    return Claim(wanted, can_run_another(s))
 
 
 @always(TAKEOVER_COMPLETES, on_write=(Turn, "status"))

@@ -245,6 +245,10 @@ def is_shut_out(s: Session) -> bool:
     return unknown_to_it or refused or (s.turned_away and s.cached is Boot.STALE)
 
 
+def can_run_another(s: Session) -> bool:
+    return not (is_held_up(s) or s.latched or is_shut_out(s))
+
+
 def is_open(e: Execution, t: Turn) -> bool:
     """The Turn's journal has this call in progress."""
     return e.turn is t and e.item is Item.IN_PROGRESS

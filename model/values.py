@@ -66,6 +66,7 @@ class Checkpoint(Enum):
 
 HAS_RESULTS = (Checkpoint.RESULTS_READY, Checkpoint.CONSUMED)
 TAKEABLE = (Checkpoint.AWAIT_RUNTIME, *HAS_RESULTS)
+HAS_ITEMS = (*TAKEABLE, Checkpoint.TURN_SETTLED)
 
 
 class Action(Enum):
@@ -257,6 +258,7 @@ class WorkerCall(Enum):
 
 
 RUNNING = (WorkerCall.RUNNING, WorkerCall.SHELL_RUNNING)
+STOPPABLE = (WorkerCall.SENDING, *RUNNING)
 
 
 class Capture(Enum):

@@ -40,6 +40,11 @@ def mark_unknown(e: Execution) -> None:
     drop_claim(e)
 
 
+def lose_result(e: Execution) -> None:
+    mark_unknown(e)
+    end_dispatch(e)
+
+
 def abandon(e: Execution) -> None:
     e.state = ExecutionState.ABANDONED
     drop_claim(e)

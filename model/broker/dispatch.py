@@ -9,7 +9,7 @@ from ..state import Execution, is_uncertain
 from ..values import RUNNING, SENT, TERMINAL, Capture, ExecutionState, Stop, Unit, WorkerCall
 from .adoption import is_serving
 from .bindings import can_reach
-from .claims import drop_claim, end_dispatch, mark_unknown, settle, take_claim
+from .claims import drop_claim, end_dispatch, lose_result, mark_unknown, settle, take_claim
 from .executions import must_not_start
 
 
@@ -83,11 +83,6 @@ def tool_finishes(e: Execution) -> None:
     e.call = WorkerCall.DONE
     e.stop = Stop.NONE
     e.publisher_lost = False
-
-
-def lose_result(e: Execution) -> None:
-    mark_unknown(e)
-    end_dispatch(e)
 
 
 @step(Actor.BROKER)

@@ -5,10 +5,10 @@ from quiesce.checker.language import Settings, because, new, rule
 from ..routes import Answer, Channel, Reply, WorkerFailure, route
 from ..rules import BROKER, PROPOSED, READ, cited, rules
 from ..state import Execution, Owner, Turn, holds_lease
-from ..values import RUNNING, SENT, TERMINAL, ExecutionState, Late, Stop, WorkerCall
+from ..values import RUNNING, SENT, STOPPABLE, TERMINAL, ExecutionState, Late, Stop, WorkerCall
 from .adoption import check_adopted, is_adopted
 from .bindings import finds_worker_dead
-from .claims import end_dispatch, mark_unknown, settle, take_claim
+from .claims import lose_result, mark_unknown, settle, take_claim
 
 
 class ExecutionRules(Settings):
@@ -128,8 +128,7 @@ def start(broker: Owner, e: Execution) -> Reply:
     take_claim(broker, e)
     dead = finds_worker_dead(e.turn.binding)
     if dead:
-        mark_unknown(e)
-        end_dispatch(e)
+        lose_result(e)
     elif must_not_start(e):
         because("the call is refused before it is sent, and settles as not started")
         settle(e)
@@ -166,7 +165,7 @@ def is_worker_told(broker: Owner, e: Execution) -> bool:
 
 def tell_worker(e: Execution) -> None:
     """Guess: a cancel does not overtake the call on its way to the worker."""
-    if e.call is WorkerCall.SENDING or e.call in RUNNING:
+    if e.call in STOPPABLE:
         e.stop = Stop.TOLD
 
 
@@ -190,7 +189,7 @@ def stop(broker: Owner, e: Execution, worker_fails: bool, failure: WorkerFailure
     fence_lapsed_call(broker, e)
     if not told:
         because("the worker is not told")
-        if e.stop is Stop.NONE and (e.call is WorkerCall.SENDING or e.call in RUNNING):
+        if e.stop is Stop.NONE and e.call in STOPPABLE:
             e.stop = Stop.STORED
         return observe(broker, e, False, False)
     dead = finds_worker_dead(e.turn.binding)

@@ -42,6 +42,7 @@ from ..state import (
     Binding,
     Execution,
     Turn,
+    can_run_another,
     has_active_execution,
     has_ended,
     has_incomplete_capture,
@@ -55,6 +56,7 @@ from ..state import (
     is_unsettled,
 )
 from ..values import (
+    HAS_ITEMS,
     RUNNING,
     TAKEABLE,
     UNRECLAIMED,
@@ -85,7 +87,7 @@ def is_blocked(t: Turn) -> bool:
 
 
 def is_blocked_early(t: Turn) -> bool:
-    return t.blocked and t.checkpoint not in TAKEABLE and t.checkpoint is not Checkpoint.TURN_SETTLED
+    return t.blocked and t.checkpoint not in HAS_ITEMS
 
 
 def blocked_runtime(t: Turn) -> RuntimeState:
@@ -199,8 +201,7 @@ def is_usable(t: Turn) -> bool:
 
 def can_go_on(t: Turn) -> bool:
     """Closing a Session is no way to make it continue."""
-    s = t.session
-    return not (s.closed or s.latched or is_shut_out(s) or is_held_up(s))
+    return not t.session.closed and can_run_another(t.session)
 
 
 RELIEF = {TURN_ENDS.name: has_ended, SESSION_CONTINUES.name: can_go_on, WORKSPACE_USABLE.name: is_usable}

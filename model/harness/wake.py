@@ -10,7 +10,7 @@ from ..environment.users import is_between_turns
 from ..routes import STILL_ACTIVE, Answer, Delivery
 from ..rules import rules
 from ..state import Execution, Session, Turn, is_unsettled
-from ..values import TAKEABLE, Checkpoint, CleanUp, Idle, Progress, TerminalRecord, TurnStatus, Work
+from ..values import HAS_ITEMS, Checkpoint, CleanUp, Idle, Progress, TerminalRecord, TurnStatus, Work
 from .journal import append, commit_terminal
 from .rounds import begin_calls, finish_call, is_at, leave_calls
 from .session import end_handler
@@ -31,8 +31,7 @@ def clean_up_begins(t: Turn) -> None:
     """The Harness finds an unsettled wake Turn: one that has blocked, or that an earlier Harness left."""
     require(rules.wake_turns and t.wake, "it is not a wake Turn")
     require(is_unsettled(t) and t.phase is Idle.IDLE, "it needs no clean-up")
-    has_items = t.checkpoint in TAKEABLE or t.checkpoint is Checkpoint.TURN_SETTLED
-    t.phase = CleanUp.ADOPT if has_items else CleanUp.SETTLE
+    t.phase = CleanUp.ADOPT if t.checkpoint in HAS_ITEMS else CleanUp.SETTLE
 
 
 @step(Actor.HARNESS)

@@ -67,7 +67,7 @@ def is_late(run: Trace) -> bool:
 
 def is_held_off(line: Line) -> bool:
     """It is, or quotes, a refusal because of another Turn's lease or worker."""
-    return (line.event.code if isinstance(line.event, Call) else line.event.facts.get("code")) in HELD_OFF
+    return line.code in HELD_OFF
 
 
 def _has_a_past(run: Trace, first: Line) -> bool:

@@ -47,6 +47,11 @@ class Line:
     def kind(self) -> str:
         return self.event.kind if isinstance(self.event, Sample | Mark | Message) else ""
 
+    @property
+    def code(self) -> str | None:
+        """The error code that it is answered with, or quotes."""
+        return self.event.code if isinstance(self.event, Call) else self.event.facts.get("code")
+
     def is_to(self, channel: Channel) -> bool:
         return type(self.event) is Call and self.event.channel is channel
 

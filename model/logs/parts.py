@@ -149,9 +149,8 @@ def _descendants(others: Sequence[Line], turns: int) -> int:
 
 
 def _shows_provisioning(line: Line) -> bool:
-    event, in_progress = line.event, Answer.RUNTIME_PROVISIONING_IN_PROGRESS.code
-    code = event.code if type(event) is Call else event.facts.get("code")
-    return code == in_progress or (line.kind == "binding" and event.facts.get("state") == "PROVISIONING")
+    sampled = line.kind == "binding" and line.event.facts.get("state") == "PROVISIONING"
+    return sampled or line.code == Answer.RUNTIME_PROVISIONING_IN_PROGRESS.code
 
 
 def _prepares_twice_running(lines: Sequence[Line]) -> bool:
