@@ -49,7 +49,7 @@ def recognise(file: str, text: str, mapping: Sequence["Entry"] = ()) -> tuple[Do
     try:
         return document, _reader_for(document)
     except NotATrace:
-        if any(document.maps(source, source.text) for source in document.sources()):
+        if mapping and any(document.maps(source, source.text) for source in document.sources()):
             return document, partial(_prose, format=Format.MAPPED)
         raise
 

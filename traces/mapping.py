@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from math import prod
 from time import process_time
@@ -43,6 +43,11 @@ class Entry:
     records: Sequence[str] = ()
     """The channels of which its file says that the log has every call."""
     spare: float = SPARE_SECONDS
+
+    @cached_property
+    def placeholders(self) -> frozenset[str]:
+        """The groups that its name and its facts use."""
+        return frozenset(PLACEHOLDER.findall(" ".join([self.name, *self.facts.values()])))
 
 
 class Found(NamedTuple):
@@ -128,8 +133,7 @@ def _event(entry: Entry, source: Source, match: regex.Match[str], context: regex
     groups = {name: ",".join(texts) for name, texts in captured.items() if texts}
     templates = {"": entry.name, **entry.facts}
     filled = {key: PLACEHOLDER.sub(lambda name: groups.get(name[1], ""), text) for key, text in templates.items()}
-    used = PLACEHOLDER.findall(" ".join(templates.values()))
-    facts = {name: "" if text in _NULLS else text for name, text in groups.items() if name not in used}
+    facts = {name: "" if text in _NULLS else text for name, text in groups.items() if name not in entry.placeholders}
     try:
         name = filled.pop("")
         return BUILDERS[entry.type](source, name, facts | {key: text for key, text in filled.items() if text})

@@ -63,12 +63,11 @@ def read_mapping(path: Path) -> list[Entry]:
 
 def _fault(entry: Entry, types: list[str]) -> str:
     groups = {*entry.match.groupindex, *(entry.after.groupindex if entry.after else ())}
-    used = set(PLACEHOLDER.findall(" ".join([entry.name, *entry.facts.values()])))
     if types[1:]:
         return f"an entry gives one event, and this has {' and '.join(types)}. Repeat the entry for each"
     if not types and (groups or entry.facts):
         return f"this entry captures facts and gives no event. Add one of {', '.join(BUILDERS)}"
-    if missing := sorted(used - groups):
+    if missing := sorted(entry.placeholders - groups):
         return f"the pattern has no group named {missing[0]}. Write one as (?P<{missing[0]}>...)"
     if entry.type and not PLACEHOLDER.search(entry.name):
         try:
@@ -76,7 +75,7 @@ def _fault(entry: Entry, types: list[str]) -> str:
         except ValueError as error:
             return str(error)
     known = [*SAMPLE_FACTS.get(entry.name, "").split(), *ENTITY_FACTS]
-    unknown = sorted((groups - used).union(entry.facts).difference(known))
+    unknown = sorted((groups - entry.placeholders).union(entry.facts).difference(known))
     if entry.type == "sample" and SAMPLE_FACTS.get(entry.name) and unknown:
         nearest = ", ".join(get_close_matches(unknown[0], known, 1) or known)
         return f'a {entry.name} sample has no fact "{unknown[0]}"; try {nearest}'

@@ -81,7 +81,6 @@ def _clash(group: Group, searches: Sequence[Search], contracts: int) -> list[int
 def _uses(search: Search, contract: int) -> tuple[list[_Use], int]:
     """Those of one cheapest explanation, and the contracts that share that explanation."""
     machine, script = search.matcher.machine, search.part.script
-    config = next(held.config for held in search.final.held if held.contracts & contract)
     uses, alike, first, holds, bounded = list[_Use](), -1, -1, 0, 0
 
     def passing(span: tuple[int, int]) -> None:
@@ -94,7 +93,7 @@ def _uses(search: Search, contract: int) -> tuple[list[_Use], int]:
             uses[at] = uses[at]._replace(last=span[1])
         bounded = len(uses)
 
-    for index, (origin, links) in enumerate(search.origins(config, contract)):
+    for index, (origin, links) in enumerate(search.origins_under(contract)):
         alike &= origin.contracts
         for link in links:
             spans = [script[at].span for at in search.matched(index, link)] if link.bits else ()

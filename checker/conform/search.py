@@ -70,6 +70,10 @@ class Search:
         """For each position, how one explanation passed it."""
         return list(_backwards(self.edges, config, contract))[::-1]
 
+    def origins_under(self, contract: int) -> list[tuple[Origin, list[Link]]]:
+        """Those of one cheapest explanation that this contract has."""
+        return self.origins(next(held.config for held in self.final.held if held.contracts & contract), contract)
+
     def matched(self, index: int, link: Link) -> list[int]:
         """The observations that a link at this position stands for."""
         positions, bits = self.positions, members(link.bits)

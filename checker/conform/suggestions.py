@@ -31,8 +31,7 @@ def _adds_only_unseen_steps(searches: Sequence[Search], rule: str, contract: int
     """A step that no line shows can stand in for any line that is missing, so it is no reason to suspect its rule."""
     shown = list[bool]()
     for search in searches:
-        config = next(held.config for held in search.final.held if held.contracts & contract)
-        for _, links in search.origins(config, contract):
+        for _, links in search.origins_under(contract):
             guarded = (link for link in links if rule in rule_guards(search.matcher.machine.model, link.move.kind.step))
             shown += (bool(link.bits) for link in guarded)
     return bool(shown) and not any(shown)
