@@ -17,14 +17,15 @@ from quiesce.checker.language import (
 
 from . import calls
 from .actors import Actor
-from .broker import provisioning
+from .broker import placement, provisioning
+from .broker.lease import lease_rules
 from .coordinator import cancels, replies, requests
 from .environment import crashes, shell, users
-from .harness import approvals, journal, tools, turn, wake
+from .harness import approvals, journal, tools, turn, wake, workflows
 from .operator import complete, prepare
 from .routes import Delivery
 from .rules import rules
-from .state import Execution, Owner, Session, Turn, Workspace, has_ended
+from .state import Execution, Owner, Session, Turn, Workspace, has_ended, is_fenced
 from .values import Attempt, RuntimeState, Tool, TurnStatus, Work, WorkerCall
 
 
@@ -69,6 +70,9 @@ class World(Settings):
     slow_provisioning: bool = option(True, "Other things may happen while a worker is being provisioned.")
     shell_calls: bool = option(True, "The model may ask for a Shell call.")
     descendants: bool = option(True, "A Shell call may leave a descendant.")
+    background: bool = option(True, "A Shell call may start a background process, in a build that has those.")
+    workflows: bool = option(True, "A Turn may launch a workflow, in a build that has those.")
+    kubernetes: bool = option(True, "A Workspace may be on Kubernetes, in a build that has that.")
     later_turns: bool = option(True, "A Session may have more than one Turn.")
     wakes: bool = option(True, "A Harness that has wake Turns may start one.")
     busy_neighbours: bool = option(
@@ -82,6 +86,11 @@ class World(Settings):
         "once it has ended or blocked.",
     )
     stranger_arrives: Arrival = option(Arrival.ANY_TIME, "The same, for a Session on another Workspace.")
+    members_overlap: bool = option(
+        True,
+        "Under a lease with several members, Sessions work at the same time. No member waits for another, so if false, "
+        "one opens only where it can show something new: after every Turn has ended and let go, or beside a fence.",
+    )
     faults_hit: Victim = option(Victim.ANYONE, "Whose calls, writes and workers may fail.")
     operator: bool = option(True, "An operator is there.")
     closing: bool = option(True, "A user may close a Session whose Turn has ended.")
@@ -115,9 +124,17 @@ def may_arrive(arrival: Arrival) -> bool:
     return arrival is Arrival.ANY_TIME or any(is_main(t.session) and t.runtime is not RuntimeState.NONE for t in Turn)
 
 
+def may_follow_members(w: Workspace | None) -> bool:
+    if w is None:
+        return any(is_fenced(each) for each in Workspace) and all(has_ended(t) or t.blocked for t in Turn)
+    return all(has_ended(t) and not t.member for t in Turn)
+
+
 def fits_scope(w: Workspace | None, o: Owner | None) -> bool:
     if not any(is_main(s) for s in Session):
         return True
+    if not (world.members_overlap or lease_rules.lease_is_exclusive or may_follow_members(w)):
+        return False
     if not may_arrive(world.stranger_arrives if w is None else world.neighbour_arrives):
         return False
     crowded = room(Workspace) and any(not s.first and s.workspace is w for s in Session)
@@ -147,6 +164,16 @@ def limit_later_turns(s: Session) -> None:
 @guards(wake.harness_wakes)
 def limit_wakes(s: Session) -> None:
     require(world.wakes and is_main(s) and room(Turn), "the scope has no more wake Turns")
+
+
+@guards(workflows.turn_is_a_workflow)
+def limit_workflows(t: Turn) -> None:
+    require(world.workflows and is_main(t.session), "the scope has no workflows")
+
+
+@guards(placement.workspace_is_on_kubernetes)
+def limit_storage() -> None:
+    require(world.kubernetes, "the scope has only local Workspaces")
 
 
 @guards(users.closes_session)
@@ -200,6 +227,10 @@ def hold_replacement(t: Turn) -> None:
 # Tools.
 
 
+def has_tool(tool: Tool) -> bool:
+    return tool is Tool.FILE or (world.shell_calls and (world.background or tool is Tool.SHELL))
+
+
 def may_ask_for(t: Turn, tool: Tool) -> bool:
     if not is_main(t.session):
         return tool is (Tool.FILE if t.rounds == 0 else Tool.NONE)
@@ -209,7 +240,7 @@ def may_ask_for(t: Turn, tool: Tool) -> bool:
         return False
     last = 2 if world.tool_rounds is Rounds.TWO else 1
     endless = world.tool_rounds in (Rounds.ANY, Rounds.SINGLE_CALLS)
-    return (world.shell_calls or tool is Tool.FILE) and (endless or t.rounds < last)
+    return has_tool(tool) and (endless or t.rounds < last)
 
 
 @guards(turn.model_answers)
@@ -221,7 +252,7 @@ def limit_rounds(t: Turn, tool: Tool) -> None:
 def limit_calls(t: Turn, tool: Tool) -> None:
     several = world.tool_rounds is Rounds.ANY or (world.tool_rounds is Rounds.SEVERAL_CALLS and room(Execution))
     require(several and is_main(t.session), "the scope allows no further call in this round")
-    require(world.shell_calls or tool is Tool.FILE, "the scope has no Shell calls")
+    require(has_tool(tool), "the scope has no such tool")
 
 
 @guards(approvals.turn_asks_approval)

@@ -57,7 +57,8 @@ class Request(NamedTuple):
         path = path.replace("{turn}", "{runtimeSessionId}").replace("{execution}", "{executionCallId}")
         fields: Json = {name: getattr(value, "value", value) for name, value in self.fields if value is not False}
         if self.route is prepare:
-            fields = {"tool": "shell" if fields.pop("shell", False) else "file", **fields}
+            shell, background = fields.pop("shell", False), fields.pop("background", False)
+            fields = {"tool": "background" if background else "shell" if shell else "file", **fields}
         head = {"call": self.route.value, "method": method, "path": path, "session": self.about.session}
         return head | fields | ({"workerFails": True} if self.failure else {})
 
@@ -156,7 +157,10 @@ class Driver:
             others = sum(is_attested(other, t.session.binding) for other in Owner if other is not broker)
             require(others < 2, "the model remembers two live Brokers for each worker")
         if request.route is prepare:
-            require(e is None or e.shell is fields["shell"], "a repeat names the same tool")
+            require(
+                e is None or (e.shell, e.background) == (fields["shell"], fields.get("background", False)),
+                "a repeat names the same tool",
+            )
             t.prepared = e
         answer: Reply = Answer.PENDING
         if request.held and request.route is not start:

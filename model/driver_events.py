@@ -7,6 +7,7 @@ from quiesce.checker.language import present, require
 
 from .broker import dispatch
 from .broker.claims import end_dispatch, take_claim
+from .broker.drain import drain_rules
 from .broker.executions import is_unsent_and_idle
 from .environment import crashes, shell, users
 from .operator import complete, prepare
@@ -111,6 +112,22 @@ def revoke_grant(scene: Scene) -> None:
     users.grant_is_revoked(scene.turn)
 
 
+def exit_background_process(scene: Scene) -> None:
+    """The call's background process exits."""
+    shell.background_process_exits(scene.execution)
+
+
+def request_drain(scene: Scene) -> None:
+    """The Session's close stores its fence."""
+    require(drain_rules.session_drain, "this build drains nothing")
+    scene.turn.session.draining = True
+
+
+def withdraw_drain(scene: Scene) -> None:
+    """The fence goes again, which only a test can bring about."""
+    scene.turn.session.draining = False
+
+
 def reboot(scene: Scene) -> None:
     """The host reboots: every worker dies, and a new Broker process takes over. No recovery scan has run yet."""
     replace_broker(scene)
@@ -160,4 +177,7 @@ EVENTS: Mapping[str, Callable[[Scene], None]] = {
     "operation-claim-expires": expire_operation_claim,
     "broker-dies": kill_broker,
     "grant-revoked": revoke_grant,
+    "background-exits": exit_background_process,
+    "drain-requested": request_drain,
+    "drain-withdrawn": withdraw_drain,
 }

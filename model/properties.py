@@ -13,8 +13,10 @@ from .state import (
     has_ended,
     has_live_writer,
     has_open_shell_call,
+    has_running_process,
     holds_lease,
     is_blocked_by_design,
+    is_cancelling,
     is_fenced,
 )
 from .values import (
@@ -53,14 +55,14 @@ A7 = Assumption("A7", "no other client detaches a Session while its Turn is bein
 
 NO_RELEASE = Property(
     "no-release-without-quiescence",
-    "A lease is not cleared while its holder has an active execution; nor, after an incomplete capture or an "
-    "uncertain execution, while any of its writers is alive.",
+    "A holder or member does not lose its lease while it has an active execution or a background process; nor, after "
+    "an incomplete capture or an uncertain execution, while any of its writers is alive.",
     (A1, A2, A4, A5, A6),
     "No release without quiescence",
 )
 NO_REPLAY = Property(
     "no-replay-of-uncertain-work",
-    "A call that may have run is never dispatched again.",
+    "A call that may have run is never dispatched again, and a workflow's script never runs twice.",
     (A4,),
     "No replay of uncertain work",
 )
@@ -68,7 +70,11 @@ CANCEL_SETTLES = Property("cancel-settles", "A CANCELLING Turn reaches a termina
 TURN_ENDS = Property(
     "turn-ends", "Every accepted Turn ends, unless its capture is incomplete or its execution uncertain.", (A4,)
 )
-LEASE_RETURNS = Property("lease-returns", "A held lease is eventually free.", (A4,))
+LEASE_RETURNS = Property(
+    "lease-returns",
+    "Every holder or member lets go of the lease, unless a background process keeps it until the close.",
+    (A4,),
+)
 WORKSPACE_USABLE = Property(
     "workspace-usable",
     "After a Turn ends or blocks, its Workspace eventually has no holder and no placement fence.",
@@ -91,7 +97,7 @@ REPLAY_AT_WATERMARK = Property(
 )
 LEASE_IDENTITY = Property(
     "lease-identity-preserved",
-    "No crash, restart or takeover changes the holder, and only the exact holder is ever cleared.",
+    "No crash, restart or takeover changes the lease, and only the exact holder or member is ever cleared.",
     (A4,),
 )
 RECOVERY_AUDITED = Property(
@@ -102,7 +108,9 @@ RECOVERY_AUDITED = Property(
 ACCURATE_REASON = Property("accurate-block-reason", "The stored reason for a blocked Turn is the true one.")
 WORKSPACES_INDEPENDENT = Property("workspaces-independent", "A stuck Workspace never stops a Turn in another.", (A4,))
 NO_WRITER_OUTLIVES = Property(
-    "no-writer-outlives-lease", "No writer of an earlier holder is alive under a new one.", (A1, A2, A4, A5, A6)
+    "no-writer-outlives-lease",
+    "No writer of an earlier holder or member is alive when a new one comes.",
+    (A1, A2, A4, A5, A6),
 )
 ROW_MATCHES_JOURNAL = Property(
     "row-ends-as-journal", "Once the journal has a Turn's prompt, its row ends only as the terminal record says.", (A4,)
@@ -116,6 +124,16 @@ ANSWER_ARRIVES = Property(
     "approval-answer-arrives", "A request for approval does not expire while its answer waits in the coordinator."
 )
 PROVISIONED_ONCE = Property("provisioned-once", "A binding's generation never gets a second worker.", (A4,))
+CALLS_IN_ORDER = Property("calls-run-in-order", "A call is not dispatched while another of its Turn is still running.")
+CLOSE_COMPLETES = Property(
+    "close-completes", "The close of a Session ends, with its debts paid and its binding released.", (A4,)
+)
+
+
+def is_quiescent(t: Turn) -> bool:
+    in_doubt = any(e.turn is t and (e.capture in INCOMPLETE or e.state in UNCERTAIN) for e in Execution)
+    writing = any(e.turn is t and has_live_writer(e) for e in Execution)
+    return not (has_active_execution(t) or has_running_process(t) or (in_doubt and writing))
 
 
 @always(NO_RELEASE, on_write=(Workspace, "holder"))
@@ -123,9 +141,13 @@ def cleared_only_when_quiet(w: Workspace, holder: Turn | None) -> Claim:
     old = w.holder
     if old is None or holder is old:
         return Claim(False, True)
-    in_doubt = any(e.turn is old and (e.capture in INCOMPLETE or e.state in UNCERTAIN) for e in Execution)
-    writing = any(e.turn is old and has_live_writer(e) for e in Execution)
-    return Claim(True, not has_active_execution(old) and not (in_doubt and writing))
+    return Claim(True, is_quiescent(old))
+
+
+@always(NO_RELEASE, on_write=(Turn, "member"))
+def member_leaves_only_when_quiet(t: Turn, member: bool) -> Claim:
+    """Each member answers for its own work. Sharing promises nothing about its neighbours'."""
+    return Claim(t.member and not member, is_quiescent(t))
 
 
 @always(NO_REPLAY, on_write=(Execution, "state"))
@@ -140,6 +162,11 @@ def runs_once(e: Execution, ran: bool) -> Claim:
     return Claim(ran, not e.ran)
 
 
+@always(NO_REPLAY, on_write=(Turn, "script_ran"))
+def script_runs_once(t: Turn, ran: bool) -> Claim:
+    return Claim(ran, not t.script_ran)
+
+
 @eventually(CANCEL_SETTLES)
 def cancelling_turn_ends(t: Turn) -> Claim:
     return Claim(t.status is TurnStatus.CANCELLING, has_ended(t))
@@ -152,7 +179,7 @@ def accepted_turn_ends(t: Turn) -> Claim:
 
 @eventually(LEASE_RETURNS)
 def holder_lets_go(t: Turn) -> Claim:
-    return Claim(holds_lease(t), False)
+    return Claim(holds_lease(t), has_running_process(t) and not t.session.closing)
 
 
 def is_stuck(w: Workspace) -> bool:
@@ -203,13 +230,22 @@ def replay_keeps_its_watermark(t: Turn, late: bool) -> Claim:
     return Claim(True, not late)
 
 
+def is_letting_go(t: Turn) -> bool:
+    lost = t.binding is not None and t.binding.state is BindingState.LOST
+    return t.runtime is RuntimeState.RELEASING or lost or t.giving_back
+
+
 @always(LEASE_IDENTITY, on_write=(Workspace, "holder"))
 def only_own_release_clears(w: Workspace, holder: Turn | None) -> Claim:
     old = w.holder
     if old is None or holder is old:
         return Claim(False, True)
-    lost = old.binding is not None and old.binding.state is BindingState.LOST
-    return Claim(True, holder is None and (old.runtime is RuntimeState.RELEASING or lost))
+    return Claim(True, holder is None and is_letting_go(old))
+
+
+@always(LEASE_IDENTITY, on_write=(Turn, "member"))
+def only_own_release_ends_membership(t: Turn, member: bool) -> Claim:
+    return Claim(t.member and not member, is_letting_go(t))
 
 
 @always(RECOVERY_AUDITED, on_write=(Workspace, "holder"))
@@ -218,6 +254,13 @@ def operator_clears_after_attesting(w: Workspace, holder: Turn | None) -> Claim:
     if old is None or holder is old or old.binding is None:
         return Claim(False, True)
     return Claim(old.binding.stop is StopEvidence.OPERATOR, old.binding.attestation is Evidence.AFTER_FENCE)
+
+
+@always(RECOVERY_AUDITED, on_write=(Turn, "member"))
+def operator_removes_member_after_attesting(t: Turn, member: bool) -> Claim:
+    if member or not t.member or t.binding is None:
+        return Claim(False, True)
+    return Claim(t.binding.stop is StopEvidence.OPERATOR, t.binding.attestation is Evidence.AFTER_FENCE)
 
 
 @always(RECOVERY_AUDITED, on_write=(Binding, "attestation"))
@@ -247,6 +290,17 @@ def new_holder_finds_no_writer(w: Workspace, holder: Turn | None) -> Claim:
     return Claim(holder is not None and used, not writing)
 
 
+@always(NO_WRITER_OUTLIVES, on_write=(Turn, "member"))
+def new_member_finds_no_stray_writer(t: Turn, member: bool) -> Claim:
+    w = t.session.workspace
+    used = any(e.turn is not t and e.turn.session.workspace is w for e in Execution)
+    writing = any(
+        e.turn is not t and not e.turn.member and e.turn.session.workspace is w and has_live_writer(e)
+        for e in Execution
+    )
+    return Claim(member and not t.member and used, not writing)
+
+
 @always(ROW_MATCHES_JOURNAL, on_write=(Turn, "status"))
 def row_follows_terminal_record(t: Turn, status: TurnStatus) -> Claim:
     recorded = t.record is not TerminalRecord.NONE and status is status_after(t.record)
@@ -255,13 +309,14 @@ def row_follows_terminal_record(t: Turn, status: TurnStatus) -> Claim:
 
 @always(CANCEL_HITS_OWN_TURN, on_write=(Turn, "ending"))
 def only_cancelled_turn_is_aborted(t: Turn, ending: TerminalRecord) -> Claim:
-    return Claim(ending is TerminalRecord.CANCELLED, t.status is TurnStatus.CANCELLING or has_ended(t))
+    """An approval that expires after a takeover ends its Turn in the same way, and is no cancel."""
+    expired = t.action is Action.EXPIRED and not t.acquired
+    return Claim(ending is TerminalRecord.CANCELLED, is_cancelling(t) or has_ended(t) or expired)
 
 
 @always(CANCEL_REACHES_TOOL, on_write=(Execution, "stop"))
 def running_tool_is_told(e: Execution, stop: Stop) -> Claim:
-    cancelled = e.turn.status is TurnStatus.CANCELLING
-    return Claim(cancelled and e.call in RUNNING and stop is not Stop.NONE, stop is Stop.TOLD)
+    return Claim(is_cancelling(e.turn) and e.call in RUNNING and stop is not Stop.NONE, stop is Stop.TOLD)
 
 
 @always(CANCEL_ACCEPTED, on_write=(Turn, "cancel_refused"))
@@ -278,3 +333,15 @@ def answered_action_does_not_expire(t: Turn, action: Action) -> Claim:
 @always(PROVISIONED_ONCE, on_write=(Binding, "provisioned"))
 def binding_gets_one_worker(b: Binding, provisioned: bool) -> Claim:
     return Claim(provisioned, not b.provisioned)
+
+
+@always(CALLS_IN_ORDER, on_write=(Execution, "state"))
+def dispatched_only_after_earlier_calls(e: Execution, state: ExecutionState) -> Claim:
+    several = any(other is not e and other.turn is e.turn for other in Execution)
+    running = any(other is not e and other.turn is e.turn and other.call in RUNNING for other in Execution)
+    return Claim(state is ExecutionState.EXECUTING and several, not running)
+
+
+@eventually(CLOSE_COMPLETES)
+def close_ends(t: Turn) -> Claim:
+    return Claim(t.session.closing and t.session.turn is t, t.session.draining and t.session.binding is None)

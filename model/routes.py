@@ -115,6 +115,7 @@ class Answer(Reply):
     RUNTIME_SESSION_ACQUIRE_FAILED = "503 runtime_session_acquire_failed"
     RUNTIME_SESSION_BUSY = "409 runtime_session_busy"
     RUNTIME_SESSION_CONFLICT = "409 runtime_session_conflict"
+    RUNTIME_SESSION_HELD = "409 runtime_session_held"
     RUNTIME_SESSION_NOT_ACQUIRABLE = "409 runtime_session_not_acquirable"
     RUNTIME_SESSION_NOT_FOUND = "404 runtime_session_not_found"
     RUNTIME_SESSION_NOT_READY = "409 runtime_session_not_ready"

@@ -22,6 +22,7 @@ class FailedLoad(Enum):
 class FailedDriveLoad(Enum):
     ALWAYS = "always"
     UNLESS_OWED = "unless-owed"
+    NEVER = "never"
 
 
 class OwedRetry(Enum):
@@ -142,6 +143,19 @@ class Rules(Settings):
     )
     cancel_needs_grant: bool = rule(
         True, COORDINATOR, cited(MEASURED, "#13163"), "A cancel needs the right to start work, and is 409 without it."
+    )
+
+    load_reconciles: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "#14669"),
+        "Both loads ask once about an UNKNOWN call, with reconcile, and a recovery cancel sends :cancel for one.",
+    )
+    load_checks_receipts: bool = rule(
+        False,
+        HARNESS,
+        cited(READ, "workspace-restore.ts"),
+        "A Turn journals an incomplete capture before it blocks, and a load that opens the journal refuses that.",
     )
 
     # The Broker.

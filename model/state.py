@@ -27,17 +27,23 @@ from .values import (
     Evidence,
     ExecutionState,
     FaultHistory,
+    Handback,
     Idle,
     Item,
     Late,
     Loss,
     Memory,
+    Parked,
+    Payment,
     Phase,
+    Process,
     Progress,
     Report,
     RuntimeState,
+    Saved,
     Stop,
     StopEvidence,
+    Storage,
     TerminalRecord,
     Tool,
     TurnStatus,
@@ -55,7 +61,8 @@ class Owner(Entity):
 
 class Workspace(Entity):
     holder: Turn | None = None
-    """The lease. It names a Runtime Session, never a process, and it never expires."""
+    """The lease, where it is exclusive. It names a Runtime Session, never a process, and it never expires."""
+    storage: Storage = Storage.OWN_PATH
 
 
 class Session(Entity):
@@ -71,6 +78,10 @@ class Session(Entity):
     revoked: bool = False
     """Its creator has lost the right to work in the Workspace."""
     closed: bool = False
+    closing: bool = False
+    """Its close has a job that pays its debts and drains its binding."""
+    draining: bool = False
+    """The Broker has the fence of its close."""
 
     cached: Boot = volatile(Boot.NONE, Memory.COORDINATOR)
 
@@ -88,6 +99,8 @@ class Turn(Entity):
     session: Session
     wake: bool = False
     """The Harness started it, and no coordinator drives it."""
+    workflow: bool = False
+    """It runs a script inside the Harness, of which the Broker knows nothing."""
 
     # The Turn row.
     status: TurnStatus = TurnStatus.ACCEPTED
@@ -96,6 +109,7 @@ class Turn(Entity):
     has_epoch: bool = False
     """Stored once the coordinator has heard that the Harness has the prompt."""
     cursor_past_end: bool = False
+    parked: Parked = Parked.NO
     decision: Action = Action.NONE
     """The user's answer to an approval, while it waits in the coordinator's queue."""
 
@@ -103,10 +117,17 @@ class Turn(Entity):
     checkpoint: Checkpoint = Checkpoint.NONE
     action: Action = Action.NONE
     record: TerminalRecord = TerminalRecord.NONE
+    debt: bool = False
+    """The clean-up is journaled as `owed`, and not yet as `confirmed`."""
+    saved: Saved = Saved.NOTHING
+    planned: Execution | None = None
+    """The call of the latest prepare under a saved plan, which its key finds again."""
 
     # The Runtime Session row, and the Brokers' memory of it.
     runtime: RuntimeState = RuntimeState.NONE
     binding: Binding | None = None
+    member: bool = False
+    """It has a share of the lease, where that is not exclusive."""
     adopted_by: Owner | None = None
     also_adopted_by: Owner | None = None
     """The adopter before the latest, if it still lives."""
@@ -137,12 +158,16 @@ class Turn(Entity):
     prepare_retries: Annotated[int, UpTo(1)] = volatile(0, Memory.HANDLER)
     acquired: bool = volatile(False, Memory.HANDLER)
     """The running handler has acquired."""
+    scripted: bool = volatile(False, Memory.HANDLER)
+    """The running handler has run the workflow's script."""
     ending: TerminalRecord = volatile(TerminalRecord.NONE, Memory.HANDLER)
     """How the work will end, once it has been aborted or has failed."""
     blocked: bool = volatile(False, Memory.HARNESS)
     admitted: bool = volatile(False, Memory.HARNESS)
     owed: bool = volatile(False, Memory.HARNESS)
     handing_back: bool = volatile(False, Memory.HARNESS)
+    payment: Payment = volatile(Payment.NONE, Memory.HARNESS)
+    handback: Handback = volatile(Handback.NONE, Memory.HARNESS)
     late_cancel: bool = volatile(False, Memory.HARNESS)
     """A live cancel for it is still on its way to this Harness."""
 
@@ -154,6 +179,9 @@ class Turn(Entity):
     fault_history: FaultHistory = ghost(FaultHistory.NONE)
     replayed_late: bool = ghost(False)
     cancel_refused: bool = ghost(False)
+    script_ran: bool = ghost(False)
+    giving_back: bool = ghost(False)
+    """True only inside a :release-mount that no acquire has followed."""
 
 
 class Execution(Entity):
@@ -161,6 +189,7 @@ class Execution(Entity):
 
     turn: Turn
     shell: bool
+    background: bool = False
     state: ExecutionState = ExecutionState.PREPARED
     generation: Count = 0
     claimed: bool = False
@@ -171,13 +200,18 @@ class Execution(Entity):
     """The Broker that is sending the call or awaiting its result, whatever has become of its claim."""
     stalled_dispatcher: Owner | None = None
     stop: Stop = Stop.NONE
+    process_row: bool = False
+    """The row `<id>:process` of a background call is open."""
     item: Item = Item.NONE
+    receipt: bool = False
+    """The journal has its incomplete capture."""
     after: Execution | None = None
     """The call before it in its round, until that one's result is journaled."""
     progress: Progress = volatile(Progress.NONE, Memory.HANDLER)
 
     # The worker's side.
     call: WorkerCall = WorkerCall.NONE
+    process: Process = Process.NONE
     publisher_lost: bool = False
     """The Harness can no longer store this call's output."""
     capture: Capture = Capture.NONE
@@ -229,6 +263,11 @@ def has_ended(t: Turn) -> bool:
     return t.status in ENDED
 
 
+def is_cancelling(t: Turn) -> bool:
+    """A user has cancelled it, or its coordinator has given up."""
+    return t.status is TurnStatus.CANCELLING or t.parked is Parked.GIVEN_UP
+
+
 def is_unsettled(t: Turn) -> bool:
     """The journal has admitted its prompt, and has no terminal record for it."""
     return t.checkpoint is not Checkpoint.NONE and t.record is TerminalRecord.NONE
@@ -236,6 +275,18 @@ def is_unsettled(t: Turn) -> bool:
 
 def is_held_up(s: Session) -> bool:
     return any(t.session is s and (is_unsettled(t) or t.blocked) for t in Turn)
+
+
+def has_running_process(t: Turn) -> bool:
+    return any(e.turn is t and e.process is Process.RUNNING for e in Execution)
+
+
+def is_debt_due(t: Turn) -> bool:
+    return t.debt and t.record is not TerminalRecord.NONE and not has_running_process(t)
+
+
+def awaits_clean_up(s: Session) -> bool:
+    return any(t.session is s and is_debt_due(t) and t.runtime is not RuntimeState.RELEASED for t in Turn)
 
 
 def is_shut_out(s: Session) -> bool:
@@ -246,7 +297,7 @@ def is_shut_out(s: Session) -> bool:
 
 
 def can_run_another(s: Session) -> bool:
-    return not (is_held_up(s) or s.latched or is_shut_out(s))
+    return not (is_held_up(s) or s.latched or is_shut_out(s) or awaits_clean_up(s))
 
 
 def is_open(e: Execution, t: Turn) -> bool:
@@ -263,12 +314,12 @@ def has_open_shell_call(t: Turn) -> bool:
 
 
 def holds_lease(t: Turn) -> bool:
-    return t.session.workspace.holder is t
+    return t.session.workspace.holder is t or t.member
 
 
 def lease_names(b: Binding) -> bool:
     holder = b.session.workspace.holder
-    return holder is not None and holder.binding is b
+    return (holder is not None and holder.binding is b) or any(t.member and t.binding is b for t in Turn)
 
 
 def is_fenced(w: Workspace) -> bool:
@@ -295,8 +346,9 @@ def is_uncertain(e: Execution) -> bool:
 
 
 def is_blocked_by_design(t: Turn) -> bool:
-    return any(e.turn is t and (e.capture in INCOMPLETE or is_uncertain(e)) for e in Execution)
+    in_doubt = any(e.turn is t and (e.capture in INCOMPLETE or is_uncertain(e)) for e in Execution)
+    return in_doubt or t.parked is Parked.WORKFLOW
 
 
 def has_live_writer(e: Execution) -> bool:
-    return e.call in RUNNING or e.child_writes
+    return e.call in RUNNING or e.child_writes or e.process is Process.RUNNING

@@ -38,6 +38,15 @@ class Boot(Enum):
     STALE = "stale"
 
 
+class Parked(Enum):
+    """The mark on a Turn row whose coordinator no longer drives it. The row's status stays."""
+
+    NO = "no"
+    GIVEN_UP = "given up, and to be cancelled"
+    WATCHED = "blocked, and only watched"
+    WORKFLOW = "a workflow that must not run again"
+
+
 class Report(Enum):
     """The recovery report that the coordinator has cached and not yet acted on."""
 
@@ -67,6 +76,34 @@ class Checkpoint(Enum):
 HAS_RESULTS = (Checkpoint.RESULTS_READY, Checkpoint.CONSUMED)
 TAKEABLE = (Checkpoint.AWAIT_RUNTIME, *HAS_RESULTS)
 HAS_ITEMS = (*TAKEABLE, Checkpoint.TURN_SETTLED)
+
+
+class Saved(Enum):
+    """What the journal has, beside the checkpoint, from which a load can resume a model round."""
+
+    NOTHING = "nothing"
+    REQUEST = "the model's request"
+    PLAN = "the plan of a round of file tools"
+
+
+class Payment(Enum):
+    """What the Harness does next about a Turn's clean-up debt."""
+
+    NONE = "nothing"
+    OWN_RELEASE = "release, at the end of the Turn's own work"
+    RELEASE = "release"
+    CONFIRM = "journal that it is paid"
+
+
+PAYING = (Payment.OWN_RELEASE, Payment.RELEASE)
+
+
+class Handback(Enum):
+    """A :release-mount that the Harness has yet to get through, by the claim id that it carries."""
+
+    NONE = "none"
+    CURRENT = "the latest acquire's"
+    SUPERSEDED = "another"
 
 
 class Action(Enum):
@@ -143,7 +180,6 @@ class Load(LoadPhase):
     RELEASE = "load: release after a failure"
     ANSWER = "load: answer"
     ANSWER_UNKNOWN = "load: answer with an unknown outcome"
-    RESUME = "load: answer, and wait for the approval"
     REFUSE = "load: refuse"
 
 
@@ -174,6 +210,7 @@ class Progress(Enum):
     STOP = "send :cancel"
     POLL = "poll"
     POLL_STOPPED = "poll after :cancel"
+    RECONCILE = "status, with reconcile"
     RESOLVE = "journal the result"
 
 
@@ -184,8 +221,10 @@ class Tool(Enum):
     NONE = "no tool"
     FILE = "a file tool"
     SHELL = "a Shell call"
+    BACKGROUND = "a background Shell call"
 
 
+SHELL_TOOLS = (Tool.SHELL, Tool.BACKGROUND)
 Count = Annotated[int, UpTo(2)]
 """2 stands for two or more."""
 
@@ -198,6 +237,9 @@ class RuntimeState(Enum):
     RELEASED = "RELEASED"
 
 
+UNRELEASED = (RuntimeState.ACQUIRING, RuntimeState.READY, RuntimeState.RELEASING)
+
+
 class Late(Enum):
     """A call that nobody waits for any more, and that may still take effect."""
 
@@ -207,6 +249,8 @@ class Late(Enum):
     RELEASE = "release"
     RELEASE_CHECKED = "release, past its check"
     RELEASE_AT_WORKER = "release, waiting for the worker"
+    MOUNT = "release-mount"
+    STALE_MOUNT = "release-mount, since which another Broker has taken an acquire"
 
 
 class FaultHistory(Enum):
@@ -261,6 +305,14 @@ RUNNING = (WorkerCall.RUNNING, WorkerCall.SHELL_RUNNING)
 STOPPABLE = (WorkerCall.SENDING, *RUNNING)
 
 
+class Process(Enum):
+    """What a background call has started, as its worker knows it."""
+
+    NONE = "none"
+    RUNNING = "running"
+    EXITED = "exited"
+
+
 class Capture(Enum):
     """`partial` and `unavailable` block a Turn alike, so an incomplete capture is known by its reason."""
 
@@ -273,16 +325,24 @@ class Capture(Enum):
 INCOMPLETE = (Capture.PRODUCER_LOST, Capture.STORAGE_FAILED)
 
 
+class Storage(Enum):
+    OWN_PATH = "a directory of its own"
+    SAME_PATH = "a disk of its own, mounted at /workspace"
+    SCRATCH = "a scratch Pod, with no Workspace row"
+
+
 class BindingState(Enum):
     PROVISIONING = "PROVISIONING"
     READY = "READY"
     RECOVERY_BLOCKED = "RECOVERY_BLOCKED"
+    DRAINING = "DRAINING"
     OPERATOR_RECOVERY = "OPERATOR_RECOVERY"
     LOST = "LOST"
     RELEASED = "RELEASED"
 
 
-UNRECLAIMED = (BindingState.OPERATOR_RECOVERY, BindingState.LOST)
+SERVING = (BindingState.READY, BindingState.DRAINING)
+UNRECLAIMED = (BindingState.DRAINING, BindingState.OPERATOR_RECOVERY, BindingState.LOST)
 
 
 class Loss(Enum):
@@ -296,6 +356,7 @@ class StopEvidence(Enum):
     REBOOT = "trusted-host-reboot"
     OPERATOR = "operator-attested"
     EMPTY_UNIT = "empty-unit"
+    DRAIN = "drain-receipt"
 
 
 class Unit(Enum):

@@ -3,8 +3,10 @@
 from quiesce.checker.language import because
 
 from ..routes import Answer, Reply
-from ..state import Binding, Owner, Turn
-from ..values import BindingState, RuntimeState
+from ..state import Binding, Owner, Session, Turn
+from ..values import SERVING, RuntimeState
+
+NOT_ADOPTED = "this Broker process has not adopted the Runtime Session; only a successful acquire adopts it"
 
 
 def is_attested(broker: Owner, b: Binding | None) -> bool:
@@ -42,13 +44,13 @@ def forget_adoption(broker: Owner, t: Turn) -> None:
 
 
 def is_serving(b: Binding | None) -> bool:
-    return b is not None and b.state is BindingState.READY
+    return b is not None and b.state in SERVING
 
 
 def check_adopted(broker: Owner, t: Turn) -> Reply:
     """The check that most routes share."""
     if not is_adopted(broker, t):
-        because("this Broker process has not adopted the Runtime Session; only a successful acquire adopts it")
+        because(NOT_ADOPTED)
         return Answer.RUNTIME_SESSION_NOT_FOUND
     if not is_serving(t.binding):
         because("the binding is no longer READY")
@@ -57,3 +59,10 @@ def check_adopted(broker: Owner, t: Turn) -> Reply:
         because("the Runtime Session is RELEASING or RELEASED, and only a release is taken")
         return Answer.RUNTIME_SESSION_NOT_READY
     return Answer.OK
+
+
+def is_admission_closed(s: Session) -> bool:
+    """To an acquire, a prepare or a dispatch. Status, cancel and results go on."""
+    if s.draining:
+        because("the Session is being closed")
+    return s.draining

@@ -5,9 +5,11 @@ from quiesce.checker.language import because, require, step
 from ..actors import Actor
 from ..rules import rules
 from ..state import Binding, Execution, Owner, Turn, lease_names
-from ..values import TERMINAL, Audit, BindingState, Late, Loss, RuntimeState, StopEvidence
+from ..values import SERVING, TERMINAL, Audit, BindingState, Late, Loss, RuntimeState, StopEvidence, Unit
 from .adoption import forget_attestations
 from .claims import abandon
+from .lease import clear_lease_of_generation
+from .placement import can_prove_stop
 
 
 def can_observe(broker: Owner, b: Binding) -> bool:
@@ -16,7 +18,7 @@ def can_observe(broker: Owner, b: Binding) -> bool:
 
 
 def can_reach(broker: Owner, b: Binding | None) -> bool:
-    return b is not None and b.state is BindingState.READY and b.worker_alive and can_observe(broker, b)
+    return b is not None and b.state in SERVING and b.worker_alive and can_observe(broker, b)
 
 
 def is_unattended(b: Binding) -> bool:
@@ -25,7 +27,7 @@ def is_unattended(b: Binding) -> bool:
 
 
 def is_loss_unrecorded(b: Binding) -> bool:
-    return b.state is BindingState.READY or (b.state is BindingState.LOST and b.loss is Loss.NONE)
+    return b.state in SERVING or (b.state is BindingState.LOST and b.loss is Loss.NONE)
 
 
 def has_automatic_proof(b: Binding) -> bool:
@@ -34,7 +36,7 @@ def has_automatic_proof(b: Binding) -> bool:
 
 
 def is_quiet(b: Binding) -> bool:
-    return all(e.state in TERMINAL for e in Execution if e.turn.binding is b)
+    return all(e.state in TERMINAL and not e.process_row for e in Execution if e.turn.binding is b)
 
 
 def mark_lost(b: Binding, loss: Loss) -> None:
@@ -57,12 +59,12 @@ def abandon_executions(b: Binding) -> None:
     for e in Execution:
         if rules.abandon_on_loss and e.turn.binding is b and e.state not in TERMINAL:
             abandon(e)
+        if rules.abandon_on_loss and e.turn.binding is b:
+            e.process_row = False
 
 
-def clear_lost_holder(b: Binding) -> None:
-    w = b.session.workspace
-    if lease_names(b) or (w.holder is not None and not rules.clear_exact_holder_only):
-        w.holder = None
+def await_empty_unit(t: Turn) -> None:
+    require(t.binding is None or t.binding.unit is Unit.EMPTY, "the release waits until the unit is empty")
 
 
 def mark_released(t: Turn) -> None:
@@ -87,6 +89,7 @@ def scan_finds_worker_gone(b: Binding) -> None:
     require(b.stop is StopEvidence.NONE and not b.worker_alive, "the worker is alive, or already accounted for")
     require(b.rebooted or is_loss_unrecorded(b), "the loss is known, and the host has not rebooted")
     require(is_unattended(b), "the scan skips a generation whose audit row is open")
+    require(can_prove_stop(b), "the scan knows only local workers")
     mark_lost(b, Loss.REBOOT if b.rebooted else Loss.PROCESS_EXIT)
     if b.rebooted:
         b.stop = StopEvidence.REBOOT
@@ -102,6 +105,6 @@ def clean_up_lost_generation(b: Binding) -> None:
         require(rules.abandon_on_loss, "an execution of the lost worker stays active for ever")
         abandon_executions(b)
     elif lease_names(b):
-        clear_lost_holder(b)
+        clear_lease_of_generation(b)
     else:
         release_generation(b)

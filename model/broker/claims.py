@@ -2,6 +2,7 @@
 
 from ..state import Execution, Owner
 from ..values import ExecutionState, Stop, WorkerCall
+from .processes import close_row_if_not_started
 
 
 def take_claim(broker: Owner, e: Execution) -> None:
@@ -33,6 +34,7 @@ def settle(e: Execution) -> None:
     e.dispatcher = None
     e.call = WorkerCall.NONE
     e.stop = Stop.NONE
+    close_row_if_not_started(e)
 
 
 def mark_unknown(e: Execution) -> None:

@@ -5,8 +5,8 @@ from quiesce.checker.language import Fair, Settings, because, fault, present, re
 from ..actors import Actor, Is
 from ..calls import Fault, strike
 from ..rules import BROKER, INFERRED, READ, PipeLabel, cited, rules
-from ..state import Execution, is_uncertain
-from ..values import RUNNING, SENT, TERMINAL, Capture, ExecutionState, Stop, Unit, WorkerCall
+from ..state import Execution, Turn, is_uncertain
+from ..values import RUNNING, SENT, TERMINAL, Capture, ExecutionState, Process, Stop, Unit, WorkerCall
 from .adoption import is_serving
 from .bindings import can_reach
 from .claims import drop_claim, end_dispatch, lose_result, mark_unknown, settle, take_claim
@@ -37,11 +37,15 @@ def is_awaited(e: Execution) -> bool:
     return e.state is not ExecutionState.DISPATCHING and e.dispatcher is not None
 
 
+def is_admitting(t: Turn) -> bool:
+    return is_serving(t.binding) and not t.session.draining
+
+
 @step(Actor.BROKER, Fair.WEAK, Is.ROUTINE)
 def store_executing(e: Execution) -> None:
     """The dispatcher stores EXECUTING before it sends the call, or settles a call that must not start."""
     require(is_dispatching(e), "no live claim is dispatching it")
-    if e.stop is Stop.NONE and dispatch_rules.dispatch_authorized and not is_serving(e.turn.binding):
+    if e.stop is Stop.NONE and dispatch_rules.dispatch_authorized and not is_admitting(e.turn):
         because("the binding was fenced after the claim, so the row stays DISPATCHING")
         end_dispatch(e)
     elif must_not_start(e) or not is_serving(e.turn.binding):
@@ -58,8 +62,11 @@ def tool_starts(e: Execution) -> None:
     b = present(e.turn.binding, "it has no worker")
     require(b.worker_alive, "the worker is dead")
     e.ran = True
-    e.call = WorkerCall.SHELL_RUNNING if e.shell else WorkerCall.RUNNING
-    if e.shell and rules.execution_boundary:
+    foreground = e.shell and not e.background
+    e.call = WorkerCall.SHELL_RUNNING if foreground else WorkerCall.RUNNING
+    if e.background:
+        e.process = Process.RUNNING
+    if foreground and rules.execution_boundary:
         b.unit = Unit.USED
 
 

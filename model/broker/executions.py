@@ -1,14 +1,15 @@
 """The Broker's routes for executions. Each is one transaction, and returns the answer."""
 
-from quiesce.checker.language import Settings, because, new, rule
+from quiesce.checker.language import Settings, because, new, require, rule
 
 from ..routes import Answer, Channel, Reply, WorkerFailure, route
 from ..rules import BROKER, PROPOSED, READ, cited, rules
 from ..state import Execution, Owner, Turn, holds_lease
 from ..values import RUNNING, SENT, STOPPABLE, TERMINAL, ExecutionState, Late, Stop, WorkerCall
-from .adoption import check_adopted, is_adopted
+from .adoption import check_adopted, is_admission_closed, is_adopted
 from .bindings import finds_worker_dead
 from .claims import lose_result, mark_unknown, settle, take_claim
+from .processes import open_process_row, process_rules
 
 
 class ExecutionRules(Settings):
@@ -103,8 +104,9 @@ def fence_lapsed_call(broker: Owner, e: Execution) -> None:
 
 
 @route(Channel.BROKER, "POST /executions:prepare", names_new_call=True)
-def prepare(broker: Owner, t: Turn, shell: bool) -> Reply:
+def prepare(broker: Owner, t: Turn, shell: bool, background: bool = False) -> Reply:
     """A repeat is answered with the row's present state."""
+    require(not background or (shell and process_rules.background_holds), "there is no such tool")
     e = t.prepared
     if e is not None and e.state in TERMINAL:
         return state_of(e)
@@ -113,7 +115,10 @@ def prepare(broker: Owner, t: Turn, shell: bool) -> Reply:
         return answer
     if e is not None:
         return state_of(e)
-    t.prepared = new(Execution, turn=t, shell=shell)
+    closed = is_admission_closed(t.session)
+    if closed:
+        return Answer.RUNTIME_ADMISSION_CLOSED
+    t.prepared = new(Execution, turn=t, shell=shell, background=background)
     return Answer.PREPARED
 
 
@@ -125,7 +130,11 @@ def start(broker: Owner, e: Execution) -> Reply:
     if not is_unsent_and_idle(broker, e):
         fence_lapsed_call(broker, e)
         return observe(broker, e, False, False)
+    closed = is_admission_closed(e.turn.session)
+    if closed:
+        return Answer.RUNTIME_ADMISSION_CLOSED
     take_claim(broker, e)
+    open_process_row(e)
     dead = finds_worker_dead(e.turn.binding)
     if dead:
         lose_result(e)

@@ -9,6 +9,8 @@ from ..state import Execution, Turn, is_open
 from ..values import Late, RuntimeState
 from .bindings import can_reach
 from .executions import start
+from .lease import claim_lease
+from .mount import clear_mount
 from .sessions import acquire, check_release, finish_release
 
 
@@ -20,8 +22,7 @@ def late_call_lands(t: Turn) -> None:
     follows = Late.NONE
     if t.late is Late.ACQUIRE and not rules.claim_rechecks_binding and t.runtime is not RuntimeState.NONE:
         because("the late acquire claims the lease without looking at the binding again")
-        if t.session.workspace.holder is None:
-            t.session.workspace.holder = t
+        claim_lease(t)
     elif t.late is Late.ACQUIRE:
         because("it is an acquire")
         acquire(broker, t, False)
@@ -40,6 +41,9 @@ def late_call_lands(t: Turn) -> None:
     elif t.late is Late.RELEASE_AT_WORKER and t.runtime is RuntimeState.RELEASING and can_reach(broker, t.binding):
         because("the worker confirms the release")
         finish_release(broker, t)
+    elif t.late in (Late.MOUNT, Late.STALE_MOUNT):
+        because("it is a :release-mount, and each Broker knows only the claim ids of its own acquires")
+        clear_mount(broker, t, t.late is Late.STALE_MOUNT, False)
     t.late = follows
     if follows is Late.NONE:
         t.late_at = None

@@ -5,13 +5,12 @@ from quiesce.checker.language import Fair, Settings, because, new, present, requ
 from ..actors import Actor
 from ..routes import Answer, Channel, Reply, route
 from ..rules import BROKER, READ, cited, rules
-from ..state import Binding, Owner, Session, Turn, is_fenced
+from ..state import Binding, Owner, Session, Turn
 from ..values import BindingState, Loss, Work
-from .adoption import attest, is_attested
+from .adoption import attest, is_admission_closed, is_attested
 from .bindings import (
     abandon_executions,
     can_observe,
-    clear_lost_holder,
     finds_worker_dead,
     has_automatic_proof,
     is_quiet,
@@ -19,6 +18,8 @@ from .bindings import (
     mark_lost,
     release_generation,
 )
+from .lease import clear_lease_of_generation
+from .placement import is_placement_refused
 
 
 class ProvisioningRules(Settings):
@@ -83,7 +84,7 @@ def reclaim(b: Binding | None) -> None:
     if b is not None and b.state is BindingState.LOST and has_automatic_proof(b) and is_unattended(b):
         abandon_executions(b)
         if is_quiet(b):
-            clear_lost_holder(b)
+            clear_lease_of_generation(b)
             release_generation(b)
 
 
@@ -91,11 +92,14 @@ def check_binding(broker: Owner, s: Session, worker_fails: bool) -> Reply:
     if s.revoked:  # Guess: for a warm too.
         because("the Session's grant has been revoked")
         return Answer.WORKSPACE_UNAVAILABLE
+    closed = is_admission_closed(s)
+    if closed:
+        return Answer.RUNTIME_ADMISSION_CLOSED
     reclaim(s.binding)
     b = s.binding
     if b is None:
-        if is_fenced(s.workspace):
-            because("another binding on this Workspace is unreclaimed, so no new one may be placed")
+        if is_placement_refused(s.workspace):
+            because("another binding is unreclaimed, so no new one may be placed on this Workspace")
             return Answer.RUNTIME_PLACEMENT_RECOVERY_REQUIRED
         fresh = new(Binding, session=s)
         s.binding = fresh
@@ -117,7 +121,7 @@ def warm(broker: Owner, t: Turn, worker_fails: bool) -> Reply:
 
 def begin_provisioning(broker: Owner, s: Session) -> None:
     require(s.binding is None, "the Session has a binding")
-    require(not s.revoked and not is_fenced(s.workspace), "the warm is refused")
+    require(not (s.revoked or s.draining or is_placement_refused(s.workspace)), "the warm is refused")
     s.binding = new(Binding, session=s, provisioner=broker, claimed=True)
 
 

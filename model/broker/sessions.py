@@ -1,14 +1,17 @@
 """The Broker's routes for Runtime Sessions. Each is one transaction, and returns the answer."""
 
-from quiesce.checker.language import Settings, because, extensible, require, rule
+from quiesce.checker.language import Settings, because, extensible, rule
 
 from ..routes import Answer, Channel, Reply, WorkerFailure, route
-from ..rules import BROKER, READ, cited, rules
+from ..rules import BROKER, PROPOSED, READ, cited, rules
 from ..state import Owner, Turn, has_active_execution, has_incomplete_capture, holds_lease
-from ..values import Late, RuntimeState, Unit
-from .adoption import adopt, check_adopted, forget_adoption, is_adopted, is_attested, is_serving
-from .bindings import can_observe, finds_worker_dead, mark_released
+from ..values import Late, RuntimeState
+from .adoption import NOT_ADOPTED, adopt, check_adopted, forget_adoption, is_adopted, is_attested, is_serving
+from .bindings import await_empty_unit, can_observe, finds_worker_dead, mark_released
 from .executions import ask_worker_about_executions
+from .lease import claim_lease, clear_lease
+from .mount import WRITER_UNPROVEN, mount_rules, supersede_claims
+from .processes import ask_about_processes, has_process_row
 from .provisioning import check_binding
 
 
@@ -19,9 +22,28 @@ class SessionRules(Settings):
         cited(READ, "RuntimeBrokerService after #13183"),
         "An ACQUIRING or RELEASING Runtime Session can be released by any Broker that has reached its worker.",
     )
+    cleanup_tombstones: bool = rule(
+        False,
+        BROKER,
+        cited(READ, "RuntimeBrokerService"),
+        "A clean-up release that finds no Runtime Session writes a RELEASED one, so that a late acquire is refused.",
+    )
+    cleanup_release_adopts: bool = rule(
+        False,
+        BROKER,
+        PROPOSED,
+        "A clean-up release needs no adoption: the binding and generation that it names are proof enough.",
+    )
 
 
 session_rules = SessionRules()
+
+
+def claim_again(broker: Owner, t: Turn) -> Reply:
+    if not mount_rules.release_mount:
+        return Answer.OK
+    supersede_claims(broker, t)
+    return claim_lease(t)
 
 
 @route(
@@ -32,8 +54,11 @@ session_rules = SessionRules()
 )
 def acquire(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure = WorkerFailure.ERROR) -> Reply:
     """One that is adopted already does not call the worker."""
-    if is_adopted(broker, t) and not t.session.revoked:
-        return check_adopted(broker, t)
+    if is_adopted(broker, t) and not (t.session.revoked or t.session.draining):
+        answer = check_adopted(broker, t)
+        if answer is not Answer.OK:
+            return answer
+        return claim_again(broker, t)
     answer = check_binding(broker, t.session, False)
     if answer is not Answer.OK:
         return answer
@@ -46,14 +71,12 @@ def acquire(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure =
     if t.runtime is RuntimeState.READY:
         ask_worker_about_executions(t)
         adopt(broker, t)
-        return Answer.OK
+        return claim_again(broker, t)
     t.runtime = RuntimeState.ACQUIRING
     t.binding = t.session.binding
-    if t.session.workspace.holder is None:
-        t.session.workspace.holder = t
-    elif not holds_lease(t):
-        because("another Runtime Session holds the Workspace lease")
-        return Answer.WORKSPACE_BUSY
+    answer = claim_lease(t)
+    if answer is not Answer.OK:
+        return answer
     if worker_fails:
         because("the worker could not be set up, and the lease stays claimed")
         lost = failure is WorkerFailure.REPLY_LOST
@@ -88,28 +111,32 @@ def control(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure =
 
 @extensible
 def check_idle(t: Turn) -> Reply:
-    """What a release looks at. It never looks at processes, unless there is an execution boundary."""
+    """What a release looks at. It never looks at a call's descendants, unless there is an execution boundary."""
+    ask_about_processes(t)
     if has_active_execution(t):
         because("an execution is still active; PREPARED and UNKNOWN count as active")
         return Answer.RUNTIME_SESSION_BUSY
+    if has_process_row(t):
+        because("the worker has not said that a background process has exited")
+        return Answer.RUNTIME_SESSION_HELD
     if rules.release_checks_capture and has_incomplete_capture(t):
-        because("a capture is incomplete, so a writer may still be alive")
+        because(WRITER_UNPROVEN)
         return Answer.WORKSPACE_WRITER_UNPROVEN
-    require(t.binding is None or t.binding.unit is Unit.EMPTY, "the release waits until the unit is empty")
+    await_empty_unit(t)
     return Answer.OK
 
 
-def may_release(broker: Owner, t: Turn) -> bool:
-    if is_adopted(broker, t):
+def may_release(broker: Owner, t: Turn, cleanup: bool) -> bool:
+    if is_adopted(broker, t) or t.session.draining or (cleanup and session_rules.cleanup_release_adopts):
         return True
     if t.runtime is RuntimeState.READY:
         return rules.release_without_adoption
     return session_rules.release_unfinished_without_adoption and is_attested(broker, t.binding)
 
 
-def check_release(broker: Owner, t: Turn) -> Reply:
-    if not may_release(broker, t):
-        because("this Broker process has not adopted the Runtime Session; only a successful acquire adopts it")
+def check_release(broker: Owner, t: Turn, cleanup: bool = False) -> Reply:
+    if not may_release(broker, t, cleanup):
+        because(NOT_ADOPTED)
         return Answer.RUNTIME_RECONCILIATION_REQUIRED
     if t.binding is None or not is_serving(t.binding) or not can_observe(broker, t.binding):
         because("the binding is not READY, or its worker cannot be observed")
@@ -122,9 +149,7 @@ def check_release(broker: Owner, t: Turn) -> Reply:
 
 def finish_release(broker: Owner, t: Turn) -> None:
     """The worker has confirmed, or had no need to."""
-    w = t.session.workspace
-    if w.holder is t or (w.holder is not None and not rules.clear_exact_holder_only):
-        w.holder = None
+    clear_lease(t)
     mark_released(t)
     forget_adoption(broker, t)
 
@@ -142,14 +167,24 @@ def failed_release(failure: WorkerFailure) -> Reply:
     late=Late.RELEASE_AT_WORKER,
     worker_failure=Answer.RUNTIME_SESSION_RELEASE_FAILED,
 )
-def release(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure = WorkerFailure.ERROR) -> Reply:
-    """RELEASING is stored before the worker is called, so a release that times out leaves it."""
+def release(
+    broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure = WorkerFailure.ERROR, cleanup: bool = False
+) -> Reply:
+    """RELEASING is stored before the worker is called, so a release that times out leaves it.
+
+    `cleanup` stands for cleanupBindingId and cleanupGeneration. Guess: they name the Runtime Session's own.
+    """
+    if t.runtime is RuntimeState.NONE and cleanup and session_rules.cleanup_tombstones:
+        because("no acquire has arrived, and this row will refuse one that does")
+        t.runtime = RuntimeState.RELEASED
+        t.binding = t.session.binding
+        return Answer.OK
     if t.runtime is RuntimeState.NONE:
         return Answer.RUNTIME_SESSION_NOT_FOUND
     if t.runtime is RuntimeState.RELEASED:
         forget_adoption(broker, t)
         return Answer.OK
-    answer = check_release(broker, t)
+    answer = check_release(broker, t, cleanup)
     if answer is not Answer.OK:
         return answer
     t.runtime = RuntimeState.RELEASING

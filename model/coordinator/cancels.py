@@ -6,11 +6,11 @@ from ..actors import Actor, Is
 from ..calls import Fault, call, show, show_answer, strike
 from ..harness.admission import can_abort, is_parked, live_cancel
 from ..harness.load import load, refuses_load
+from ..harness.session import awaits_reopening
 from ..routes import Answer, Delivery, Watermark
 from ..rules import HARNESS, READ, cited, rules
-from ..state import Turn
+from ..state import Turn, is_cancelling
 from ..values import Attachment, Attempt, Boot, TurnStatus
-from .requests import is_cancelling
 
 
 class CancelRules(Settings):
@@ -43,7 +43,7 @@ def live_cancel_is_refused(t: Turn) -> None:
     """POST /session/:id/cancel finds no handler, so the coordinator will load although it is attached."""
     require(rules.parked_live_cancel, "a live cancel of a parked or blocked Turn is answered 204, and does nothing")
     require(owes_live_cancel(t) and t.attempt is Attempt.STREAMING, NOTHING_TO_CANCEL)
-    require(is_parked(t), "a handler is running, or the Turn is settled")
+    require(is_parked(t) and not awaits_reopening(t), "a handler is running, or the Turn is settled")
     call(live_cancel, t)
     t.attempt = Attempt.FORCING_LOAD
     t.cancel_path = True
@@ -77,7 +77,7 @@ def late_cancel_lands(t: Turn) -> None:
 def public_cancel_calls(t: Turn, loads: bool) -> None:
     """The public cancel sends further loads and live cancels, which change nothing."""
     s = t.session
-    require(t.status in (TurnStatus.CANCELLING, TurnStatus.CANCELLED), "nobody has cancelled")
+    require(is_cancelling(t) or t.status is TurnStatus.CANCELLED, "nobody has cancelled")
     if loads:
         require(refuses_load(t, True), "this load would not be refused")
         show_answer(load, Answer.HOSTED_SESSION_ALREADY_ATTACHED, t)

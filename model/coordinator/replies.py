@@ -8,13 +8,29 @@ from ..calls import send, show
 from ..routes import Answer, Delivery, Reply, Route, Watermark
 from ..rules import COORDINATOR, READ, cited, rules
 from ..state import Session, Turn
-from ..values import Attempt, Boot, FaultHistory, Report, TerminalRecord, TurnStatus
+from ..values import Attempt, Boot, FaultHistory, Parked, Report, TerminalRecord, TurnStatus
 
 
 class DirectCancel(Enum):
     ALWAYS = "always"
     IN_RACE = "in-race"
     NEVER = "never"
+
+
+class GivingUp(Enum):
+    FAILS = "fails"
+    CANCELS = "cancels"
+
+
+class UnknownOutcome(Enum):
+    FAILS = "fails"
+    PARKS = "parks"
+
+
+class WorkflowTakeover(Enum):
+    CONTINUES = "continues"
+    PARKS = "parks"
+    CANCELS = "cancels"
 
 
 class ReplyRules(Settings):
@@ -27,6 +43,27 @@ class ReplyRules(Settings):
     )
     load_moves_cursor: bool = rule(
         False, COORDINATOR, cited(READ, "#13174"), "A load with no report moves the cursor to its watermark."
+    )
+    coordinator_gives_up: GivingUp = rule(
+        GivingUp.FAILS,
+        COORDINATOR,
+        cited(READ, "design 2026-10-22-managed-recovery-continuation"),
+        "What the coordinator does when it gives up on a submitted Turn, or its load is declined: write FAILED, or "
+        "cancel it, with no user, and wait for the journal's terminal record.",
+    )
+    unknown_outcome: UnknownOutcome = rule(
+        UnknownOutcome.FAILS,
+        COORDINATOR,
+        cited(READ, "#14681, #14694"),
+        "What a report with an unknown outcome does to the Turn: fail it; or park it, and send a new cancellation "
+        "load on each attempt until every outcome is known.",
+    )
+    workflow_takeover: WorkflowTakeover = rule(
+        WorkflowTakeover.CONTINUES,
+        COORDINATOR,
+        cited(READ, "#14387"),
+        "What becomes of a workflow Turn that has lost its handler: it is treated like any other; it is parked until "
+        "a user cancels it; or (proposed here) it is cancelled.",
     )
 
 
@@ -57,6 +94,7 @@ def close_fault_history(t: Turn) -> None:
 def end_turn(t: Turn, status: TurnStatus) -> None:
     """The Turn row becomes terminal. Nothing is sent to the Harness or the Broker."""
     t.status = status
+    t.parked = Parked.NO
     t.report = Report.NONE
     t.admitted = False  # Nothing will replay it, and equal states should not stay apart.
     t.beside_stream = False
@@ -64,6 +102,39 @@ def end_turn(t: Turn, status: TurnStatus) -> None:
     close_fault_history(t)
     if not rules.reuse_cached_attachment:
         t.session.cached = Boot.NONE
+
+
+def park(t: Turn, mark: Parked) -> None:
+    """A user's cancel comes first."""
+    if t.status is not TurnStatus.CANCELLING:
+        t.parked = mark
+    back_off(t)
+
+
+def give_up(t: Turn) -> None:
+    if reply_rules.coordinator_gives_up is GivingUp.FAILS:
+        because("the Turn row is failed, and nothing drives a row that has ended")
+        end_turn(t, TurnStatus.FAILED)
+    else:
+        because("the coordinator gives up, and will cancel the Turn itself")
+        park(t, Parked.GIVEN_UP)
+
+
+def drop_report(t: Turn) -> None:
+    """So that the next attempt loads again. One that runs beside the stream always does."""
+    t.report = Report.NONE
+    if not t.beside_stream:
+        t.session.cached = Boot.NONE
+
+
+def must_not_drive(t: Turn) -> bool:
+    return t.workflow and not t.cancel_path and reply_rules.workflow_takeover is not WorkflowTakeover.CONTINUES
+
+
+def park_workflow(t: Turn) -> None:
+    because("the workflow's script may have run, so the Turn is not driven again")
+    drop_report(t)
+    park(t, Parked.WORKFLOW if reply_rules.workflow_takeover is WorkflowTakeover.PARKS else Parked.GIVEN_UP)
 
 
 @extensible
@@ -102,15 +173,21 @@ def hear_load(t: Turn, answer: Reply, reported: bool, unknown: bool) -> None:
     s = t.session
     new_harness = not reported and s.boot is Boot.STALE and t.marked
     if answer is Answer.HOSTED_TURN_RECOVERY_DECLINED:
-        because("a declined takeover fails the Turn row, and leaves the journal unsettled")
-        end_turn(t, TurnStatus.FAILED)
+        if must_not_drive(t):
+            park_workflow(t)
+        else:
+            give_up(t)
         return
     if answer is not Answer.OK:
         back_off(t)
         return
     s.cached = Boot.CURRENT
     note_turned_away(s, False)
-    if unknown and not t.beside_stream:
+    if unknown and reply_rules.unknown_outcome is UnknownOutcome.PARKS:
+        because("the report has an unknown outcome, so neither cancel nor continue is sent")
+        drop_report(t)
+        park(t, Parked.GIVEN_UP)
+    elif unknown and not t.beside_stream:
         because("the report has an unknown outcome: managed_runtime_recovery_blocked")
         end_turn(t, TurnStatus.FAILED)
     elif new_harness and not rules.harness_restart_retried:
@@ -121,6 +198,8 @@ def hear_load(t: Turn, answer: Reply, reported: bool, unknown: bool) -> None:
         end_turn(t, TurnStatus.CANCELLED)
     else:
         attach_turn(t, reported)
+        if reported and must_not_drive(t):
+            park_workflow(t)
 
 
 def attach_turn(t: Turn, reported: bool) -> None:
@@ -142,4 +221,6 @@ def hear_admission(t: Turn, answer: Reply) -> None:
         t.report = Report.NONE
         go_on_to_stream(t)
     else:
+        if t.cancel_path and reply_rules.unknown_outcome is UnknownOutcome.PARKS:
+            drop_report(t)
         back_off(t)

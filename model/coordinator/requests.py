@@ -1,32 +1,40 @@
 """The coordinator's loop: claim the Turn, attach, send a prompt, cancel or continue, and stream to the end."""
 
-from quiesce.checker.language import Fair, because, require, step
+from quiesce.checker.language import Fair, Settings, because, require, rule, step
 
 from ..actors import Actor, Is
 from ..calls import call, show_answer
 from ..harness.admission import cancel_takeover, continue_takeover, prompt, watermark_for
-from ..harness.approvals import refuses_answers, resolve
+from ..harness.approvals import can_attach_to_answer, refuses_answers, resolve
 from ..harness.journal import status_after
 from ..harness.load import load, refuses_load
 from ..harness.session import create, events
 from ..routes import Answer, Delivery, Watermark
-from ..rules import Untakeable, rules
-from ..state import Turn, has_ended, has_open_shell_call, is_unsettled
-from ..values import TAKEABLE, Action, Attachment, Attempt, Boot, Report, TerminalRecord, TurnStatus
+from ..rules import COORDINATOR, PROPOSED, Untakeable, rules
+from ..state import Turn, has_ended, has_open_shell_call, is_cancelling, is_unsettled
+from ..values import TAKEABLE, Action, Attachment, Attempt, Boot, Parked, Report, TerminalRecord, TurnStatus
 from .replies import back_off, end_turn, go_on_to_stream, hear_admission, hear_load, note_turned_away, store_epoch
 
+
+class RequestRules(Settings):
+    lost_create_loads: bool = rule(
+        False,
+        COORDINATOR,
+        PROPOSED,
+        "A create that finds the Session attached is followed by a recovery load, not by a load with no flag.",
+    )
+
+
+request_rules = RequestRules()
 NOT_CLAIMED = "the coordinator is not about to send anything"
 NOT_ATTACHED = "the coordinator has no attachment to this Harness"
-
-
-def is_cancelling(t: Turn) -> bool:
-    return t.status is TurnStatus.CANCELLING
 
 
 @step(Actor.COORDINATOR, Fair.WEAK, Is.ROUTINE, Is.SLOW, Is.UNLOGGED, starts_retry=True)
 def claims_turn(t: Turn) -> None:
     """The back-off ends and the coordinator claims the Turn. The status that it reads now picks the path."""
     require(t.attempt is Attempt.BACKING_OFF and not has_ended(t) and not t.wake, "the Turn needs no attempt")
+    require(t.parked in (Parked.NO, Parked.GIVEN_UP), "the Turn is parked, and only a user's cancel moves it")
     if is_cancelling(t) and not t.marked:
         end_turn(t, TurnStatus.CANCELLED)
     elif t.session.revoked and (rules.cancel_needs_grant or not is_cancelling(t)):
@@ -48,6 +56,9 @@ def creates_session(t: Turn, delivery: Delivery) -> None:
         t.session.boot = Boot.CURRENT
         t.session.cached = Boot.CURRENT
     else:
+        if request_rules.lost_create_loads and t.session.attachment is not Attachment.NONE:
+            because("the next attempt finds the Session attached, and loads it as after a restart")
+            t.session.boot = Boot.CURRENT
         back_off(t)
 
 
@@ -115,7 +126,7 @@ def delivers_answer(t: Turn, delivery: Delivery) -> None:
     """POST /session/:id/actions/:id/resolve, from a queue of its own that shares the cached attachment."""
     require(t.decision is not Action.NONE, "no answer is queued")
     require(not t.session.revoked, "the answer waits while the grant is away")
-    require(t.session.cached is Boot.CURRENT, NOT_ATTACHED)
+    require(t.session.cached is Boot.CURRENT or can_attach_to_answer(t.session), NOT_ATTACHED)
     require(not refuses_answers(t), "the Session is blocked or latched")
     answer = call(resolve, t, delivery, decision=t.decision)
     if answer is not Answer.NONE:

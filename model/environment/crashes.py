@@ -6,12 +6,14 @@ from quiesce.checker.language import Fair, extensible, fault, forget, new, prese
 
 from ..actors import Actor
 from ..broker.claims import end_dispatch
+from ..broker.lease import clear_lease, leave_members
 from ..calls import Fault, leave_in_flight, note_trouble, strike
 from ..harness.session import close_session, forget_attachment, forget_execution, forget_turn, lose_publisher
 from ..rules import rules
 from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_ended, holds_lease, is_open, is_unsettled
 from ..values import (
     HAS_RESULTS,
+    PAYING,
     Attachment,
     Attempt,
     BindingState,
@@ -21,6 +23,7 @@ from ..values import (
     Command,
     ExecutionState,
     FaultHistory,
+    Handback,
     Late,
     Load,
     LoadPhase,
@@ -31,7 +34,7 @@ from ..values import (
     Unit,
     Work,
 )
-from .shell import end_descendant, end_worker, forget_call
+from .shell import end_descendant, end_process, end_worker, forget_call
 
 
 class CrashPoint(Enum):
@@ -146,6 +149,9 @@ def free_leases_on_restart(o: Owner | None) -> None:
     for w in Workspace:
         if rules.release_on_restart and w.holder is not None and is_hit(w.holder.session.owner, o):
             w.holder = None
+    for t in Turn:
+        if rules.release_on_restart and is_hit(t.session.owner, o):
+            leave_members(t)
 
 
 def trouble_turns(o: Owner | None) -> None:
@@ -196,6 +202,7 @@ def host_reboots(t: Turn) -> None:
     trouble_turns(None)
     for e in Execution:
         end_descendant(e)
+        end_process(e)
         forget_call(e)
     for b in Binding:
         b.command = Command.NONE
@@ -267,7 +274,7 @@ def worker_crashes(t: Turn) -> None:
 
 def free_lease_of(t: Turn) -> None:
     if rules.release_on_restart and holds_lease(t):
-        t.session.workspace.holder = None
+        clear_lease(t)
 
 
 @step(Actor.HOST, Fair.NO)
@@ -300,8 +307,10 @@ def activation_is_replaced(t: Turn, o: Owner | None) -> None:
         leave_in_flight(t, Late.ACQUIRE)
     elif any(e.turn is t and e.progress is Progress.START for e in Execution):
         leave_in_flight(t, Late.START)
-    elif t.phase in (Work.RELEASE, Load.RELEASE, Cancel.RELEASE) or t.handing_back:
+    elif t.phase in (Work.RELEASE, Load.RELEASE, Cancel.RELEASE) or t.handing_back or t.payment in PAYING:
         leave_in_flight(t, Late.RELEASE)
+    elif t.handback is Handback.CURRENT:
+        leave_in_flight(t, Late.MOUNT)
     close_session(s)
     make_boot_stale(s)
     forget(s, Memory.COORDINATOR)

@@ -1,10 +1,10 @@
-"""What a Shell call leaves behind. All of it is ghost state: no component can see it."""
+"""What a Shell call leaves behind. Only a background call's process can be seen: a descendant is ghost state."""
 
 from quiesce.checker.language import Fair, require, step
 
 from ..actors import Actor
-from ..state import Binding, Execution
-from ..values import Capture, ExecutionState, Stop, WorkerCall
+from ..state import Binding, Execution, Turn
+from ..values import Capture, ExecutionState, Process, Stop, WorkerCall
 
 
 def end_descendant(e: Execution) -> None:
@@ -18,6 +18,23 @@ def end_descendants(b: Binding) -> None:
     for e in Execution:
         if e.turn.binding is b:
             end_descendant(e)
+
+
+def end_process(e: Execution) -> None:
+    if e.process is Process.RUNNING:
+        e.process = Process.EXITED
+
+
+def stop_processes(t: Turn) -> None:
+    for e in Execution:
+        if e.turn is t:
+            end_process(e)
+
+
+def end_processes(b: Binding) -> None:
+    for e in Execution:
+        if e.turn.binding is b:
+            end_process(e)
 
 
 def forget_call(e: Execution) -> None:
@@ -60,3 +77,10 @@ def descendant_exits(e: Execution) -> None:
     """The descendant exits. It need never do so."""
     require(e.child_alive, "no descendant is alive")
     end_descendant(e)
+
+
+@step(Actor.WORKER, Fair.NO)
+def background_process_exits(e: Execution) -> None:
+    """The background process exits. It need never do so."""
+    require(e.process is Process.RUNNING, "no background process is running")
+    end_process(e)

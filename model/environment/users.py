@@ -3,14 +3,25 @@
 from quiesce.checker.language import Fair, because, bookkeeping, fault, new, require, step
 
 from ..actors import Actor, Is
+from ..broker.drain import drain_rules
 from ..calls import Fault, call, show_answer, strike
 from ..harness.admission import prompt
 from ..harness.load import load
 from ..harness.session import attach, detach
 from ..routes import Answer
 from ..rules import rules
-from ..state import Owner, Session, Turn, Workspace, has_ended, is_blocked_by_design, is_unsettled
-from ..values import Action, Attachment, Boot, Idle, LoadPhase, Report, TurnStatus
+from ..state import (
+    Owner,
+    Session,
+    Turn,
+    Workspace,
+    awaits_clean_up,
+    has_ended,
+    is_blocked_by_design,
+    is_debt_due,
+    is_unsettled,
+)
+from ..values import Action, Attachment, Boot, Idle, LoadPhase, Parked, Report, TurnStatus
 
 CANCEL = "cancel"
 """Its word in the name of a scenario."""
@@ -33,8 +44,9 @@ def opens_session(w: Workspace | None, o: Owner | None) -> None:
 
 
 def is_between_turns(s: Session) -> bool:
+    """Guess: no Turn is accepted while a clean-up debt blocks the Session. Upstream's own client sends none."""
     last = s.turn
-    if s.closed:
+    if s.closed or awaits_clean_up(s):
         return False
     return last is None or (has_ended(last) and not is_unsettled(last) and last.phase is Idle.IDLE)
 
@@ -63,6 +75,7 @@ def cancel(t: Turn) -> None:
         because("the cancel is answered 409, because it needs the right to start work")
     else:
         t.status = TurnStatus.CANCELLING
+        t.parked = Parked.NO
 
 
 @step(Actor.USER, Fair.NO, tag=CANCEL)
@@ -94,17 +107,19 @@ def closes_session(t: Turn) -> None:
     s = t.session
     require(s.turn is t and not s.closed, "it is not the latest Turn of an open Session")
     require(has_ended(t), "close and delete answer 409 turn_active until the Turn has ended")
-    require(s.attachment is not Attachment.NONE and t.phase is Idle.IDLE, "the Session is busy or detached")
+    require(t.phase is Idle.IDLE, "the Session is busy")
+    require(s.attachment is not Attachment.NONE or drain_rules.session_drain, "the Session is detached")
     require(not s.latched, "a latched Session answers close with 503")
     call(detach, t)
     s.closed = True
+    s.closing = drain_rules.session_drain
     s.cached = Boot.NONE
 
 
 @step(Actor.USER, Fair.NO)
 def prompts_in_vain(t: Turn) -> None:
-    """A prompt is refused, because the Session's last Turn is unsettled."""
-    require(is_unsettled(t), "the journal has no unsettled Turn")
+    """A prompt is refused, because the Session's last Turn is unsettled, or its clean-up is owed."""
+    require(is_unsettled(t) or is_debt_due(t), "the journal has no unsettled Turn")
     show_answer(prompt, Answer.HOSTED_TURN_RECOVERY_REQUIRED if t.phase is Idle.IDLE else Answer.HOSTED_TURN_ACTIVE, t)
 
 

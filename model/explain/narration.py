@@ -20,6 +20,7 @@ from ..actors import Actor, Is
 from ..bounds import cancel_arrives_before_replacement
 from ..broker.dispatch import store_result, tool_finishes, tool_starts
 from ..broker.late import late_call_lands, late_start_lands
+from ..broker.placement import workspace_is_on_kubernetes
 from ..coordinator.giving_up import coordinator_gives_up
 from ..coordinator.requests import sends_load
 from ..environment.shell import shell_forks
@@ -29,8 +30,8 @@ from ..harness.tools import model_asks_for_more
 from ..harness.turn import deadline_passes, model_answers, model_fails
 from ..harness.wake import harness_wakes
 from ..routes import Answer, Channel, Delivery, Route
-from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_live_writer, is_fenced
-from ..values import RUNNING, Idle, Phase, Tool, WorkerCall
+from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_live_writer, holds_lease, is_fenced
+from ..values import RUNNING, Idle, Phase, Process, Storage, Tool, WorkerCall
 from . import recipes, situations
 
 PARTS = COORDINATOR, HARNESS, BROKER = "coordinator", "Harness", "Broker"
@@ -63,18 +64,29 @@ WATCHED: dict[tuple[type[Entity], str], tuple[str, str]] = {
     (Turn, "status"): ("Turn", "status"),
     (Turn, "record"): ("Turn", "terminal record"),
     (Turn, "action"): ("approval", "state"),
+    (Turn, "parked"): ("Turn", "parked"),
+    (Turn, "debt"): ("Turn", "clean-up"),
+    (Turn, "member"): ("Runtime Session", "member of the lease"),
     (Turn, "runtime"): ("Runtime Session", "state"),
     (Turn, "adopted_by"): ("Runtime Session", "adopted by"),
     (Workspace, "holder"): ("Workspace", "lease"),
     (Session, "latched"): ("Session", "write latch"),
     (Execution, "state"): ("execution", "state"),
     (Execution, "capture"): ("execution", "capture"),
+    (Execution, "process"): ("execution", "background process"),
     (Binding, "state"): ("binding", "state"),
     (Binding, "stop"): ("binding", "stop evidence"),
     (Binding, "audit"): ("binding", "audit row"),
     (Binding, "attestation"): ("binding", "attestation"),
 }
+_FLAGS = {"latched": ("clear", "set"), "debt": ("not owed", "owed"), "member": ("no", "yes")}
 _WATCHED = {(sort.sort_name, field): words for (sort, field), words in WATCHED.items()}
+
+
+def _writer(e: Execution) -> str:
+    if e.call in RUNNING:
+        return "tool"
+    return "background" if e.process is Process.RUNNING else "descendant" if e.child_in_group else "detached"
 
 
 class Words(Narrator):
@@ -156,6 +168,8 @@ class Words(Narrator):
             return "The model gives its final answer" if tool is Tool.NONE else f"The model asks for {tool.value}"
         if step is model_asks_for_more and isinstance(tool := arguments[1], Tool):
             return f"In the same round, the model also asks for {tool.value}"
+        if step is workspace_is_on_kubernetes and isinstance(storage := arguments[1], Storage):
+            return f"The Workspace is on Kubernetes: {storage.value}"
         if step is answers_approval:
             return f"A user {'allows' if arguments[1] else 'denies'} the call"
         if step is shell_forks:
@@ -167,6 +181,8 @@ class Words(Narrator):
         if step in (tool_starts, tool_finishes) and isinstance(e := arguments[0], Execution):
             if step is tool_starts:
                 return f"The worker runs the {'Shell call' if e.shell else 'file tool'}{' again' * e.ran}"
+            if e.background:
+                return "The call returns, and leaves its background process"
             return "The Shell's leader exits, and the drain boundary passes" if e.shell else "The tool ends"
         if step is store_result and isinstance(e := arguments[0], Execution):
             if e.call is not WorkerCall.DONE:
@@ -234,7 +250,7 @@ class Words(Narrator):
             return self._process(BROKER, value.slot) if isinstance(value, Ref) else "nobody"
         if isinstance(value, Phase):
             return self.spell(value).rpartition(": ")[2]
-        return ("set" if value else "clear") if field == "latched" else self.spell(value)
+        return _FLAGS[field][bool(value)] if field in _FLAGS else self.spell(value)
 
     def crashed(self, taken: TakenStep) -> Sequence[str]:
         lanes: list[str] = []
@@ -272,12 +288,17 @@ class Words(Narrator):
             facts.append(Fact(self.name(refs[t]), "blocked" if blocked else t.status.value, blocked))
         for w in Workspace:
             suffix = self.name(refs[w]).removeprefix("Workspace")
-            holder = "free" if w.holder is None else self.name(refs[w.holder])
+            holder = (
+                ", ".join(self.name(refs[t]) for t in Turn if t.session.workspace is w and holds_lease(t)) or "free"
+            )
             facts.append(Fact(f"lease{suffix}", holder + ", fenced" * is_fenced(w), is_fenced(w)))
             live = [e for e in Execution if e.turn.session.workspace is w and has_live_writer(e)]
-            writers = ("tool" if e.call in RUNNING else "descendant" if e.child_in_group else "detached" for e in live)
             facts.append(
-                Fact(f"writers{suffix}", ", ".join(writers) or "none", any(e.turn is not w.holder for e in live))
+                Fact(
+                    f"writers{suffix}",
+                    ", ".join(map(_writer, live)) or "none",
+                    not all(holds_lease(e.turn) for e in live),
+                )
             )
         return facts
 

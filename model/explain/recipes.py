@@ -6,13 +6,16 @@ from typing import NamedTuple
 from quiesce.checker.language.explaining import Scenario, TakenStep
 
 from ..actors import Is
-from ..environment.shell import shell_forks
-from ..environment.users import CANCEL, answers_approval, opens_session
+from ..broker.placement import workspace_is_on_kubernetes
+from ..environment.shell import background_process_exits, shell_forks
+from ..environment.users import CANCEL, answers_approval, closes_session, opens_session
 from ..harness.approvals import turn_asks_approval
 from ..harness.tools import model_asks_for_more
-from ..harness.turn import deadline_passes, model_fails
+from ..harness.turn import deadline_passes, model_answers, model_fails
+from ..harness.workflows import turn_is_a_workflow
 from ..operator.prepare import operator_prepares
 from ..routes import Route
+from ..values import Storage, Tool
 
 DEATH = "owner-death:"
 CRASH_POINTS = {
@@ -87,6 +90,9 @@ SET_UPS: dict[object, str] = {
     model_fails: "Have the model answer 500.",
     deadline_passes: "Let the Turn's deadline pass.",
     turn_asks_approval: "Use an approval mode that asks.",
+    turn_is_a_workflow: "Have the Turn launch a workflow.",
+    background_process_exits: "Kill the background process.",
+    closes_session: "Close the Session.",
 }
 
 
@@ -121,6 +127,10 @@ def recipe(played: Sequence[TakenStep], scenario: Scenario, routes: Sequence[Rou
             yield f"Have the Shell call run `{_command(*map(bool, taken.arguments[1:]))}`."
         elif taken.step.function is opens_session and len(taken.before.entities):
             yield f"Open another Session on {'a new' if taken.arguments[0] is None else 'the same'} Workspace."
+        elif taken.step.function is workspace_is_on_kubernetes and isinstance(storage := taken.arguments[1], Storage):
+            yield f"Put the Workspace on Kubernetes, as {storage.value}."
+        elif taken.step.function in (model_answers, model_asks_for_more) and taken.arguments[1] is Tool.BACKGROUND:
+            yield "Have the model start `sleep 600` as a background Shell call."
         elif taken.step.function in SET_UPS:
             yield SET_UPS[taken.step.function]
         elif taken.step.function is answers_approval:

@@ -5,21 +5,30 @@ from collections.abc import Callable
 from quiesce.checker.language import Entity
 from quiesce.checker.language.explaining import TakenStep
 
+from ..broker.adoption import is_adopted
 from ..broker.bindings import clean_up_lost_generation
+from ..broker.drain import drain_releases, drain_stops_worker
 from ..broker.late import late_call_lands
+from ..broker.mount import release_mount
+from ..broker.processes import has_process_row
+from ..coordinator.debts import close_fences_session, scan_finds_debt
 from ..coordinator.giving_up import silent_stream_times_out
 from ..coordinator.requests import claims_turn, consumes_terminal_event
 from ..harness.cancel import cancel_releases
+from ..harness.debt import harness_pays_debt
 from ..harness.load import load_releases
 from ..harness.session import close_failed_session, release_owed_lease
+from ..harness.workflows import script_runs
 from ..operator.complete import complete_clears_holder
 from ..operator.prepare import operator_prepares
 from ..properties import (
     ACCURATE_REASON,
     ANSWER_ARRIVES,
+    CALLS_IN_ORDER,
     CANCEL_ACCEPTED,
     CANCEL_HITS_OWN_TURN,
     CANCEL_REACHES_TOOL,
+    CLOSE_COMPLETES,
     LEASE_IDENTITY,
     LEASE_RETURNS,
     NO_DISPATCH_ON_CANCEL,
@@ -42,6 +51,7 @@ from ..state import (
     Binding,
     Execution,
     Turn,
+    awaits_clean_up,
     can_run_another,
     has_active_execution,
     has_ended,
@@ -50,6 +60,7 @@ from ..state import (
     has_open_shell_call,
     holds_lease,
     is_blocked_by_design,
+    is_debt_due,
     is_fenced,
     is_held_up,
     is_shut_out,
@@ -67,6 +78,9 @@ from ..values import (
     Checkpoint,
     Evidence,
     ExecutionState,
+    Late,
+    Parked,
+    Process,
     Report,
     RuntimeState,
     StopEvidence,
@@ -161,6 +175,22 @@ def fence(t: Turn) -> BindingState:
     return b.state if b is not None and b.state in UNRECLAIMED else BindingState.READY
 
 
+def parking(t: Turn) -> Parked:
+    return t.parked if t.parked is not Parked.GIVEN_UP else Parked.NO
+
+
+def owes_release(t: Turn) -> bool:
+    return is_debt_due(t) and t.runtime is not RuntimeState.RELEASED
+
+
+def owes_unadopted(t: Turn) -> bool:
+    return owes_release(t) and not is_adopted(t.session.owner, t)
+
+
+def is_closing(t: Turn) -> bool:
+    return t.session.closing
+
+
 def has_open_audit(t: Turn) -> bool:
     return t.session.binding is not None and t.session.binding.audit is Audit.PREPARED
 
@@ -192,6 +222,11 @@ TRAITS = (
     is_blocked_by_design,
     fence,
     has_open_audit,
+    parking,
+    owes_release,
+    owes_unadopted,
+    is_closing,
+    has_process_row,
 )
 
 
@@ -219,6 +254,10 @@ def culprit(property: str, t: Turn) -> Turn:
 def situation(property: str, t: Turn) -> str:
     if property == SESSION_CONTINUES.name:
         return f"the Turn has ended, and its Session can run no other, because {_why_closed(t)}"
+    if property == CLOSE_COMPLETES.name:
+        return f"the close never ends, because {_why_not_closed(t)}"
+    if property == WORKSPACE_USABLE.name and t.member and fence(t) is not BindingState.READY:
+        return f"a {fence(t).value} binding fences the Workspace for good{_doubt(t) * has_open_audit(t)}"
     if property == WORKSPACE_USABLE.name and not holds_lease(t):
         if fence(t) is BindingState.READY:
             return "the Workspace is never free for long"
@@ -228,6 +267,8 @@ def situation(property: str, t: Turn) -> str:
     lease = "keeps the Workspace lease" if holds_lease(t) else "holds no lease"
     if has_ended(t):
         return f"the Turn has ended, and {lease}{_doubt(t)}"
+    if t.parked is Parked.WORKFLOW:
+        return f"the workflow Turn is parked until a user cancels it, and {lease}{_doubt(t, False)}"
     if is_half_open(t):
         return f"the Turn stays {t.status.value}, because the coordinator reads a stream whose Harness is gone"
     if awaits_approval(t) and not t.blocked:
@@ -246,11 +287,19 @@ def _why_closed(t: Turn) -> str:
         return "the journal has no terminal record"
     if t.blocked or t.session.latched:
         return "it is recovery-blocked" if t.blocked else "its write latch is set"
+    if awaits_clean_up(t.session):
+        return "its clean-up debt is never paid"
     if is_behind_another(t):
         return "an earlier Turn is unsettled or has left it recovery-blocked"
     if is_stale_for_good(t):
         return "the coordinator keeps its attachment to a Harness that is gone"
     return "the Harness has it attached and the coordinator does not"
+
+
+def _why_not_closed(t: Turn) -> str:
+    if not t.session.draining:
+        return "a clean-up debt is never paid"
+    return f"its binding stays {t.session.binding.state.value}" if t.session.binding else "it is never drained"
 
 
 def _blocked_at(t: Turn) -> str:
@@ -260,35 +309,47 @@ def _blocked_at(t: Turn) -> str:
     return " before its first checkpoint" * is_blocked_early(t)
 
 
-def _doubt(t: Turn) -> str:
+def _doubt(t: Turn, by_design: bool = True) -> str:
     if not holds_lease(t):
         return ""
     if has_open_audit(t):
         return ", with an operator's recovery prepared and never completed"
     if has_incomplete_capture(t):
         return ", after an incomplete capture"
-    if is_blocked_by_design(t):
+    if by_design and is_blocked_by_design(t):
         return ", with an execution whose outcome is uncertain"
     if fence(t) is BindingState.LOST:
         return ", with its binding LOST"
-    return ", with an execution still active" if has_active_execution(t) else ""
+    if has_active_execution(t):
+        return ", with an execution still active"
+    if has_process_row(t):
+        return ", with a background process's row still open"
+    return ", with a clean-up debt that is never paid" if owes_release(t) else ""
 
 
 def awaited(property: str, t: Turn) -> list[Awaited]:
     """The steps that a reader would expect next, whose failed guards say why they do not come."""
     b = t.binding or t.session.binding
     steps: list[Awaited] = []
+    scan: list[Awaited] = [(scan_finds_debt, t)] * (owes_release(t) and t.session.revoked)
     if property == SESSION_CONTINUES.name:
-        return [(close_failed_session, t)] if t.blocked or t.session.latched else []
+        return [(close_failed_session, t)] if t.blocked or t.session.latched else scan
+    if property == CLOSE_COMPLETES.name:
+        return [(drain_stops_worker, b)] if t.session.draining and b is not None else [(close_fences_session, t)]
     if b is not None and b.state is BindingState.LOST:
         steps.append((clean_up_lost_generation, b))
     if b is not None and b.audit is Audit.NONE and (steps or (holds_lease(t) and is_blocked_by_design(t))):
         steps.append((operator_prepares, b))
     if has_ended(t):
-        return [*steps, *[(release_owed_lease, t)] * t.owed, *[(sweep_ended_turn, t)] * holds_lease(t)]
+        return [
+            *steps,
+            *scan,
+            *[(release_owed_lease, t)] * (t.owed and not t.debt),
+            *[(sweep_ended_turn, t)] * holds_lease(t),
+        ]
     if is_half_open(t):
         return [(silent_stream_times_out, t)]
-    if t.session.revoked and t.attempt is Attempt.BACKING_OFF:
+    if parking(t) is not Parked.NO or (t.session.revoked and t.attempt is Attempt.BACKING_OFF):
         return [(claims_turn, t)]
     if steps and property in (LEASE_RETURNS.name, WORKSPACE_USABLE.name):
         return steps
@@ -298,16 +359,28 @@ def awaited(property: str, t: Turn) -> list[Awaited]:
 def breach(property: str, taken: TakenStep) -> str:
     """It is asked in the state before the step."""
     cleared = [c.before for c in taken.outcome.changes if c.field == "holder" and c.before is not None]
+    cleared += (c.entity for c in taken.outcome.changes if c.field == "member" and c.before)
     holders = [entity for ref, entity in taken.before.entities.items() if ref in cleared]
     own = [e for e in Execution if e.turn in holders]
     by = CLEARERS.get(taken.step.function, "a restart" if taken.outcome.faults and not taken.outcome.emissions else "")
+    if any(shown["route"] is release_mount for shown in taken.outcome.emissions):
+        by = ":release-mount"
+    elif taken.step.function is late_call_lands and any(
+        isinstance(t, Turn) and t.late is Late.STALE_MOUNT for t in holders
+    ):
+        by = "a replaced owner's :release-mount"
     by = by or (f"the step {taken.step.name}" if taken.step.added else "a release")
     if property == NO_RELEASE.name:
         return f"{by} clears the lease while {_writer(own) or 'an execution is still active'}"
     if property == NO_WRITER_OUTLIVES.name:
-        leased = [taken.before.entities[c.entity] for c in taken.outcome.changes if c.field == "holder"]
-        earlier = [e for e in Execution if e.turn.session.workspace in leased]
+        leased = [taken.before.entities[c.entity] for c in taken.outcome.changes if c.field in ("holder", "member")]
+        places = [each.session.workspace if isinstance(each, Turn) else each for each in leased]
+        earlier = [e for e in Execution if e.turn.session.workspace in places and not e.turn.member]
         return f"another Turn takes the lease while {_writer(earlier)}"
+    if property == NO_REPLAY.name and taken.step.function is script_runs:
+        return "a workflow's script runs a second time"
+    if property == LEASE_IDENTITY.name and by.endswith(":release-mount"):
+        return f"{by} clears the lease that a later acquire has claimed"
     if property == LEASE_IDENTITY.name:
         return f"{by} clears the lease of a holder that is neither releasing nor LOST"
     if property == RECOVERY_AUDITED.name and holders:
@@ -339,6 +412,8 @@ CLEARERS: dict[object, str] = {
     lease_expires: "a time-out",
     sweep_ended_turn: "the sweep",
     clean_up_lost_generation: "the clean-up of a LOST binding",
+    drain_releases: "the drain of a closed Session",
+    harness_pays_debt: "the payment of a clean-up debt",
     complete_clears_holder: "the operator's complete",
 }
 _BREACHES = {
@@ -346,6 +421,7 @@ _BREACHES = {
     CANCEL_REACHES_TOOL.name: "the Broker takes a cancel for a running tool, and does not tell the worker",
     CANCEL_ACCEPTED.name: "the creator's cancel is refused, because their grant has been revoked",
     ANSWER_ARRIVES.name: "a request for approval expires although the user has answered it",
+    CALLS_IN_ORDER.name: "a call is sent to the worker while an earlier one of its Turn is still running",
     PROVISIONED_ONCE.name: "a second worker is provisioned for a binding that is READY",
     NO_REPLAY.name: "a call that may already have run is dispatched again",
     TAKEOVER_COMPLETES.name: "a driven Turn ends FAILED after one owner death at a parked point, and no other fault",
@@ -359,5 +435,7 @@ def _writer(executions: list[Execution]) -> str:
     for e in filter(has_live_writer, executions):
         if e.call in RUNNING:
             return "a tool is still running"
+        if e.process is Process.RUNNING:
+            return "a background process is still running"
         return f"a {'' if e.child_in_group else 'detached '}descendant of a Shell call can still write"
     return ""

@@ -28,6 +28,8 @@ def cancel_reads_status(e: Execution, delivery: Delivery) -> None:
     abandoned = answer is Answer.RUNTIME_BROKER_EXECUTION_ABANDONED
     if answer is Answer.SETTLED or (abandoned and rules.cancel_lost_runtime is not LostRuntime.NEVER):
         e.progress = Progress.RESOLVE
+    elif answer is Answer.RUNTIME_BROKER_EXECUTION_UNKNOWN and rules.load_reconciles and e.progress is Progress.STATUS:
+        e.progress = Progress.STOP
     elif answer not in STILL_ACTIVE:
         leave_calls(e.turn, Cancel.FAIL)
     elif e.progress is Progress.STATUS:
@@ -91,7 +93,7 @@ def cancel_releases(t: Turn, delivery: Delivery) -> None:
         t.phase = Cancel.FAIL
     elif rules.owed_release_retry is OwedRetry.TIMER:
         hand_back(t)
-    else:
+    elif not t.debt:
         because("the failed release is only logged: cancel answers 200, so no replay comes to retry it")
 
 

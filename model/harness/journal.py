@@ -8,7 +8,7 @@ from ..calls import Fault, show_answer, strike
 from ..routes import Answer, Channel, Route, route
 from ..rules import HARNESS, READ, cited, rules
 from ..state import Execution, Turn, has_open_call
-from ..values import Action, Checkpoint, Item, Late, Progress, Report, TerminalRecord, TurnStatus
+from ..values import Action, Checkpoint, Item, Late, Progress, Report, Saved, TerminalRecord, TurnStatus
 
 
 class Write(Enum):
@@ -73,6 +73,11 @@ def move_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
         t.report = Report.STALE
 
 
+def forget_saved(t: Turn) -> None:
+    t.saved = Saved.NOTHING
+    t.planned = None
+
+
 @route(Channel.STORE, "commitCheckpoint", name="checkpoint")
 def commit_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
     """One await_runtime names every call of the round."""
@@ -81,6 +86,7 @@ def commit_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
             if e.turn is t and e.progress is Progress.CHECKPOINT:
                 e.item = Item.IN_PROGRESS
         t.item = t.prepared
+        forget_saved(t)
     move_checkpoint(t, checkpoint)
 
 
@@ -121,5 +127,6 @@ def status_after(record: TerminalRecord) -> TurnStatus:
 @route(Channel.STORE, "settleTurn", name="terminal")
 def commit_terminal(t: Turn, record: TerminalRecord) -> None:
     t.record = record
+    forget_saved(t)
     if t.wake:
         t.status = status_after(record)

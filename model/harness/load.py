@@ -1,5 +1,7 @@
 """POST /session/:id/load: a passive load for a cancelled Turn, and a drive load, which runs the tool, for any other."""
 
+from enum import Enum
+
 from quiesce.checker.language import Fair, Settings, because, require, rule, step
 
 from ..actors import Actor, Is
@@ -19,16 +21,19 @@ from ..values import (
     Idle,
     Load,
     LoadPhase,
+    Payment,
     Progress,
     TerminalRecord,
-    Tool,
     Work,
     WorkPhase,
 )
+from .debt import begin_payment
 from .journal import Write, append, commit_result, commit_terminal, read_journal
+from .resuming import can_resume_approval, can_resume_round, resume_approval, resume_round
 from .rounds import begin_calls, finish_call, is_at, leave_calls
 from .session import attach, awaits_reopening, end_handler
 
+NO_EVIDENCE = Answer.RUNTIME_EXECUTION_EVIDENCE_UNAVAILABLE
 REFUSED_FOR_GOOD = (
     Answer.RUNTIME_SESSION_NOT_ACQUIRABLE,
     Answer.RUNTIME_SESSION_NOT_READY,
@@ -41,6 +46,12 @@ REFUSED_FOR_GOOD = (
     Answer.RUNTIME_PROVISIONING_IN_PROGRESS,  # That is a later generation than the Turn's.
     Answer.WORKSPACE_UNAVAILABLE,
 )
+
+
+class UnknownCall(Enum):
+    FAILS = "fails"
+    SKIPS = "skips"
+    STOPS = "stops"
 
 
 class LoadRules(Settings):
@@ -66,8 +77,12 @@ class LoadRules(Settings):
     open_approval_attaches: bool = rule(
         False, HARNESS, cited(READ, "#13174"), "A load that finds an open approval answers 200, and drives nothing."
     )
-    approval_takeover: bool = rule(
-        False, HARNESS, cited(READ, "#13777"), "A load that finds an approval acquires, and waits for it again."
+    drive_load_meets_unknown: UnknownCall = rule(
+        UnknownCall.FAILS,
+        HARNESS,
+        cited(READ, "hosted-runtime-recovery.ts"),
+        "What a drive load does about a call whose outcome is unknown: fail; start the later calls, and report it; or "
+        "(proposed here) report it at once.",
     )
 
 
@@ -105,12 +120,29 @@ def load(t: Turn, passive: bool, store_fails: bool) -> Reply:
 
 def take_over(t: Turn, passive: bool) -> Reply:
     if not is_unsettled(t):
+        for each in Turn:
+            if each.session is t.session:
+                begin_payment(each, Payment.RELEASE)
         return Answer.OK
+    if t.session.attachment is Attachment.NONE and any(e.turn is t and e.receipt for e in Execution):
+        because("the journal has an incomplete capture")
+        if rules.untakeable_turn is not Untakeable.SETTLE:
+            return Answer.HOSTED_TURN_RECOVERY_REQUIRED
+        t.phase = Load.SETTLE
+        return Answer.PENDING
+    if can_resume_approval(t):
+        resume_approval(t, passive)
+        return Answer.OK
+    if can_resume_round(t) and not passive:
+        resume_round(t)
+        return Answer.OK
+    return recover(t, passive)
+
+
+def recover(t: Turn, passive: bool) -> Reply:
     open_approval = t.checkpoint is Checkpoint.AWAIT_ACTION and t.action is Action.REQUESTED
     needs_runtime = t.checkpoint in (Checkpoint.AWAIT_RUNTIME, Checkpoint.RESULTS_READY)
-    if t.checkpoint is Checkpoint.AWAIT_ACTION and load_rules.approval_takeover:
-        t.phase = Load.ACQUIRE
-    elif open_approval and load_rules.open_approval_attaches:
+    if open_approval and load_rules.open_approval_attaches:
         because("the load leaves the approval open, and nothing waits for it")
         return Answer.OK
     elif passive and load_rules.cancel_load_settles and not (needs_runtime or open_approval):
@@ -122,7 +154,7 @@ def take_over(t: Turn, passive: bool) -> Reply:
         else:
             begin_calls(t, Load.CALLS, Progress.STATUS, Load.ANSWER)
     elif t.checkpoint is Checkpoint.TURN_SETTLED and load_rules.settled_turn_completes and not (passive or t.blocked):
-        t.phase = Work.RELEASE
+        t.phase = Work.SETTLE if t.debt else Work.RELEASE
         return Answer.OK
     elif rules.untakeable_turn is Untakeable.SETTLE:
         t.phase = Load.SETTLE
@@ -146,7 +178,8 @@ def fail_load(t: Turn) -> None:
         after_status = rules.failed_load_releases is FailedLoad.AFTER_STATUS and t.phase is Load.CALLS
         releases = after_status or rules.failed_load_releases is FailedLoad.ALWAYS
     else:
-        releases = rules.failed_drive_load_releases is FailedDriveLoad.ALWAYS or not t.owed
+        unowed = rules.failed_drive_load_releases is FailedDriveLoad.UNLESS_OWED and not t.owed
+        releases = unowed or rules.failed_drive_load_releases is FailedDriveLoad.ALWAYS
     leave_calls(t, Load.RELEASE if releases else Load.REFUSE)
 
 
@@ -161,9 +194,7 @@ def load_acquires(t: Turn, delivery: Delivery) -> None:
     """The load acquires the Turn's Runtime Session, which makes this Broker adopt it."""
     require(t.phase is Load.ACQUIRE, "no load is about to acquire")
     answer = call(acquire, t, delivery)
-    if answer is Answer.OK and t.checkpoint is Checkpoint.AWAIT_ACTION:
-        t.phase = Load.RESUME
-    elif answer is Answer.OK or (answer is Answer.RUNTIME_BROKER_RUNTIME_LOST and goes_on_without_runtime(t)):
+    if answer is Answer.OK or (answer is Answer.RUNTIME_BROKER_RUNTIME_LOST and goes_on_without_runtime(t)):
         t.acquired = answer is Answer.OK
         begin_calls(t, Load.CALLS, Progress.STATUS if t.passive else Progress.START, Load.ANSWER)
     elif answer in REFUSED_FOR_GOOD and rules.untakeable_turn is Untakeable.SETTLE:
@@ -177,7 +208,7 @@ def load_reads_status(e: Execution, delivery: Delivery) -> None:
     """A passive load reads the state of the item in progress."""
     require(is_at(e, Load.CALLS, Progress.STATUS), "no passive load is about to read a status")
     t = e.turn
-    answer = call(status, t, delivery, e)
+    answer = call(status, t, delivery, e, reconcile=rules.load_reconciles)
     lost = rules.cancel_lost_runtime is not LostRuntime.NEVER and rules.passive_load_acquires and not t.acquired
     if lost and answer is Answer.RUNTIME_BROKER_EXECUTION_ABANDONED:
         finish_call(e, Load.ANSWER)
@@ -186,7 +217,7 @@ def load_reads_status(e: Execution, delivery: Delivery) -> None:
         fail_load(t)
     elif answer is Answer.SETTLED or answer in STILL_ACTIVE:
         finish_call(e, Load.ANSWER)
-    elif answer in OUTCOME_UNKNOWN:
+    elif answer in OUTCOME_UNKNOWN or (answer is NO_EVIDENCE and rules.load_reconciles):
         leave_calls(t, Load.SETTLE if rules.untakeable_turn is Untakeable.SETTLE else Load.ANSWER_UNKNOWN)
     else:
         fail_load(t)
@@ -207,9 +238,36 @@ def load_polls(e: Execution, delivery: Delivery) -> None:
     answer = call(status, e.turn, delivery, e)
     if answer is Answer.SETTLED:
         e.progress = Progress.RESOLVE
-    elif answer in OUTCOME_UNKNOWN and rules.untakeable_turn is Untakeable.SETTLE:
-        leave_calls(e.turn, Load.SETTLE)
+    elif answer is Answer.RUNTIME_BROKER_EXECUTION_UNKNOWN and rules.load_reconciles:
+        e.progress = Progress.RECONCILE
+    elif answer in OUTCOME_UNKNOWN:
+        leave_unknown_call(e)
     elif answer not in STILL_ACTIVE:
+        fail_load(e.turn)
+
+
+@step(Actor.HARNESS)
+def load_asks_worker(e: Execution, delivery: Delivery) -> None:
+    """A drive load asks once, with reconcile, about a call that is UNKNOWN. It does not wait for a running one."""
+    require(rules.load_reconciles and is_at(e, Load.CALLS, Progress.RECONCILE), "no drive load has met an UNKNOWN call")
+    answer = call(status, e.turn, delivery, e, reconcile=True)
+    if answer is Answer.SETTLED:
+        e.progress = Progress.RESOLVE
+    elif answer in STILL_ACTIVE or answer in OUTCOME_UNKNOWN or answer is NO_EVIDENCE:
+        leave_unknown_call(e)
+    else:
+        fail_load(e.turn)
+
+
+def leave_unknown_call(e: Execution) -> None:
+    if rules.untakeable_turn is Untakeable.SETTLE:
+        leave_calls(e.turn, Load.SETTLE)
+    elif load_rules.drive_load_meets_unknown is UnknownCall.SKIPS:
+        because("the load goes on to the round's next call")
+        finish_call(e, Load.ANSWER_UNKNOWN)
+    elif load_rules.drive_load_meets_unknown is UnknownCall.STOPS:
+        leave_calls(e.turn, Load.ANSWER_UNKNOWN)
+    else:
         fail_load(e.turn)
 
 
@@ -218,7 +276,8 @@ def load_resolves(e: Execution, write: Write) -> None:
     """A drive load journals the result."""
     require(is_at(e, Load.CALLS, Progress.RESOLVE), "no drive load has a result to journal")
     if append(commit_result, e.turn, write, e=e):
-        finish_call(e, Load.ANSWER)
+        skipped = load_rules.drive_load_meets_unknown is UnknownCall.SKIPS and has_open_call(e.turn)
+        finish_call(e, Load.ANSWER_UNKNOWN if skipped else Load.ANSWER)
     else:
         fail_load(e.turn)
 
@@ -230,6 +289,8 @@ def load_settles(t: Turn, write: Write) -> None:
     record = TerminalRecord.CANCELLED if t.passive and not has_open_call(t) else TerminalRecord.FAILED
     written = append(commit_terminal, t, write, record=record)
     t.phase = Load.ANSWER if written else Load.REFUSE
+    if written and t.session.attachment is Attachment.NONE:
+        begin_payment(t, Payment.RELEASE)
 
 
 @step(Actor.HARNESS)
@@ -243,10 +304,8 @@ def load_releases(t: Turn, delivery: Delivery) -> None:
 @step(Actor.HARNESS, Fair.WEAK, Is.END_OF_REQUEST)
 def load_answers(t: Turn, delivery: Delivery) -> None:
     """The load answers. On success the Session is attached, and what it acquired is owed."""
-    require(t.phase in (Load.ANSWER, Load.ANSWER_UNKNOWN, Load.RESUME, Load.REFUSE), "no load is ready to answer")
+    require(t.phase in (Load.ANSWER, Load.ANSWER_UNKNOWN, Load.REFUSE), "no load is ready to answer")
     refused = t.phase is Load.REFUSE
-    resumes = t.phase is Load.RESUME
-    aborted = resumes and t.passive
     answer = Answer.HOSTED_TURN_RECOVERY_REQUIRED if refused else Answer.OK
     awaited = t.attempt is Attempt.AWAITING_LOAD
     deliver_late_answer(t, load, answer, delivery, awaited, Watermark.NONE if refused else Watermark.HEAD)
@@ -256,17 +315,5 @@ def load_answers(t: Turn, delivery: Delivery) -> None:
     elif t.session.attachment is Attachment.NONE:
         t.session.latched = False
     if awaited:
-        hear_load(t, heard(answer, delivery), is_unsettled(t) and not resumes, t.phase is Load.ANSWER_UNKNOWN)
+        hear_load(t, heard(answer, delivery), is_unsettled(t), t.phase is Load.ANSWER_UNKNOWN)
     end_handler(t)
-    if resumes:
-        resume_approval(t, aborted)
-
-
-def resume_approval(t: Turn, aborted: bool) -> None:
-    """Only a round of file tools saves the plan that this needs."""
-    t.phase = Work.APPROVAL
-    t.tool = Tool.FILE
-    t.asked = True
-    t.acquired = True
-    if aborted:
-        t.ending = TerminalRecord.CANCELLED

@@ -1,14 +1,28 @@
 """What the Harness's handlers share: the attachment, the owed lease, and blocking."""
 
-from quiesce.checker.language import because, forget, require, step
+from quiesce.checker.language import Settings, because, forget, require, rule, step
 
 from ..actors import Actor
 from ..broker.sessions import release
 from ..calls import call
 from ..routes import Answer, Channel, Delivery, Reply, route
-from ..rules import OwedRetry, rules
+from ..rules import HARNESS, READ, OwedRetry, cited, rules
 from ..state import Execution, Session, Turn
-from ..values import UNSENT, Attachment, Attempt, Boot, Idle, Memory, WorkerCall
+from ..values import UNSENT, Attachment, Attempt, Boot, Handback, Idle, Memory, Payment, WorkerCall
+from .debt import begin_payment
+from .handback import return_mount
+
+
+class AttachmentRules(Settings):
+    blocked_continue_releases: bool = rule(
+        True,
+        HARNESS,
+        cited(READ, "takeover-routes.ts"),
+        "A continuation that blocks, or is refused as blocked, releases the Runtime Session that its load acquired.",
+    )
+
+
+attachment_rules = AttachmentRules()
 
 
 def attach(s: Session) -> None:
@@ -36,8 +50,13 @@ def awaits_reopening(t: Turn) -> bool:
 
 
 def hand_back(t: Turn) -> None:
-    """Start a background release of the owed lease, if there is one. No reply waits for it."""
-    if t.owed:
+    """Start a background release of the owed lease, if there is one. No reply waits for it.
+
+    A journaled debt takes its place, so nothing is released before the terminal record.
+    """
+    if t.debt:
+        begin_payment(t, Payment.RELEASE)
+    elif t.owed and (attachment_rules.blocked_continue_releases or not t.blocked):
         t.handing_back = True
 
 
@@ -49,15 +68,18 @@ def end_handler(t: Turn) -> None:
 
 
 def end_work(t: Turn) -> None:
-    """A continuation hands back even when it has blocked."""
     if t.resumed:
         hand_back(t)
+    else:
+        begin_payment(t, Payment.OWN_RELEASE)
     end_handler(t)
 
 
 def block(t: Turn) -> None:
     because("the Turn is recovery-blocked: the Harness writes no terminal record, and its stream stays silent")
     t.blocked = True
+    if t.acquired:
+        return_mount(t, Handback.CURRENT)
     end_work(t)
 
 

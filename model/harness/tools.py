@@ -9,11 +9,12 @@ from ..calls import call
 from ..routes import STILL_ACTIVE, Answer, Delivery, Reply
 from ..rules import rules
 from ..state import Execution, Turn
-from ..values import INCOMPLETE, POLLING, Capture, Checkpoint, Idle, Item, Progress, Tool, Work
-from .journal import Write, append, commit_checkpoint, commit_result
+from ..values import INCOMPLETE, POLLING, SHELL_TOOLS, Capture, Checkpoint, Idle, Item, Progress, Tool, Work
+from .journal import Write, append, commit_checkpoint, commit_result, forget_saved
+from .resuming import note_planned_call
 from .rounds import begin_calls, finish_call, has_calls_in_hand, is_at, is_next
 from .session import block
-from .turn import ABORTED, fail, is_aborted
+from .turn import ABORTED, fail, is_aborted, is_offered
 
 PREPARE_RETRIES = 1
 
@@ -30,7 +31,7 @@ def give_up_round(t: Turn) -> None:
 
 
 def is_before_prepares(t: Turn) -> bool:
-    return t.phase is Work.PREPARE and t.previous is None and t.prepare_retries == 0
+    return t.phase is Work.PREPARE and t.previous is None and t.prepare_retries == 0 and t.planned is None
 
 
 @step(Actor.HARNESS, Fair.NO, Is.ROUTINE)
@@ -57,7 +58,8 @@ def turn_controls(t: Turn, delivery: Delivery, binds: bool) -> None:
 def turn_prepares(t: Turn, delivery: Delivery) -> None:
     """The Turn prepares a call, and does so once more after a transport error."""
     require(t.phase is Work.PREPARE, "the Turn is not about to prepare")
-    answer = call(prepare, t, delivery, shell=t.tool is Tool.SHELL)
+    answer = call(prepare, t, delivery, shell=t.tool in SHELL_TOOLS, background=t.tool is Tool.BACKGROUND)
+    note_planned_call(t)
     if answer is Answer.PREPARED and t.prepared is not None:
         t.prepared.progress = Progress.CHECKPOINT
         t.prepared.after = t.previous
@@ -76,6 +78,9 @@ def model_asks_for_more(t: Turn, tool: Tool) -> None:
     """The model's answer has another call in the same round."""
     require(t.phase is Work.CHECKPOINT and tool is not Tool.NONE, "no round is being prepared")
     require(not is_aborted(t), "an answer is finite, and no prepare looks at the abort, so it can come after them")
+    require(is_offered(tool), "this build has no such tool")
+    if tool is not Tool.FILE:
+        forget_saved(t)
     t.previous = t.prepared
     t.prepared = None
     t.tool = tool
@@ -136,6 +141,7 @@ def turn_resolves(e: Execution, write: Write) -> None:
     if unproven or (e.capture is Capture.COMPLETE and not rules.release_on_complete_capture):
         require(write is Write.APPLIED, "nothing is journaled")
         because("the capture does not prove that the Shell's writers have stopped, so the Turn keeps the lease")
+        e.receipt = unproven and rules.load_checks_receipts
         give_up_round(e.turn)
     elif append(commit_result, e.turn, write, e=e):
         finish_call(e, Work.MODEL)
@@ -148,7 +154,10 @@ def turn_acknowledges(e: Execution, delivery: Delivery) -> None:
     """The Turn acknowledges a Shell call's result."""
     t = e.turn
     heard = e.item is Item.RESOLVED or e.progress is Progress.RESOLVE
-    require(e.shell and heard and t.acquired and t.phase in (Work.CALLS, Work.MODEL), "it has no such result")
+    require(
+        e.shell and not e.background and heard and t.acquired and t.phase in (Work.CALLS, Work.MODEL),
+        "it has no such result",
+    )
     answer = call(acknowledge, t, delivery, e)
     if answer is not Answer.OK and answer is not Answer.NONE:  # A transport error is tried again.
         give_up_round(t)

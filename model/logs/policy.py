@@ -26,6 +26,7 @@ from ..state import (
 )
 from ..values import (
     INCOMPLETE,
+    PAYING,
     TERMINAL,
     UNRECLAIMED,
     Audit,
@@ -62,14 +63,14 @@ def _is_spent(e: Execution) -> bool:
 
 def is_finished(t: Turn, view: View) -> bool:
     """It has ended everywhere, and has left nothing behind."""
-    quiet = t.phase is Idle.IDLE and t.late is Late.NONE and not t.handing_back and not t.blocked
+    quiet = t.phase is Idle.IDLE and t.late is Late.NONE and not (t.handing_back or t.blocked or t.debt)
     settled = has_ended(t) and not is_unsettled(t) and not holds_lease(t)
     return quiet and settled and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
 
 
 def _is_mute(t: Turn, view: View) -> bool:
     """It will never call its Broker again, which to a tap is as good as finished."""
-    idle = t.phase is Idle.IDLE and t.late is Late.NONE and not (t.owed or t.wake or holds_lease(t))
+    idle = t.phase is Idle.IDLE and t.late is Late.NONE and not (t.owed or t.debt or t.wake or holds_lease(t))
     over = t.checkpoint is Checkpoint.BEFORE_MODEL or t.record is not TerminalRecord.NONE
     return (
         idle and over and not view.is_named(t.session) and all(_is_spent(e) for e in view.all(Execution) if e.turn is t)
@@ -177,7 +178,9 @@ class TurnPolicy(Policy):
             return f"the Harness is at `{entity.phase.value} ({entity.item.progress.value})`"
         if entity.phase is not Idle.IDLE:
             return f"the Harness is at `{entity.phase.value}`"
-        return "the Harness owes a release" if entity.handing_back else "no handler is running"
+        return (
+            "the Harness owes a release" if entity.handing_back or entity.payment in PAYING else "no handler is running"
+        )
 
     def unseen(self, kind: Kind) -> str:
         unseen_cancel = kind.step.function is cancels_turn and not self.shows_cancel

@@ -7,6 +7,7 @@ from quiesce.checker.language import fault_name
 from quiesce.checker.language.observing import FREE, Emission, Kind, Price, Visibility
 
 from ..actors import Actor, Is
+from ..broker.placement import workspace_is_on_kubernetes
 from ..calls import Fault
 from ..coordinator.requests import load_meets_earlier_writer
 from ..environment.shell import shell_forks
@@ -14,6 +15,7 @@ from ..environment.users import answers_approval, cancels_turn
 from ..harness.approvals import turn_asks_approval
 from ..harness.tools import model_asks_for_more
 from ..harness.turn import deadline_passes, model_answers, model_fails
+from ..harness.workflows import turn_is_a_workflow
 from ..routes import Answer, Channel, Delivery, Route
 from ..values import Tool
 from . import wire
@@ -52,6 +54,8 @@ _NEVER_ASSUMED = frozenset(
         ),
     }
 ) - {fault_name(Fault.LOST_REPLY, wire.prompt)}
+_UNTOLD = (turn_is_a_workflow, workspace_is_on_kubernetes)
+"""No format has a line for these, nor for a background call."""
 EXTRA, GHOST = Price(extras=1), Price(ghosts=1)
 
 
@@ -134,6 +138,8 @@ class LogVisibility(Visibility):
         if step is cancels_turn:
             return self.cancels
         if step in (model_fails, deadline_passes):  # Without a line that says so, any failure would be explained away.
+            return Unseen.NEVER
+        if step in _UNTOLD or kind.choices.get("tool") is Tool.BACKGROUND:
             return Unseen.NEVER
         if step is turn_asks_approval:
             return self.approvals

@@ -9,14 +9,14 @@ from quiesce.traces.events import Channel as Logged
 from ..routes import BROKER_PREFIX, EXECUTION_STATES, Answer, Channel, Reply, Route
 
 UNMODELLED_REFUSALS = frozenset(
-    """workspace_close_identity_unverified runtime_broker_recovery_failed runtime_session_held
+    """workspace_close_identity_unverified runtime_broker_recovery_failed
     runtime_broker_resource_conflict runtime_broker_runtime_identity_conflict runtime_broker_attestation_conflict
     runtime_session_state_conflict runtime_execution_state_conflict
     hosted_session_closing hosted_mcp_operation_active hosted_hook_recovery_required hosted_turn_recovery_in_progress
     hosted_file_history_recovery_required hosted_tool_profile_conflict hosted_harness_quiescing""".split()
 )
 """Real refusals of a sound request, in states that the model leaves out. Any other 4xx that it lacks is a deviation."""
-PARTLY_MODELLED = (Answer.WORKSPACE_UNAVAILABLE, Answer.RUNTIME_EXECUTION_CONFLICT)
+PARTLY_MODELLED = (Answer.WORKSPACE_UNAVAILABLE, Answer.RUNTIME_EXECUTION_CONFLICT, Answer.RUNTIME_SESSION_HELD)
 """The model has one of their causes, and a log does not say which it was."""
 
 _ID_SPACES = ("session", "turn", "execution")

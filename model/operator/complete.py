@@ -5,7 +5,8 @@ from enum import Enum
 from quiesce.checker.language import Fair, because, fault, require, step
 
 from ..actors import Actor, Is
-from ..broker.bindings import abandon_executions, clear_lost_holder, is_quiet, mark_lost, release_generation
+from ..broker.bindings import abandon_executions, is_quiet, mark_lost, release_generation
+from ..broker.lease import clear_lease_of_generation
 from ..calls import Fault, show_command
 from ..routes import Answer, Channel, Reply, route
 from ..rules import rules
@@ -110,7 +111,7 @@ def complete_clears_holder(b: Binding) -> None:
     """C6: the lease is cleared, if it still names this generation."""
     require(b.command is Command.CLEAR, "complete is not at C6")
     if is_quiet(b):
-        clear_lost_holder(b)
+        clear_lease_of_generation(b)
         b.command = Command.RELEASE
     else:
         end_command(b, Answer.RECOVERY_PENDING)

@@ -4,10 +4,10 @@ from quiesce.checker.language import Fair, because, require, step
 
 from ..actors import Actor
 from ..calls import show_command
-from ..environment.shell import end_descendants, end_worker
+from ..environment.shell import end_descendants, end_processes, end_worker
 from ..routes import Answer, Channel, Reply, route
 from ..rules import Eligible, rules
-from ..state import Binding, Execution, is_open_ended, is_uncertain, lease_names
+from ..state import Binding, Execution, Turn, is_open_ended, is_uncertain
 from ..values import Audit, BindingState, Capture, Evidence, ExecutionState, StopEvidence
 
 NO_OPERATOR = "there is no operator recovery"
@@ -24,10 +24,21 @@ def is_from_refused_boot(b: Binding) -> bool:
     return b.rebooted and not rules.complete_after_reboot
 
 
+def has_recoverable_lease(b: Binding) -> bool:
+    """Its holder, or its only member on this binding, has a result that qualifies."""
+    holder = b.session.workspace.holder
+    if holder is not None:
+        return holder.binding is b and any(e.turn is holder and qualifies(e) for e in Execution)
+    return any(e.turn.binding is b and is_only_member(e.turn) and qualifies(e) for e in Execution)
+
+
+def is_only_member(t: Turn) -> bool:
+    return t.member and not any(other is not t and other.member and other.binding is t.binding for other in Turn)
+
+
 @route(Channel.COMMAND, "inspect", name="operator-inspect")
 def inspection(b: Binding) -> Reply:
-    holder = b.session.workspace.holder
-    if not rules.durable_workers or not lease_names(b) or not any(e.turn is holder and qualifies(e) for e in Execution):
+    if not rules.durable_workers or not has_recoverable_lease(b):
         return Answer.RECOVERY_UNAVAILABLE
     return Answer.IDENTITY_UNVERIFIED if is_from_refused_boot(b) else Answer.COMMAND_DONE
 
@@ -105,6 +116,7 @@ def operator_writes_evidence(b: Binding) -> None:
     require(not (b.worker_alive and rules.require_worker_absent), "the operator stops the worker first")
     if rules.operator_honest:
         end_descendants(b)
+        end_processes(b)
     else:
         because("the statement is well formed, and false")
     fenced = b.audit is Audit.PREPARED and b.state is not BindingState.READY

@@ -1,13 +1,13 @@
 """The execution boundary: a unit that no descendant can leave, and whose emptiness the kernel reports."""
 
-from quiesce.checker.language import require, step
+from quiesce.checker.language import present, require, step
 
 from ..actors import Actor
 from ..broker.bindings import is_unattended, mark_lost
-from ..environment.shell import end_descendants, end_worker
+from ..environment.shell import end_descendants, end_process, end_worker
 from ..rules import rules
 from ..state import Binding, Execution, is_open_ended
-from ..values import BindingState, ExecutionState, Loss, StopEvidence, Unit, WorkerCall
+from ..values import SERVING, BindingState, ExecutionState, Loss, Process, StopEvidence, Unit, WorkerCall
 
 NO_BOUNDARY = "there is no execution boundary"
 
@@ -37,10 +37,19 @@ def is_in_doubt(e: Execution) -> bool:
 def retire_generation(b: Binding) -> None:
     """The Broker kills a worker that has an incomplete capture or an UNKNOWN call."""
     require(rules.execution_boundary, NO_BOUNDARY)
-    require(b.state is BindingState.READY and not b.rebooted and is_unattended(b), "the binding is not in service")
+    require(b.state in SERVING and not b.rebooted and is_unattended(b), "the binding is not in service")
     require(any(e.turn.binding is b and is_in_doubt(e) for e in Execution), "nothing about it is in doubt")
     end_worker(b)
     mark_lost(b, Loss.PROCESS_EXIT)
+
+
+@step(Actor.HOST)
+def background_unit_empties(e: Execution) -> None:
+    """A background process has a unit of its own, which is killed, and empties, once its worker is gone."""
+    require(rules.execution_boundary, NO_BOUNDARY)
+    b = present(e.turn.binding, "it has no worker")
+    require(e.process is Process.RUNNING and not b.worker_alive, "its worker still looks after it")
+    end_process(e)
 
 
 @step(Actor.BROKER)
@@ -52,4 +61,5 @@ def take_empty_unit_as_proof(b: Binding) -> None:
     )
     require(not b.rebooted, "the original unit went with the reboot")
     require(b.unit is Unit.EMPTY and not b.worker_alive, "the unit is not empty")
+    require(not any(e.turn.binding is b and e.process is Process.RUNNING for e in Execution), "a process is running")
     b.stop = StopEvidence.EMPTY_UNIT

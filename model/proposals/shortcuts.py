@@ -4,6 +4,7 @@ from quiesce.checker.language import require, step
 
 from ..actors import Actor
 from ..broker.bindings import mark_released
+from ..broker.lease import clear_lease
 from ..broker.sessions import release
 from ..calls import call
 from ..environment.shell import end_descendant
@@ -53,5 +54,5 @@ def lease_expires(t: Turn) -> None:
     """The lease of an idle Turn expires. Time stops no process."""
     require(rules.release_on_timeout, "the Workspace lease never expires")
     require(holds_lease(t) and t.phase is Idle.IDLE, "the Turn is working, or holds no lease")
-    t.session.workspace.holder = None
+    clear_lease(t)
     mark_released(t)

@@ -8,6 +8,7 @@ from support import SHARED
 
 from quiesce.checker.problem import Problem, Scope
 from quiesce.model.broker.executions import acknowledge, prepare, start, status, stop
+from quiesce.model.broker.mount import release_mount
 from quiesce.model.broker.provisioning import warm
 from quiesce.model.broker.sessions import acquire, control, release
 from quiesce.model.driver import About, Driver, Request
@@ -16,7 +17,7 @@ from quiesce.model.values import Stop
 
 FILE = SHARED / "contract" / "broker-cases.json"
 ROUTES = {route.value: route for route in (warm, acquire, control, prepare, start, status, acknowledge, release)}
-ROUTES |= {"cancel": stop, "publisher": control}
+ROUTES |= {"cancel": stop, "publisher": control, "release-mount": release_mount}
 SIZES = {"Owner": 3, "Workspace": 1, "Session": 2, "Turn": 2, "Execution": 3, "Binding": 3}
 BEHIND_A_STUB = {"lost-attestation-stays-provisioning", "release-after-failed-acquire", "worker-declines-release"}
 """Their notes say that they run without the Workspace layer."""
@@ -29,26 +30,32 @@ def needs_november(case):
     )
 
 
+def contracts_for(case):
+    """Upstream's tests are of a lease with one holder."""
+    return ["2026-10"] * (not needs_november(case)) + ["2026-11 lease_is_exclusive=true"]
+
+
 def cases():
     if not FILE.is_file():
         return [{"name": "absent"}]
-    whole = json.loads(FILE.read_text())
-    return [case for case in (whole["cases"] if isinstance(whole, dict) else whole) if not needs_november(case)]
+    return json.loads(FILE.read_text())
 
 
 class Run:
     def __init__(self, *settings, base="2026-10"):
         scope = Scope("cases", CATALOG.model.sizes(SIZES))
         self.driver = Driver(Problem(CATALOG.model, contract(" ".join([base, *settings])), scope), "ABC", ("s1", "s2"))
-        self.state, self.cancels = self.driver.initial, 0
+        self.state, self.cancels, self.claim = self.driver.initial, 0, None
 
     def take(self, step):
         about = About(step.get("session", "s1"), step.get("broker", "A"), int(step.get("execution", "e1")[1:]) - 1)
         if "event" in step:
             event = step["event"].replace("worker-finishes", "tool-finishes") + "-with-reply-held" * ("reply" in step)
+            event += "-with-open-pipe" * (step.get("capture") == "partial")
             answer, outcome = {}, self.driver.happen(self.state, event, about)
         else:
-            answer, outcome = self.driver.send(self.state, request_of(step, about))
+            answer, outcome = self.driver.send(self.state, request_of(step, about, self.claim))
+            self.claim = step.get("claim") if step["call"] == "acquire" else self.claim
         assert outcome.target is not None, outcome.refused
         self.state = outcome.target
         self.cancels += sum(change.after is Stop.TOLD for change in outcome.changes)
@@ -56,8 +63,11 @@ class Run:
         return absent | answer | self.driver.rows(self.state, about) | {"workerCancels": self.cancels}
 
 
-def request_of(step, about):
-    fields = {"shell": step["tool"] != "file"} if "tool" in step else {"reconcile": step.get("reconcile", False)}
+def request_of(step, about, latest_claim):
+    fields = {name: step.get(name, False) for name in ("reconcile", "cleanup")}
+    fields |= {"superseded": step.get("claim") != latest_claim}
+    if "tool" in step:
+        fields |= {"shell": step["tool"] != "file", "background": step["tool"] == "background"}
     held = step.get("worker") == "request-held"
     failure = WorkerFailure(step["worker"]) if "worker" in step and not held else None
     return Request(ROUTES[step["call"]], tuple(fields.items()), about, failure, held)
@@ -66,14 +76,15 @@ def request_of(step, about):
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
 def test_a_case(rig, case):
     settings = case.get("settings", {}) | {"workspace_transport": case["name"] not in BEHIND_A_STUB}
-    run = Run(*(f"{name}={str(value).lower()}" for name, value in settings.items()))
-    for number, step in enumerate(case["steps"], 1):
-        seen, expected = run.take(step), step.get("expect", {})
-        assert {key: seen.get(key) for key in expected} == expected, f"step {number}: {step}"
+    for base in contracts_for(case):
+        run = Run(*(f"{name}={str(value).lower()}" for name, value in settings.items()), base=base)
+        for number, step in enumerate(case["steps"], 1):
+            seen, expected = run.take(step), step.get("expect", {})
+            assert {key: seen.get(key) for key in expected} == expected, f"{base}, step {number}: {step}"
 
 
-def test_only_the_november_cases_are_left_out(rig):
-    assert len(cases()) == 25
+def test_no_case_is_left_out(rig):
+    assert (len(cases()), sum(map(needs_november, cases()))) == (30, 5)
 
 
 def last_answer(script, *settings, base="2026-10"):
