@@ -126,7 +126,7 @@ class Catalog:
     def contract(self, name: str | None = None) -> Contract:
         """A shipped contract by name, or a file by path."""
         name = str(self.module("protocol").DEFAULT_CONTRACT) if name is None else name
-        chain = self._chain("contract", name, {"rules", "accepted", "group"})
+        chain = self._chain("contract", name, {"rules", "accepted", "group", "notes"})
         rules: dict[str, Value] = {name: spec.about.default for name, spec in self.model.rules.items()}
         accepted: list[str] = []
         for document in chain:
@@ -136,7 +136,14 @@ class Catalog:
                     raise unknown("property", property, self.model.properties, document.where(entry))
                 accepted.append(entry)
         own = chain[-1]
-        return Contract(name, rules, own.take("meaning", str, ""), tuple(accepted), own.take("group", str, ""))
+        notes = tuple(note for document in reversed(chain) for note in document.strings("notes"))
+        meaning, group = own.take("meaning", str, ""), own.take("group", str, "")
+        return Contract(name, rules, meaning, tuple(accepted), group, notes=notes)
+
+    def recommended(self) -> Contract | None:
+        """The contract that `protocol` names as RECOMMENDED_CONTRACT, if it names one."""
+        name = getattr(self.module("protocol"), "RECOMMENDED_CONTRACT", None)
+        return None if name is None else self.contract(name)
 
     def scope(self, name: str) -> Scope:
         """A shipped scope by name, or a file by path. Its faults, if it lists any, replace those that it extends."""

@@ -42,6 +42,8 @@ class Contract:
     """How a shipped contract is listed."""
     changes: tuple[str, ...] = ()
     """The RULE=VALUE settings made on top of its file."""
+    notes: tuple[str, ...] = ()
+    """What its readers should know: its own notes, and those of what it extends."""
 
     def setting(self, model: ir.Model, *assignments: str) -> "Contract":
         """This contract with RULE=VALUE assignments applied."""

@@ -8,6 +8,7 @@ from .rules import rules
 from .state import Binding, Execution, Owner, Session, Turn, Workspace
 
 DEFAULT_CONTRACT = "landed"
+RECOMMENDED_CONTRACT = "recommended"
 
 DEFINITION = Definition(
     sorts=(Owner, Workspace, Session, Turn, Execution, Binding),

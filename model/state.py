@@ -121,13 +121,14 @@ class Turn(Entity):
     """The clean-up is journaled as `owed`, and not yet as `confirmed`."""
     saved: Saved = Saved.NOTHING
     planned: Execution | None = None
-    """The call of the latest prepare under a saved plan, which its key finds again."""
+    """The call of the latest prepare under the saved plan, which its key finds again."""
 
     # The Runtime Session row, and the Brokers' memory of it.
     runtime: RuntimeState = RuntimeState.NONE
     binding: Binding | None = None
     member: bool = False
     """It has a share of the lease, where that is not exclusive."""
+    unit: Unit = Unit.EMPTY
     adopted_by: Owner | None = None
     also_adopted_by: Owner | None = None
     """The adopter before the latest, if it still lives."""
@@ -203,6 +204,8 @@ class Execution(Entity):
     process_row: bool = False
     """The row `<id>:process` of a background call is open."""
     item: Item = Item.NONE
+    planned: bool = False
+    """It was prepared under the plan that the journal has saved."""
     receipt: bool = False
     """The journal has its incomplete capture."""
     after: Execution | None = None
@@ -247,7 +250,6 @@ class Binding(Entity):
     """The worker's registration is from an earlier boot of the host."""
     loss: Loss = Loss.NONE
     stop: StopEvidence = StopEvidence.NONE
-    unit: Unit = Unit.EMPTY
 
     # Operator recovery.
     audit: Audit = Audit.NONE

@@ -360,7 +360,7 @@ class StopEvidence(Enum):
 
 
 class Unit(Enum):
-    """The execution boundary around a worker's tools."""
+    """The execution boundary around a Runtime Session's tools."""
 
     EMPTY = "empty"
     USED = "may hold processes"

@@ -25,6 +25,7 @@ def repair_json(result: RepairResult) -> str:
 
 def listing_json(listing: Listing) -> str:
     whole = asdict(listing)
+    del whole["describes"]
     for rule in whole["rules"]:
         rule["contracts"] = dict(rule.pop("by_contract"))
     for key in ("rules", "contracts", "scopes", "properties"):

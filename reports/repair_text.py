@@ -29,3 +29,6 @@ def repair_lines(result: RepairResult) -> Iterator[Line]:
         found = f"{count(len(result.repairs), 'repair')} {size}" if result.repairs else f"No repair {size}"
         work = f"Of {result.candidates:,} sets, {result.explored:,} needed a search; counterexamples settled the rest."
         yield paragraph(f"{found}. {work}", style="good" if result.repairs else "bad")
+    if larger := result.fallback:
+        yield paragraph(f"It does hold under {larger.contract}, which changes {count(larger.changes, 'rule')}:")
+        yield Line(f"  {larger.command}", "dim")

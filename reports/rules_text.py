@@ -14,6 +14,10 @@ def listing_lines(listing: Listing) -> Iterator[Line]:
         yield Line(f"Rules: {component}", "bold")
         for rule in listing.rules:
             yield from _rule(rule) if rule.component == component else ()
+    for contract in listing.contracts if listing.describes else ():
+        yield from (Line(f"Contract {contract.name}", "bold"), paragraph(contract.meaning, 2))
+        yield from (paragraph(note, 2, label="- ") for note in contract.notes or ())
+        yield Line()
     if not listing.scopes:
         return
     for group in dict.fromkeys(contract.group for contract in listing.contracts):

@@ -36,9 +36,10 @@ def listing(catalog: Catalog, names: Sequence[str] = ()) -> Listing:
             raise unknown("rule or contract", name, known)
     contracts = [catalog.contract(name) for name in names if name not in model.rules] or catalog.contracts()
     rules = rule_table(model, contracts)
-    described = tuple(Named(contract.name, contract.meaning, contract.group) for contract in contracts)
+    described = tuple(Named(each.name, each.meaning, each.group, notes=each.notes) for each in contracts)
     if names:
-        return Listing(tuple(rule for rule in rules if rule.name in names) or rules, described, default)
+        asked = tuple(rule for rule in rules if rule.name in names)
+        return Listing(asked or rules, described, default, describes=any(name not in model.rules for name in names))
     scopes = tuple(Named(scope.name, scope.meaning, bounds=bounds(scope)) for scope in catalog.scopes())
     kinds = {name: "liveness" if model.is_liveness(name) else "safety" for name in model.properties}
     properties = tuple(Named(name, found.meaning, kinds[name]) for name, found in model.properties.items())

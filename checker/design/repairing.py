@@ -14,9 +14,10 @@ from quiesce.checker.design.comparing import rule_changes
 from quiesce.checker.design.retrying import CachedExample, Retrier
 from quiesce.checker.explore.examining import Options, command, examine
 from quiesce.checker.explore.replay import ReplayError
+from quiesce.checker.language import Value
 from quiesce.checker.problem import Contract, Problem, Scope, spell, values_of
 from quiesce.checker.results.check import Verdict, vacuity, worst_verdict
-from quiesce.checker.results.design import Repair, RepairResult
+from quiesce.checker.results.design import Fallback, Repair, RepairResult
 
 Changes = frozenset[tuple[str, int]]
 """Rules, each with the code of its new value."""
@@ -34,8 +35,11 @@ def repair(
 ) -> RepairResult:
     """Without `properties`, those that the contract violates and does not wholly accept must hold."""
     search = _Search(catalog, contract, scopes, properties or (), options or Options())
+    fallback = None
     try:
         search.run(max_changes)
+        if search.needed and not (search.repairs or search.limits) and (recommended := catalog.recommended()):
+            fallback = search.fallback(recommended)
     except KeyboardInterrupt:
         search.limits.append("The search was interrupted.")
     outcome: Literal["good", "violated", "inconclusive"] = "good" if search.repairs or not search.needed else "violated"
@@ -51,6 +55,7 @@ def repair(
         explored=search.explored,
         limits=tuple(dict.fromkeys(search.limits)),
         outcome="inconclusive" if search.limits else outcome,
+        fallback=fallback,
     )
 
 
@@ -101,6 +106,22 @@ class _Search:
                     cached = self._refute(changes, [cached for cached in near if cached]) or self._explore(changes)
                     if changes not in self.repairs:
                         failed[changes] = cached
+
+    def fallback(self, recommended: Contract) -> Fallback | None:
+        """It is offered only if a search shows that it helps, with the same assumptions about the world."""
+        assumed = (name for name in self.model.rules if name not in self.others)
+        kept = (name for name in assumed if self.contract.rules[name] != recommended.rules[name])
+        contract = recommended.setting(self.model, *(_assignment(name, self.contract.rules[name]) for name in kept))
+        verdicts = []
+        for scope in self.scopes:
+            findings = examine(Problem(self.model, contract, scope), options=self.options, properties=self.wanted)
+            verdicts.append([findings.verdict(name) for name in self.wanted])
+        if any(worst_verdict(found) != "holds" for found in zip(*verdicts, strict=True)):
+            return None
+        changes = rule_changes(self.model, self.contract, self.model, contract)
+        return Fallback(
+            contract.name, len(changes), command("check", [contract], self.scopes, self.asked, self.options)
+        )
 
     def _survey(self) -> bool:
         """Explore the contract as it stands, and say whether there is something to repair."""
@@ -156,8 +177,7 @@ class _Search:
         """A counterexample if there is one. A set that has none, and triggers what is wanted, is a repair."""
         self.explored += 1
         assignments = [
-            f"{name}={str(spell(values_of(self.model.rules[name].type)[code])).lower()}"
-            for name, code in sorted(changes)
+            _assignment(name, values_of(self.model.rules[name].type)[code]) for name, code in sorted(changes)
         ]
         contract, verdicts = self.contract.setting(self.model, *assignments), list[dict[str, Verdict]]()
         for index, scope in enumerate(self.scopes):
@@ -184,6 +204,10 @@ class _Search:
                 command("check", [contract], self.scopes, self.asked, self.options),
             )
         return None
+
+
+def _assignment(rule: str, value: Value) -> str:
+    return f"{rule}={str(spell(value)).lower()}"
 
 
 def _breadth(cached: CachedExample) -> int:

@@ -78,6 +78,15 @@ class Repair:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """A whole contract under which the properties hold, for when no small repair exists."""
+
+    contract: str
+    changes: int
+    command: str
+
+
+@dataclass(frozen=True)
 class RepairResult:
     contract: str
     scopes: tuple[str, ...]
@@ -96,3 +105,4 @@ class RepairResult:
     limits: tuple[str, ...]
     """A sentence for each reason why the list may not be whole."""
     outcome: Literal["good", "violated", "inconclusive"]
+    fallback: Fallback | None = None

@@ -13,6 +13,8 @@ class Named:
     """A contract's group, or a property's kind."""
     bounds: Bounds | None = None
     """A scope's."""
+    notes: tuple[str, ...] | None = None
+    """A contract's."""
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,5 @@ class Listing:
     scopes: tuple[Named, ...] = ()
     properties: tuple[Named, ...] = ()
     faults: tuple[str, ...] = ()
+    describes: bool = False
+    """The contracts were asked for by name."""

@@ -6,8 +6,6 @@ from ..routes import Answer, Reply
 from ..state import Binding, Owner, Session, Turn
 from ..values import SERVING, RuntimeState
 
-NOT_ADOPTED = "this Broker process has not adopted the Runtime Session; only a successful acquire adopts it"
-
 
 def is_attested(broker: Owner, b: Binding | None) -> bool:
     return b is not None and (b.attested_by is broker or b.also_attested_by is broker)
@@ -47,10 +45,14 @@ def is_serving(b: Binding | None) -> bool:
     return b is not None and b.state in SERVING
 
 
+def note_not_adopted() -> None:
+    because("this Broker process has not adopted the Runtime Session; only a successful acquire adopts it")
+
+
 def check_adopted(broker: Owner, t: Turn) -> Reply:
     """The check that most routes share."""
     if not is_adopted(broker, t):
-        because(NOT_ADOPTED)
+        note_not_adopted()
         return Answer.RUNTIME_SESSION_NOT_FOUND
     if not is_serving(t.binding):
         because("the binding is no longer READY")

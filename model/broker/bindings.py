@@ -64,7 +64,7 @@ def abandon_executions(b: Binding) -> None:
 
 
 def await_empty_unit(t: Turn) -> None:
-    require(t.binding is None or t.binding.unit is Unit.EMPTY, "the release waits until the unit is empty")
+    require(t.unit is Unit.EMPTY, "the release waits until the unit is empty")
 
 
 def mark_released(t: Turn) -> None:

@@ -67,7 +67,7 @@ def tool_starts(e: Execution) -> None:
     if e.background:
         e.process = Process.RUNNING
     if foreground and rules.execution_boundary:
-        b.unit = Unit.USED
+        e.turn.unit = Unit.USED
 
 
 def capture_at_drain_boundary(e: Execution) -> Capture:

@@ -64,7 +64,7 @@ def drain_stops_worker(b: Binding) -> None:
     """The drain stops the worker process, and no descendant of it, and releases the binding."""
     require(is_to_be_drained(b), "its Session has not been closed")
     require(b.state in (BindingState.DRAINING, BindingState.LOST) and is_unattended(b), UNVERIFIED)
-    require(can_observe(b.session.owner, b) and can_prove_stop(b), UNVERIFIED)
+    require(can_observe(b.session.owner, b) and (b.worker_alive or can_prove_stop(b)), UNVERIFIED)
     require(is_quiet(b) and not any(t.binding is b and t.runtime in UNRELEASED for t in Turn), UNSETTLED)
     end_worker(b)
     if b.stop is StopEvidence.NONE:

@@ -6,7 +6,7 @@ from ..routes import Answer, Channel, Reply, route
 from ..rules import BROKER, READ, cited
 from ..state import Owner, Turn, has_active_execution, has_incomplete_capture
 from ..values import Handback, Late
-from .adoption import NOT_ADOPTED, is_adopted, is_serving
+from .adoption import is_adopted, is_serving, note_not_adopted
 from .bindings import await_empty_unit, can_reach
 from .lease import clear_lease
 from .processes import ask_about_processes, has_process_row
@@ -60,7 +60,7 @@ def note_giving_back(t: Turn, giving_back: bool) -> None:
 def clear_mount(broker: Owner, t: Turn, superseded: bool, known: bool) -> Reply:
     """`known` is whether this Broker has seen the acquire that superseded the claim id."""
     if not is_adopted(broker, t):
-        because(NOT_ADOPTED)
+        note_not_adopted()
         return Answer.RUNTIME_RECONCILIATION_REQUIRED
     if superseded and known and mount_rules.mount_release_checks_claim:
         because("the claim id is not that of the latest acquire")

@@ -43,3 +43,8 @@ def ask_about_processes(t: Turn) -> None:
 
 def has_process_row(t: Turn) -> bool:
     return any(e.turn is t and e.process_row for e in Execution)
+
+
+def is_held(t: Turn) -> bool:
+    """It has a row that the worker's answer would not settle."""
+    return any(e.turn is t and e.process_row and e.process is not Process.EXITED for e in Execution)

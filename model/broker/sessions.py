@@ -6,12 +6,12 @@ from ..routes import Answer, Channel, Reply, WorkerFailure, route
 from ..rules import BROKER, PROPOSED, READ, cited, rules
 from ..state import Owner, Turn, has_active_execution, has_incomplete_capture, holds_lease
 from ..values import Late, RuntimeState
-from .adoption import NOT_ADOPTED, adopt, check_adopted, forget_adoption, is_adopted, is_attested, is_serving
+from .adoption import adopt, check_adopted, forget_adoption, is_adopted, is_attested, is_serving, note_not_adopted
 from .bindings import await_empty_unit, can_observe, finds_worker_dead, mark_released
 from .executions import ask_worker_about_executions
 from .lease import claim_lease, clear_lease
 from .mount import WRITER_UNPROVEN, mount_rules, supersede_claims
-from .processes import ask_about_processes, has_process_row
+from .processes import ask_about_processes, is_held
 from .provisioning import check_binding
 
 
@@ -112,13 +112,13 @@ def control(broker: Owner, t: Turn, worker_fails: bool, failure: WorkerFailure =
 @extensible
 def check_idle(t: Turn) -> Reply:
     """What a release looks at. It never looks at a call's descendants, unless there is an execution boundary."""
-    ask_about_processes(t)
     if has_active_execution(t):
         because("an execution is still active; PREPARED and UNKNOWN count as active")
         return Answer.RUNTIME_SESSION_BUSY
-    if has_process_row(t):
+    if is_held(t):
         because("the worker has not said that a background process has exited")
         return Answer.RUNTIME_SESSION_HELD
+    ask_about_processes(t)
     if rules.release_checks_capture and has_incomplete_capture(t):
         because(WRITER_UNPROVEN)
         return Answer.WORKSPACE_WRITER_UNPROVEN
@@ -136,7 +136,7 @@ def may_release(broker: Owner, t: Turn, cleanup: bool) -> bool:
 
 def check_release(broker: Owner, t: Turn, cleanup: bool = False) -> Reply:
     if not may_release(broker, t, cleanup):
-        because(NOT_ADOPTED)
+        note_not_adopted()
         return Answer.RUNTIME_RECONCILIATION_REQUIRED
     if t.binding is None or not is_serving(t.binding) or not can_observe(broker, t.binding):
         because("the binding is not READY, or its worker cannot be observed")

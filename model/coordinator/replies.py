@@ -198,8 +198,6 @@ def hear_load(t: Turn, answer: Reply, reported: bool, unknown: bool) -> None:
         end_turn(t, TurnStatus.CANCELLED)
     else:
         attach_turn(t, reported)
-        if reported and must_not_drive(t):
-            park_workflow(t)
 
 
 def attach_turn(t: Turn, reported: bool) -> None:

@@ -13,7 +13,17 @@ from ..routes import Answer, Delivery, Watermark
 from ..rules import COORDINATOR, PROPOSED, Untakeable, rules
 from ..state import Turn, has_ended, has_open_shell_call, is_cancelling, is_unsettled
 from ..values import TAKEABLE, Action, Attachment, Attempt, Boot, Parked, Report, TerminalRecord, TurnStatus
-from .replies import back_off, end_turn, go_on_to_stream, hear_admission, hear_load, note_turned_away, store_epoch
+from .replies import (
+    back_off,
+    end_turn,
+    go_on_to_stream,
+    hear_admission,
+    hear_load,
+    must_not_drive,
+    note_turned_away,
+    park_workflow,
+    store_epoch,
+)
 
 
 class RequestRules(Settings):
@@ -164,9 +174,13 @@ def sends_cancel(t: Turn, delivery: Delivery) -> None:
 
 @step(Actor.COORDINATOR)
 def sends_continue(t: Turn, delivery: Delivery) -> None:
-    """POST /session/:id/managed-runtime/continue"""
+    """POST /session/:id/managed-runtime/continue, unless the Turn is a workflow"""
     require(t.attempt is Attempt.CLAIMED and not t.cancel_path, NOT_CLAIMED)
     require(t.session.cached is Boot.CURRENT and t.report is not Report.NONE, "no recovery report is pending")
+    if must_not_drive(t):
+        require(delivery is Delivery.DELIVERED, "nothing is sent")
+        park_workflow(t)
+        return
     mark = watermark_for(t)
     answer = call(continue_takeover, t, delivery, mark=mark)
     if answer is Answer.OK and mark is Watermark.HEAD and t.record is not TerminalRecord.NONE:

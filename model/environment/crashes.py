@@ -9,6 +9,7 @@ from ..broker.claims import end_dispatch
 from ..broker.lease import clear_lease, leave_members
 from ..calls import Fault, leave_in_flight, note_trouble, strike
 from ..harness.session import close_session, forget_attachment, forget_execution, forget_turn, lose_publisher
+from ..harness.turn import is_about_to_acquire
 from ..rules import rules
 from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_ended, holds_lease, is_open, is_unsettled
 from ..values import (
@@ -209,7 +210,8 @@ def host_reboots(t: Turn) -> None:
         if b.state is not BindingState.RELEASED:
             b.worker_alive = False
             b.rebooted = True
-            b.unit = Unit.EMPTY
+    for each in Turn:
+        each.unit = Unit.EMPTY
     replace_owner(None)
 
 
@@ -303,7 +305,7 @@ def activation_is_replaced(t: Turn, o: Owner | None) -> None:
     require(o is not s.owner, "it is the Session's owner already")
     fault(Fault.ACTIVATION_REPLACEMENT)
     strike(t)
-    if t.phase in (Work.ACQUIRE, Work.ADOPT, Load.ACQUIRE):
+    if t.phase is Load.ACQUIRE or is_about_to_acquire(t):
         leave_in_flight(t, Late.ACQUIRE)
     elif any(e.turn is t and e.progress is Progress.START for e in Execution):
         leave_in_flight(t, Late.START)

@@ -76,6 +76,9 @@ def move_checkpoint(t: Turn, checkpoint: Checkpoint) -> None:
 def forget_saved(t: Turn) -> None:
     t.saved = Saved.NOTHING
     t.planned = None
+    for e in Execution:
+        if e.turn is t:
+            e.planned = False
 
 
 @route(Channel.STORE, "commitCheckpoint", name="checkpoint")

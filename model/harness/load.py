@@ -194,11 +194,11 @@ def load_acquires(t: Turn, delivery: Delivery) -> None:
     """The load acquires the Turn's Runtime Session, which makes this Broker adopt it."""
     require(t.phase is Load.ACQUIRE, "no load is about to acquire")
     answer = call(acquire, t, delivery)
-    if answer is Answer.OK or (answer is Answer.RUNTIME_BROKER_RUNTIME_LOST and goes_on_without_runtime(t)):
+    if answer in REFUSED_FOR_GOOD and rules.untakeable_turn is Untakeable.SETTLE:
+        t.phase = Load.SETTLE
+    elif answer is Answer.OK or (answer is Answer.RUNTIME_BROKER_RUNTIME_LOST and goes_on_without_runtime(t)):
         t.acquired = answer is Answer.OK
         begin_calls(t, Load.CALLS, Progress.STATUS if t.passive else Progress.START, Load.ANSWER)
-    elif answer in REFUSED_FOR_GOOD and rules.untakeable_turn is Untakeable.SETTLE:
-        t.phase = Load.SETTLE
     else:
         fail_load(t)
 

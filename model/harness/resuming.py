@@ -5,7 +5,7 @@ from quiesce.checker.language import Settings, because, rule
 from ..routes import Channel, route
 from ..rules import HARNESS, READ, cited
 from ..state import Execution, Turn
-from ..values import Checkpoint, ExecutionState, Item, Progress, Saved, TerminalRecord, Tool, Work
+from ..values import Checkpoint, ExecutionState, Progress, Saved, TerminalRecord, Tool, Work
 from .journal import forget_saved
 
 
@@ -56,12 +56,13 @@ def note_planned_call(t: Turn) -> None:
     """Whether or not the prepare's reply was heard."""
     if t.saved is Saved.PLAN and t.prepared is not None:
         t.planned = t.prepared
+        t.prepared.planned = True
         t.prepared.after = t.previous
 
 
 def is_spent(e: Execution, t: Turn) -> bool:
     """A failed round has cancelled this call of the plan, so a repeat of its prepare is answered `settled`."""
-    return e.turn is t and t.planned is not None and e.item is Item.NONE and e.state is not ExecutionState.PREPARED
+    return e.turn is t and e.planned and e.state is not ExecutionState.PREPARED
 
 
 def take_up_plan(t: Turn) -> None:
@@ -71,7 +72,7 @@ def take_up_plan(t: Turn) -> None:
         t.prepared = last
         t.previous = last.after
         for e in Execution:
-            if e.turn is t and e is not last and e.item is Item.NONE:
+            if e.turn is t and e is not last and e.planned:
                 e.progress = Progress.CHECKPOINT
 
 
@@ -88,6 +89,7 @@ def resume_round(t: Turn) -> None:
     t.phase = Work.WARM
     if t.saved is Saved.PLAN:
         t.tool = Tool.FILE
+        t.asked = t.checkpoint is Checkpoint.MODEL_OUTPUT
 
 
 def can_resume_approval(t: Turn) -> bool:

@@ -42,6 +42,10 @@ def has_asked_model(t: Turn) -> bool:
     return t.phase is Work.MODEL and not (must_save_request(t) or must_run_script(t))
 
 
+def is_about_to_acquire(t: Turn) -> bool:
+    return t.phase in (Work.ADOPT, Work.ACQUIRE) and not must_owe(t)
+
+
 def is_offered(tool: Tool) -> bool:
     return tool is not Tool.BACKGROUND or process_rules.background_holds
 
@@ -184,7 +188,7 @@ def turn_owes_clean_up(t: Turn, write: Write) -> None:
 @step(Actor.HARNESS)
 def turn_acquires(t: Turn, delivery: Delivery) -> None:
     """The Turn acquires its Runtime Session. Only two refusals fail it cleanly, and any other error blocks it."""
-    require(t.phase in (Work.ADOPT, Work.ACQUIRE) and not must_owe(t), "the Turn is not about to acquire")
+    require(is_about_to_acquire(t), "the Turn is not about to acquire")
     require(not is_aborted(t), ABORTED)
     answer = call(acquire, t, delivery)
     if answer is Answer.OK:

@@ -81,6 +81,8 @@ _STATES: dict[str, type[Enum]] = {
     "runtime-session": RuntimeState,
     "turn": TurnStatus,
 }
+_NEVER_REACHED = (BindingState.DRAINING.value,)
+"""To the Harness a close is a detach, so no explanation of a log has its drain."""
 _INCOMPLETE, _REASONS = ("partial", "unavailable"), ("", "producer_lost", "storage_failed")
 _COUNTERS = {
     # The reader holds these against the ledgers.
@@ -193,7 +195,7 @@ def _is_outside(known: Vocabulary, line: Line) -> bool:
 
 def _has_odd_state(kind: str, facts: Facts) -> bool:
     state = facts.get("status" if kind == "turn" else "state")
-    return state is not None and kind in _STATES and state not in _STATES[kind].__members__
+    return state is not None and kind in _STATES and (state not in _STATES[kind].__members__ or state in _NEVER_REACHED)
 
 
 def _has_odd_capture(facts: Facts) -> bool:

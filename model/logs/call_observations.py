@@ -146,7 +146,8 @@ class Ran(Emitted):
             return None
         if emission["answer"] is not Answer.COMMAND_DONE:
             return {}
-        holder = b.session.workspace.holder
+        members = (t for t in after.all(Turn) if t.member and t.binding is b)
+        holder = next(members, b.session.workspace.holder)
         if self.capture and not (holder and holder.item and holder.item.capture is self.capture):
             return None
         held = {"turn": holder, "execution": holder and holder.item}

@@ -21,6 +21,7 @@ from ..state import (
     Workspace,
     has_ended,
     holds_lease,
+    is_debt_due,
     is_uncertain,
     is_unsettled,
 )
@@ -148,10 +149,12 @@ class TurnPolicy(Policy):
             return _UNSEEN_CANCEL
         if self.shows_broker or property not in _BROKER_GOALS or not isinstance(entity, Turn):
             return ""
-        holder = entity.session.workspace.holder
+        holder = entity if entity.member else entity.session.workspace.holder
         return _LEAK if holder and has_ended(holder) else ""
 
     def awaits(self, property: str, entity: Entity) -> bool:
+        if isinstance(entity, Turn) and is_debt_due(entity) and has_ended(entity) and not self.shows_broker:
+            return False  # No line could show the payment.
         if self.rows or property in _BROKER_GOALS or not isinstance(entity, Turn):
             return True
         released = entity.phase is Work.SETTLE and entity.runtime is RuntimeState.RELEASED

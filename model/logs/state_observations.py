@@ -101,12 +101,17 @@ def _is_the_incidents(b: Binding | None, view: View) -> bool:
     return b in holders or not holders
 
 
+def _members(view: View) -> list[Turn]:
+    """Guess: a sample of a shared lease names one of its members."""
+    return [t for t in view.all(Turn) if t.member]
+
+
 LEASE = Table(
     "the lease",
-    lambda view: [w.holder for w in view.all(Workspace)] or [None],
+    lambda view: _members(view) or [w.holder for w in view.all(Workspace)] or [None],
     {"held": lambda holder, _: holder is not None},
     lambda holder: {"turn": holder, "binding": holder.binding} if holder else {},
-    {Workspace: ("holder",)},
+    {Workspace: ("holder",), Turn: ("member",)},
 )
 EXECUTION = Table(
     "an execution",

@@ -26,6 +26,7 @@ from ..values import (
     Progress,
     Report,
     RuntimeState,
+    Saved,
     TerminalRecord,
     Tool,
     Work,
@@ -54,6 +55,7 @@ class Drive(Enum):
 
 class Effort(Enum):
     LIVE = "it has not been aborted"
+    RESUMABLE = "the next load will wait for its approval again"
     FINISHING_CALL = "it sees its tool call to an end"
     WINDING_UP = "it releases and writes the terminal record"
     NONE = "none is running"
@@ -103,9 +105,10 @@ def drive(t: Turn) -> Drive:
 
 
 def work(t: Turn) -> Effort:
-    """How far the Turn's own work is from its end. Only a prompt or a continue starts it."""
+    """How far the Turn's own work is from its end. Only a prompt, a continue or a load starts it."""
     if not isinstance(t.phase, WorkPhase):
-        return Effort.NONE
+        waits = t.checkpoint is Checkpoint.AWAIT_ACTION and t.saved is Saved.PLAN
+        return Effort.RESUMABLE if waits else Effort.NONE
     if admission.can_abort(t):
         return Effort.LIVE
     ends = t.phase in WINDING_UP or (t.phase is Work.CONSUME and t.tool is Tool.NONE)

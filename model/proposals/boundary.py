@@ -4,29 +4,31 @@ from quiesce.checker.language import present, require, step
 
 from ..actors import Actor
 from ..broker.bindings import is_unattended, mark_lost
-from ..environment.shell import end_descendants, end_process, end_worker
+from ..environment.shell import end_descendant, end_process, end_worker
 from ..rules import rules
-from ..state import Binding, Execution, is_open_ended
+from ..state import Binding, Execution, Turn, is_open_ended
 from ..values import SERVING, BindingState, ExecutionState, Loss, Process, StopEvidence, Unit, WorkerCall
 
 NO_BOUNDARY = "there is no execution boundary"
 
 
 @step(Actor.BROKER)
-def kill_unit(b: Binding) -> None:
+def kill_unit(t: Turn) -> None:
     """The Broker kills what a Shell call has left in the unit: at any time after the call, and before a release."""
     require(rules.execution_boundary, NO_BOUNDARY)
-    require(b.unit is Unit.USED, "there is nothing to kill")
-    require(not any(e.turn.binding is b and e.call is WorkerCall.SHELL_RUNNING for e in Execution), "a call is running")
-    b.unit = Unit.KILLED
+    require(t.unit is Unit.USED, "there is nothing to kill")
+    require(not any(e.turn is t and e.call is WorkerCall.SHELL_RUNNING for e in Execution), "a call is running")
+    t.unit = Unit.KILLED
 
 
 @step(Actor.HOST)
-def unit_empties(b: Binding) -> None:
+def unit_empties(t: Turn) -> None:
     """The kernel reports the unit empty. The kill alone proves nothing."""
-    require(b.unit is Unit.KILLED, "the unit has not been killed")
-    end_descendants(b)
-    b.unit = Unit.EMPTY
+    require(t.unit is Unit.KILLED, "the unit has not been killed")
+    for e in Execution:
+        if e.turn is t:
+            end_descendant(e)
+    t.unit = Unit.EMPTY
 
 
 def is_in_doubt(e: Execution) -> bool:
@@ -54,12 +56,12 @@ def background_unit_empties(e: Execution) -> None:
 
 @step(Actor.BROKER)
 def take_empty_unit_as_proof(b: Binding) -> None:
-    """An empty unit whose worker is gone becomes stop evidence."""
+    """The empty units of a worker that is gone become stop evidence."""
     require(rules.execution_boundary, NO_BOUNDARY)
     require(
         b.state is BindingState.LOST and b.stop is StopEvidence.NONE and is_unattended(b), "the binding needs no proof"
     )
     require(not b.rebooted, "the original unit went with the reboot")
-    require(b.unit is Unit.EMPTY and not b.worker_alive, "the unit is not empty")
+    require(not b.worker_alive and all(t.unit is Unit.EMPTY for t in Turn if t.binding is b), "a unit is not empty")
     require(not any(e.turn.binding is b and e.process is Process.RUNNING for e in Execution), "a process is running")
     b.stop = StopEvidence.EMPTY_UNIT

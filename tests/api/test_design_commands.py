@@ -65,7 +65,7 @@ def test_fixtures_hold_the_cancel_wedge_and_its_fix(landed):
     assert answers["acquire, broker-replaced, acquire, release -> 200"]["lease"] is None
     assert "acquire, prepare, broker-replaced, status -> 404 runtime_session_not_found" in answers
     assert {fixture["broker"] for fixture in document["fixtures"]} == {"warm", "replacement"}
-    assert document["neverGiven"] == [*NEEDS_ANOTHER_EVENT, "workspace_writer_unproven"]
+    assert document["neverGiven"] == sorted([*NEEDS_ANOTHER_EVENT, "runtime_session_held", "workspace_writer_unproven"])
 
 
 @pytest.mark.slow

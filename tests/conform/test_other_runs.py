@@ -277,9 +277,9 @@ def test_a_shell_call_has_routes_of_its_own(rig):
 
 def test_an_unknown_route_is_listed_and_withholds_the_pass(rig):
     lines = tap(rig, "core-base-1")
-    lines[9]["p"] = lines[9]["p"].replace("/control", ":release-mount")
+    lines[9]["p"] = lines[9]["p"].replace("/control", ":suspend")
     result = judged(written(text_of_tap(lines)), "landed")
-    assert (result.verdict, result.unknown_routes) == ("inconclusive", ("POST /tool-sessions/{id}:release-mount",))
+    assert (result.verdict, result.unknown_routes) == ("inconclusive", ("POST /tool-sessions/{id}:suspend",))
     assert [line.line for doubt in result.doubts for line in doubt.lines] == [10]
 
 
