@@ -1,10 +1,10 @@
 """The execution boundary: a unit that no descendant can leave, and whose emptiness the kernel reports."""
 
-from quiesce.checker.language import present, require, step
+from quiesce.checker.language import require, step
 
 from ..actors import Actor
 from ..broker.bindings import is_unattended, mark_lost
-from ..environment.shell import end_descendant, end_process, end_worker
+from ..environment.shell import end_descendant, end_descendants, end_processes, end_worker
 from ..rules import rules
 from ..state import Binding, Execution, Turn, is_open_ended
 from ..values import SERVING, BindingState, ExecutionState, Loss, Process, StopEvidence, Unit, WorkerCall
@@ -45,13 +45,22 @@ def retire_generation(b: Binding) -> None:
     mark_lost(b, Loss.PROCESS_EXIT)
 
 
+def has_empty_units(b: Binding) -> bool:
+    """A background process has a unit of its own."""
+    background = any(e.turn.binding is b and e.process is Process.RUNNING for e in Execution)
+    return not background and all(t.unit is Unit.EMPTY for t in Turn if t.binding is b)
+
+
 @step(Actor.HOST)
-def background_unit_empties(e: Execution) -> None:
-    """A background process has a unit of its own, which is killed, and empties, once its worker is gone."""
+def orphaned_units_empty(b: Binding) -> None:
+    """The units of a worker that is gone are all killed, and the kernel reports them empty."""
     require(rules.execution_boundary, NO_BOUNDARY)
-    b = present(e.turn.binding, "it has no worker")
-    require(e.process is Process.RUNNING and not b.worker_alive, "its worker still looks after it")
-    end_process(e)
+    require(not (b.worker_alive or has_empty_units(b)), "the worker is alive, or has left nothing")
+    end_descendants(b)
+    end_processes(b)
+    for t in Turn:
+        if t.binding is b:
+            t.unit = Unit.EMPTY
 
 
 @step(Actor.BROKER)
@@ -62,6 +71,5 @@ def take_empty_unit_as_proof(b: Binding) -> None:
         b.state is BindingState.LOST and b.stop is StopEvidence.NONE and is_unattended(b), "the binding needs no proof"
     )
     require(not b.rebooted, "the original unit went with the reboot")
-    require(not b.worker_alive and all(t.unit is Unit.EMPTY for t in Turn if t.binding is b), "a unit is not empty")
-    require(not any(e.turn.binding is b and e.process is Process.RUNNING for e in Execution), "a process is running")
+    require(not b.worker_alive and has_empty_units(b), "a unit is not empty")
     b.stop = StopEvidence.EMPTY_UNIT

@@ -1,5 +1,6 @@
 """The protocol's past defects: each fails under its old rule, for its own reason, and passes under its new one."""
 
+import re
 from typing import NamedTuple
 
 import pytest
@@ -7,8 +8,8 @@ from protocol.asking import alone, calls, explored, scope, spelled, steps, stori
 
 from quiesce.checker.explore.witness import witness
 from quiesce.checker.problem import Scope
-from quiesce.model.state import Turn
-from quiesce.model.values import RuntimeState, TurnStatus
+from quiesce.model.state import Binding, Turn
+from quiesce.model.values import BindingState, RuntimeState, Storage, TerminalRecord, TurnStatus, Work
 
 
 class Defect(NamedTuple):
@@ -49,6 +50,9 @@ ROW, TOLD = "row-ends-as-journal", "cancel-reaches-tool"
 NO_RELEASE = "no-release-without-quiescence"
 CONTINUATION, IN_FLIGHT = "owner-death:continuation", "owner-death:in-flight"
 REOPEN = "reopen_failed_session=true harness_restart_retried=true"
+EXCLUSIVE = "2026-11 lease_is_exclusive=true"
+UNBLOCKED = "2026-11 reopen_failed_session=true"
+"""For a defect whose fault would otherwise also leave a blocked Turn, fix or no fix."""
 WOKEN = driven(
     "owner-death:in-flight-settled",
     "time-out:release",
@@ -341,6 +345,86 @@ DEFECTS = {
         "cancel-is-accepted",
         ("grant_is_revoked", "cancels_turn"),
     ),
+    "H2": Defect(
+        "2026-10",
+        "",
+        "answer_attaches_passively=true",
+        within("approvals", "service-crash"),
+        "approval-answer-arrives",
+        ("service_crashes", "action_expires"),
+    ),
+    "H3 and B7": Defect(
+        EXCLUSIVE,
+        "blocked_returns_mount=false",
+        "blocked_returns_mount=true",
+        driven("lost-reply:acquire"),
+        "workspace-usable",
+        ("acquire 200", "notices_blocked_turn"),
+    ),
+    "H9": Defect(
+        UNBLOCKED,
+        "load_reconciles=false",
+        "load_reconciles=true",
+        driven("claim-lapse"),
+        "lease-returns",
+        ("tool_finishes", "dispatcher_stalls", "status 409 runtime_broker_execution_unknown", "load 200"),
+    ),
+    "H14": Defect(
+        "2026-11",
+        "workflow_takeover=continues",
+        "workflow_takeover=parks",
+        within("resuming", IN_FLIGHT),
+        "no-replay-of-uncertain-work",
+        ("script_runs", "owner_dies", "continue 200", "script_runs"),
+    ),
+    "H15": Defect(
+        UNBLOCKED,
+        "",
+        "failed_drive_load_releases=never",
+        driven("owner-death:in-flight-settled", "lost-reply:acquire", faults_hit="replacement"),
+        "turn-ends",
+        ("owner_dies", "load_releases", "acquire 409 runtime_session_not_acquirable"),
+    ),
+    "B5": Defect(
+        "2026-11",
+        "",
+        "fence_by_path_or_tenant=false",
+        scope("placement", closing=False),
+        "workspaces-independent",
+        ("workspace_is_on_kubernetes", "worker_crashes", "warm 409 runtime_placement_recovery_required"),
+    ),
+    "B8, a late handback": Defect(
+        "2026-11",
+        "mount_release_checks_claim=false",
+        "mount_release_checks_claim=true",
+        driven("lost-request:status", cancel="any-time"),
+        "lease-identity-preserved",
+        ("failed_round_stops_tool", "load_acquires", "release-mount 200"),
+    ),
+    "B8, an incomplete capture": Defect(
+        "2026-11",
+        "mount_release_checks_capture=false",
+        "mount_release_checks_capture=true",
+        shell(),
+        NO_RELEASE,
+        ("shell_forks", "turn_resolves", "release-mount 200"),
+    ),
+    "B9, a process without a row": Defect(
+        "2026-11",
+        "process_rows_by_tool_name=false",
+        "process_rows_by_tool_name=true",
+        within("background", cancel="never"),
+        NO_RELEASE,
+        ("tool_starts", "release 200"),
+    ),
+    "B9, a row without a process": Defect(
+        "2026-11",
+        "not_started_settles_process_row=false",
+        "not_started_settles_process_row=true",
+        within("background", descendants=False),
+        "lease-returns",
+        ("start 200 executing", "turn_stops_tool", "release 409 runtime_session_held"),
+    ),
     "B3": Defect(
         "2026-10",
         "",
@@ -356,11 +440,15 @@ OPEN = {
         "cancel-settles",
         ("grant_is_revoked", "control 409 workspace_unavailable"),
     ),
-    "H2": (within("approvals", "service-crash"), "approval-answer-arrives", ("service_crashes", "action_expires")),
     "H5, in its race": (
         coordinating("lost-reply:prompt", "owner-death", cancel="any-time"),
         ROW,
         ("prompt 202", "claims_turn", "cancels_turn", "load 200"),
+    ),
+    "B4": (
+        driven("worker-crash", tool_rounds="one-if-woken"),
+        "workspace-usable",
+        ("warm 200", "worker_crashes"),
     ),
     "B1": (dispatching("result-write"), "lease-returns", ("result_write_fails", "polling_ends")),
     "B2": (
@@ -388,7 +476,7 @@ def test_a_past_defect(name):
 @pytest.mark.parametrize("name", OPEN)
 def test_an_open_defect(name):
     in_scope, breaks, shows = OPEN[name]
-    told = stories("2026-10", in_scope, breaks)
+    told = stories("2026-11", in_scope, breaks)
     assert any(tells(story, shows) for story in told), [calls(story) + steps(story) for story in told]
 
 
@@ -404,3 +492,38 @@ def test_d15_a_busy_workspace_fails_an_accepted_turn():
     waiting = explored("landed busy_turn_waits=true", two_sessions)
     assert witness(waiting.space, refused_and_failed) is None
     assert waiting.verdict("turn-ends") == "holds"
+
+
+def test_h13_journaled_results_are_stranded_with_a_retired_worker():
+    """The fix covers a reboot only while the model's request is saved, so other stories stay under both rules."""
+    in_scope = driven("reboot", Binding=3)
+    told = stories("2026-11 continue_without_runtime=false", in_scope, "turn-ends")
+    assert any(tells(story, ("host_reboots", "acquire 409 runtime_session_conflict")) for story in told)
+    for rule, completes in (("false", False), ("true", True)):
+        space = explored(f"2026-11 continue_without_runtime={rule}", in_scope).space
+        assert (witness(space, ends_without_its_runtime) is not None) is completes
+
+
+def ends_without_its_runtime(t: Turn) -> bool:
+    replaced = t.binding is not None and t.binding is not t.session.binding
+    return t.resumed and t.phase is Work.SETTLE and t.ending is TerminalRecord.NONE and replaced
+
+
+def fails_beside_a_drain(t: Turn) -> bool:
+    draining = any(b.state is BindingState.DRAINING and b.session.workspace is not t.session.workspace for b in Binding)
+    return t.cold and draining and t.session.workspace.storage is Storage.SAME_PATH
+
+
+def test_b6_a_draining_binding_fences_unrelated_workspaces():
+    """The drain ends, so no property breaks: the defect is that the other Workspace's warm is refused for good."""
+    in_scope = scope("placement", only=[])
+    story = witness(explored("2026-11", in_scope).space, fails_beside_a_drain)
+    assert tells(story, ("closes_session", "drain_begins"))
+    assert witness(explored("2026-11 fence_by_path_or_tenant=false", in_scope).space, fails_beside_a_drain) is None
+
+
+def test_at_least_fifty_of_the_55_are_shown():
+    elsewhere = ("D15", "H13", "B6", "B10")
+    shown = {number for name in (*DEFECTS, *OPEN, *elsewhere) for number in re.findall(r"[DHB]\d+", name)}
+    every = {f"{letter}{n + 1}" for letter, count in (("D", 25), ("H", 18), ("B", 12)) for n in range(count)}
+    assert every - shown == {"H16", "H17", "B11", "B12"}

@@ -1,0 +1,29 @@
+"""The half of lease-returns that can be proved for any size. docs/recommended.md says what prevents the other."""
+
+from quiesce.checker.language import Assumption, Claim, Property, eventually
+from quiesce.model.bounds import Rounds
+from quiesce.model.broker.bindings import is_quiet
+from quiesce.model.properties import A4
+from quiesce.model.state import Turn, has_ended, has_running_process, holds_lease
+
+ENDED_TURN_LETS_GO = Property("ended-turn-lets-go", "Once a Turn has ended, lease-returns holds of it.", (A4,))
+A9 = Assumption("A9", "each tool round has one call, and no operator begins a recovery")
+LIMITS = ((ENDED_TURN_LETS_GO, {"tool_rounds": Rounds.SINGLE_CALLS, "operator": False}, A9),)
+
+
+@eventually(ENDED_TURN_LETS_GO)
+def ended_holder_lets_go(t: Turn) -> Claim:
+    kept = has_running_process(t) and not t.session.closing
+    return Claim(has_ended(t) and holds_lease(t), kept)
+
+
+def has_live_worker(t: Turn) -> bool:
+    return t.binding is not None and t.binding.worker_alive
+
+
+def has_quiet_generation(t: Turn) -> bool:
+    """Its lost worker's executions have been abandoned."""
+    return t.binding is not None and not t.binding.worker_alive and is_quiet(t.binding)
+
+
+RANKS = {ended_holder_lets_go: (has_live_worker, has_quiet_generation)}
