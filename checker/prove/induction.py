@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle, takewhile
+from threading import Event
 from typing import Protocol
 
 from quiesce.checker import ir
@@ -31,6 +34,8 @@ STILL = ir.Step(
     "any-state", "No step is taken.", Party("nobody"), Fair.NO, (), (), ir.Location(__file__, 1), lambda: None
 )
 """It comes after a model's own steps, and stands for the claims about a mere state."""
+MANY = 2000
+"""With this many questions for z3, a second thread repays what it takes to read the encoding again."""
 
 
 def step_at(model: ir.Model, index: int) -> ir.Step:
@@ -97,21 +102,40 @@ class Induction:
     def unmet(
         self, clauses: Sequence[Clause], properties: Sequence[Property] = (), seconds: float | None = None
     ) -> Iterator[Unmet]:
-        """If there is none, the clauses are true of every reachable state, and no step breaks the properties."""
+        """If there is none, the clauses are true of every reachable state, and no step breaks the properties.
+
+        Of a large proof, only those of the first step that has any.
+        """
         yield from self.false_at_first(clauses)
         assumed = [self.holds(clause) for clause in clauses]
         every: list[Claim] = [*properties, *clauses]
-        for step in range(len(self.moves)):
-            claims = [claim for claim in every if self.touches(step, claim)]
-            if not claims:
-                continue
-            solver = self.solver(step, *assumed, seconds=seconds)
-            for claim in claims:
-                answer = solver.check_once(self.breaks(step, claim))
+        steps = range(len(self.moves))
+        failures = [{c: self.breaks(step, c) for c in every if self.touches(step, c)} for step in steps]
+        stopped = Event()
+
+        def check(session: Session, step: int) -> Iterator[Unmet]:
+            facts, limit = (self.moves[step].given, self.moves[step].guard, *assumed), seconds or self.seconds
+            solver = Solver(session, *facts, seconds=limit)
+            for claim, failure in takewhile(lambda _: not stopped.is_set(), failures[step].items()):
+                answer = solver.check_once(failure)
                 if answer == "unknown":  # With quantifiers, a fresh start often goes another way.
-                    answer = self.solver(step, *assumed, self.breaks(step, claim), seconds=seconds, seed=1).check()
+                    answer = Solver(session, *facts, failure, seconds=limit, seed=1).check()
                 if answer != "unsat":
                     yield Unmet(step, claim, answer)
+
+        busy = [step for step in steps if failures[step]]
+        if sum(map(len, failures)) < MANY:
+            yield from (unmet for step in busy for unmet in check(self.session, step))
+            return
+        # z3 lets go of the interpreter's lock. Each thread has its own context and steps, so every run is the same.
+        with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+            lanes = cycle(((one, self.session), (other, Session(self.encoding))))
+            jobs = [pool.submit(list, check(session, step)) for step, (pool, session) in zip(busy, lanes, strict=False)]
+            try:
+                found = next(filter(None, (job.result() for job in jobs)), [])
+            finally:
+                stopped.set()
+        yield from found
 
     def scripts(self, clauses: Sequence[Clause], properties: Sequence[Property] = ()) -> Iterator[tuple[str, str]]:
         """The same obligations as SMT-LIB, by name: the initial state, and each step. None is left out as trivial."""

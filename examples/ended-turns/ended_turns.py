@@ -5,6 +5,7 @@ from quiesce.model.bounds import Rounds
 from quiesce.model.broker.bindings import is_quiet
 from quiesce.model.properties import A4
 from quiesce.model.state import Turn, has_ended, has_running_process, holds_lease
+from quiesce.model.values import BindingState
 
 ENDED_TURN_LETS_GO = Property("ended-turn-lets-go", "Once a Turn has ended, lease-returns holds of it.", (A4,))
 A9 = Assumption("A9", "each tool round has one call, and no operator begins a recovery")
@@ -23,7 +24,7 @@ def has_live_worker(t: Turn) -> bool:
 
 def has_quiet_generation(t: Turn) -> bool:
     """Its lost worker's executions have been abandoned."""
-    return t.binding is not None and not t.binding.worker_alive and is_quiet(t.binding)
+    return t.binding is not None and t.binding.state is BindingState.LOST and is_quiet(t.binding)
 
 
-RANKS = {ended_holder_lets_go: (has_live_worker, has_quiet_generation)}
+RANKS = {ended_holder_lets_go: (has_live_worker, has_quiet_generation, has_running_process)}

@@ -46,11 +46,11 @@ def test_changing_the_contract_step_by_step(tmp_path):
 
     assert "A Turn that blocks with no uncertain work gives the lease back" in said("blocked-turn-lets-go")
     assert "Newly broken: turn-ends, lease-identity-preserved" in said("diff landed landed --set")
-    assert "tap.jsonl:7" in said("tap.jsonl") and "--set mount_release=true" in said("tap.jsonl")
+    assert "tap.jsonl:7" in said("tap.jsonl") and "--set gives_back=true" in said("tap.jsonl")
     assert "owner-death:added-step" in said("--base-model shipped")
     assert "the user has not approved the tool (approval.py:" in said("no-faults.toml")
     assert (tmp_path / "my-model/approval.py").read_text() == (ROOT / "examples/approval/approval.py").read_text()
-    assert ":release-mount" in quiesce("conform", "tap.jsonl", "--contract", "landed", cwd=tmp_path).stdout
+    assert ":give-back" in quiesce("conform", "tap.jsonl", "--contract", "landed", cwd=tmp_path).stdout
 
 
 def test_the_examples_of_the_api_run(monkeypatch):
