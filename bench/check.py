@@ -30,7 +30,7 @@ for scope, seconds in ({"shell": 10, "shell-faults": None, "takeover": 60} | ORD
 refuted = quiesce("check", "landed", "--property", "no-release-without-quiescence", expect=(1,), runs=3)
 report("check landed, a property with a stored counterexample", refuted.seconds, "s", at_most=3)
 report("check landed, every scope", quiesce("check", "landed", expect=(1,)).seconds, "s", at_most=60)
-whole = quiesce("check", "recommended", expect=(1,))
+whole = quiesce("check", "recommended", expect=(0,))
 report("check recommended, every scope", whole.seconds, "s")
 report("check recommended, peak memory", whole.megabytes, "MB", at_most=4000)
 with TemporaryDirectory() as folder:
@@ -43,8 +43,9 @@ with TemporaryDirectory() as folder:
     report("takeover with busy_neighbours, peak memory", busy.megabytes, "MB", at_most=2000)
     known = Path(folder, "known.toml")
     quiesce("check", "latest", "--write-baseline", known, expect=(1,))
-    plain = quiesce("check", "latest", expect=(1,)).seconds
+    plain = quiesce("check", "latest", expect=(1,))
     excused = quiesce("check", "latest", "--baseline", known, expect=(0,)).seconds
-    report("check latest, every scope", plain, "s")
-    report("check latest with a baseline of all its failures, as a multiple", excused / plain, "x", at_most=1.1)
+    report("check latest, every scope", plain.seconds, "s", at_most=90)
+    report("check latest, peak memory", plain.megabytes, "MB", at_most=3000)
+    report("check latest with a baseline of all its failures, as a multiple", excused / plain.seconds, "x", at_most=1.1)
 finish()

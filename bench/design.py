@@ -5,7 +5,8 @@ from measure import finish, quiesce, report
 for command, seconds in (
     ("diff reported candidate --scope parked-cancel", 10),
     ("diff landed candidate --scope parked-cancel --fault lost-request:status", 10),
-    ("diff landed latest", 45),
+    ("diff landed 2026-10", 45),
+    ("diff 2026-10 2026-11", 120),
     ("diff guarded landed", None),
     ("repair reported --scope parked-cancel --property cancel-settles", 60),
     ("repair reported --scope parked-cancel --property cancel-settles --fault lost-request:status", 60),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,10 @@ def proved(label: str, at_most: float | None, *arguments: object, discovers: boo
 def main() -> None:
     proved(f"prove guarded, stored: {RELEASE}", 10, "guarded", "--property", RELEASE)
     proved("prove recommended, stored: all six", None, "recommended")
+    for contract in ("2026-11", "recommended"):
+        stored = tomllib.loads((MODEL / "proofs" / f"{contract}.toml").read_text(encoding="utf-8"))["proofs"]
+        for name in (entry["property"] for entry in stored if "clauses" in entry and "rank" not in entry):
+            proved(f"prove {contract}, stored: {name}", 10, contract, "--property", name)
     report("prove landed, stored: four proofs and two counterexamples", quiesce("prove", "landed").seconds, "s")
     lost = quiesce("prove", "guarded", "--set", "operator_honest=false", "--property", RELEASE, expect=(1,))
     report("prove guarded, after a rule change that loses the proof", lost.seconds, "s", at_most=120)

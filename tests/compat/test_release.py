@@ -154,9 +154,10 @@ def test_a_contract_and_a_scope_are_read_whole(today, name):
 
 def test_every_rule_takes_its_values_and_keeps_them_in_each_shipped_contract():
     catalog, listing = catalog_of(None), released("rules")
-    default, contracts = catalog.contract(), {
-        name: catalog.contract(RENAMED_CONTRACTS.get(name, name)) for name in listing["contracts"]
-    }
+    default, contracts = (
+        catalog.contract(),
+        {name: catalog.contract(RENAMED_CONTRACTS.get(name, name)) for name in listing["contracts"]},
+    )
     assert default.name == listing["default"]
     for name, rule in listing["rules"].items():
         for value in rule["values"]:

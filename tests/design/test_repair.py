@@ -98,3 +98,14 @@ def test_nothing_to_repair_no_repair_and_a_cut_search_are_told_apart():
     assert repair(MODEL, stuck, scopes, ["lease-returns"], max_changes=0).outcome == "violated"
     assert repair(MODEL, stuck, scopes, None, Options(max_states=10)).outcome == "inconclusive"
     assert repair(MODEL, stuck, scopes, ["recovery-is-audited"]).outcome == "inconclusive"
+
+
+def test_with_no_small_repair_it_names_recommended_if_a_search_shows_that_it_helps():
+    asked = ("repair", "landed", "--scope", "clean-up", "--property", "cancel-settles", "--max-changes", 1)
+    done = quiesce(*asked)
+    assert (
+        done.returncode == 1 and "quiesce check recommended --scope clean-up --property cancel-settles" in done.stdout
+    )
+    lying = MODEL.contract("landed").setting(MODEL.model, "operator_honest=false")
+    result = repair(MODEL, lying, [MODEL.scope("mount")], ["no-release-without-quiescence"], max_changes=0)
+    assert (result.outcome, result.fallback) == ("violated", None)

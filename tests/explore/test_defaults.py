@@ -185,6 +185,14 @@ def test_latest_is_the_newest_dated_contract():
     assert all(rule["contracts"]["latest"] == rule["contracts"][newest] for rule in listed["rules"].values())
 
 
+@pytest.mark.parametrize("name", ["2026-11", "latest", "recommended"])
+def test_rules_says_how_little_is_known_of_november(name):
+    said = " ".join(run("rules", name).out.split())
+    assert all(words in said for words in ("No recorded run", "known to be merged", "#13800", "routes not modelled"))
+    assert json.loads(run("rules", name, "--json").out)["contracts"][name]["notes"]
+    assert "No recorded run" not in run("rules", "2026-10").out
+
+
 @pytest.mark.slow
 def test_ctrl_c_ends_prove():
     command = [sys.executable, "-m", "quiesce.cli.main", "prove", "recommended", "--set", "wake_turns=true"]
