@@ -131,7 +131,7 @@ def agree(machine: Machine, final: Frontier, preferred: int, budget: Budget) -> 
         if Verdict.INCONCLUSIVE is ending.verdict:
             return Agreement(Verdict.INCONCLUSIVE, (), ending, ending.doubt)
         if ending.verdict is not example.verdict:
-            doubt = f"explanations that assume equally little disagree: {_spell(example)} or {_spell(ending)}"
+            doubt = f"explanations that assume equally little disagree: {spelled(example)} or {spelled(ending)}"
             return Agreement(Verdict.INCONCLUSIVE, (), example, doubt)
         if ending.contracts & preferred and not example.contracts & preferred:
             example = ending
@@ -142,5 +142,5 @@ def agree(machine: Machine, final: Frontier, preferred: int, budget: Budget) -> 
     return Agreement(example.verdict, breaks, example, partial=len(every) > len(breaks))
 
 
-def _spell(ending: Ending) -> str:
+def spelled(ending: Ending) -> str:
     return f"a violation of {', '.join(ending.breaks)}" if ending.breaks else ending.verdict.value

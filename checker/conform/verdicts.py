@@ -8,7 +8,7 @@ from quiesce.checker.conform import passing
 from quiesce.checker.conform.budget import MAX_VISITS, Budget, OutOfBudget
 from quiesce.checker.conform.contracts import Fit, label
 from quiesce.checker.conform.diagnosis import deviations
-from quiesce.checker.conform.ending import Agreement, agree
+from quiesce.checker.conform.ending import Agreement, agree, spelled
 from quiesce.checker.conform.observations import Part
 from quiesce.checker.conform.search import Search
 from quiesce.checker.conform.timeline import Explanation
@@ -25,6 +25,7 @@ MAX_TIMELINES = 12
 MAX_ENTRIES, MIN_ENTRIES = 400, 60
 """The timelines of a run share the first, and each may have the second."""
 OUT_OF_BUDGET = "the search ran out of time or memory near line {}. Give it a larger --timeout, or judge less at once"
+BUILDS_DISAGREE = "under {} it is {}, but another contract that fits ends otherwise. Name the build's with --contract"
 
 
 @dataclass(frozen=True)
@@ -94,16 +95,26 @@ def _finding(catalog: Catalog, found: Fit, search: Search, budget: Budget, lengt
         return _Finding(Verdict.DEVIATION, summary, label(contract), deviations=missed, explanation=explanation)
     if search.exhausted:
         raise OutOfBudget
-    held = (each._replace(contracts=each.contracts & contracts) for each in search.final.held)
-    agreement = agree(
-        machine, search.matcher.frontiers.of(h for h in held if h.contracts), contracts & -contracts, budget
-    )
+    agreement, first = _agreement(search, contracts, budget), contracts & -contracts
+    if agreement.verdict is Verdict.INCONCLUSIVE and contracts != first:
+        alone = _agreement(search, first, budget)
+        if alone.verdict is Verdict.INCONCLUSIVE:
+            agreement = alone
+        else:
+            doubt = BUILDS_DISAGREE.format(label(explained(first)[1]), spelled(alone.example))
+            agreement = replace(agreement, example=alone.example, doubt=doubt)
     bit, contract, formatter = explained(agreement.example.contracts)
     explanation = Explanation(search, formatter, agreement.example.config, bit, length)
     finding = replace(
         _conforming(search, agreement, explanation, bit), contract=label(contract), explanation=explanation
     )
     return replace(finding, doubts=tuple(_doubts(search.part, agreement, explanation)))
+
+
+def _agreement(search: Search, contracts: int, budget: Budget) -> Agreement:
+    held = (each._replace(contracts=each.contracts & contracts) for each in search.final.held)
+    final = search.matcher.frontiers.of(each for each in held if each.contracts)
+    return agree(search.matcher.machine, final, contracts & -contracts, budget)
 
 
 def _doubts(part: Part, agreement: Agreement, explanation: Explanation) -> Iterator[Doubt]:

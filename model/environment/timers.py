@@ -7,7 +7,8 @@ from ..broker.executions import status
 from ..calls import Fault, show, strike
 from ..coordinator.replies import back_off
 from ..harness.admission import cancel_takeover
-from ..harness.load import fail_load, load
+from ..harness.load import load
+from ..harness.recovery import fail_load
 from ..harness.rounds import leave_calls
 from ..harness.tools import give_up_round
 from ..routes import Answer, Delivery, Watermark

@@ -110,7 +110,8 @@ def closes_session(t: Turn) -> None:
     require(t.phase is Idle.IDLE, "the Session is busy")
     require(s.attachment is not Attachment.NONE or drain_rules.session_drain, "the Session is detached")
     require(not s.latched, "a latched Session answers close with 503")
-    call(detach, t)
+    if s.attachment is not Attachment.NONE:
+        call(detach, t)
     s.closed = True
     s.closing = drain_rules.session_drain
     s.cached = Boot.NONE

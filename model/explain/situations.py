@@ -16,7 +16,7 @@ from ..coordinator.giving_up import silent_stream_times_out
 from ..coordinator.requests import claims_turn, consumes_terminal_event
 from ..harness.cancel import cancel_releases
 from ..harness.debt import harness_pays_debt
-from ..harness.load import load_releases
+from ..harness.recovery import load_releases
 from ..harness.session import close_failed_session, release_owed_lease
 from ..harness.workflows import script_runs
 from ..operator.complete import complete_clears_holder

@@ -33,7 +33,7 @@ class ResumingRules(Settings):
 resuming_rules = ResumingRules()
 
 
-@route(Channel.STORE, "commitModelRequest", name="request")
+@route(Channel.STORE, "save the model's request", name="request")
 def commit_request(t: Turn) -> None:
     forget_saved(t)
     t.saved = Saved.REQUEST

@@ -21,7 +21,6 @@ from ..state import (
     Workspace,
     has_ended,
     holds_lease,
-    is_debt_due,
     is_uncertain,
     is_unsettled,
 )
@@ -153,7 +152,7 @@ class TurnPolicy(Policy):
         return _LEAK if holder and has_ended(holder) else ""
 
     def awaits(self, property: str, entity: Entity) -> bool:
-        if isinstance(entity, Turn) and is_debt_due(entity) and has_ended(entity) and not self.shows_broker:
+        if isinstance(entity, Turn) and entity.debt and has_ended(entity) and not self.shows_broker:
             return False  # No line could show the payment.
         if self.rows or property in _BROKER_GOALS or not isinstance(entity, Turn):
             return True

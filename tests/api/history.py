@@ -33,7 +33,9 @@ class Ids:
 
     def lease(self, world, slot=1):
         """The holder key and the Runtime Session, or None."""
-        holder = world.entities[Ref("Workspace", slot)].holder
+        workspace = world.entities[Ref("Workspace", slot)]
+        members = (t for t in rows(world, "Turn") if t.member and t.session.workspace is workspace)
+        holder = next(members, workspace.holder)
         return holder and (self.hex("holder", world.refs[holder]), self.of(world, holder))
 
 

@@ -15,7 +15,7 @@ from quiesce.model.routes import Channel
 from quiesce.traces.events import Stated
 from quiesce.traces.reading import read_text
 
-TAKEOVER_CONTRACTS = ("landed", "reported", "candidate", "2026-10")
+TAKEOVER_CONTRACTS = ("landed", "reported", "candidate", "2026-10", "2026-11")
 LEASE_CONTRACTS = ("landed", "reported", "lease-base")
 POINTS = ("first-round", "before-checkpoint", "in-flight", "tool-running", "in-flight-settled", "continuation")
 RIG_FAULTS = """lost-reply:load lost-request:load lost-reply:cancel lost-reply:continue lost-request:start
@@ -67,7 +67,7 @@ def untrue(result, walk, format):
         return result.summary
     if invented := set(result.breaks) - liveness - broken:
         return f"the walk does not break {invented}"
-    held = any(workspace.holder for workspace in rows(walk.world(), "Workspace"))
+    held = any(t.member or t.session.workspace.holder for t in rows(walk.world(), "Turn"))
     return "it is ok, but the lease is held" if result.verdict == "ok" and held and format in SHOW_THE_LEASE else ""
 
 

@@ -37,7 +37,7 @@ def test_a_deviation_gives_the_line_the_guard_and_the_rule():
     done = conform(WEDGE, "--contract", "landed")
     line = next(n for n, text in enumerate(WEDGE.read_text().splitlines(), 1) if "GET /internal" in text)
     assert done.status == 1
-    for said in (f"{WEDGE}:{line}", "Allowed:", "Guard:", "(harness/load.py:", "--set passive_load_acquires=false"):
+    for said in (f"{WEDGE}:{line}", "Allowed:", "Guard:", "(harness/recovery.py:", "--set passive_load_acquires=false"):
         assert said in done.words
     changed = conform(WEDGE, "--contract", "landed", "--set", "passive_load_acquires=false", "--json")
     assert changed.json["runs"][0]["verdict"] == "violation"

@@ -72,7 +72,9 @@ def test_fixtures_hold_the_cancel_wedge_and_its_fix(landed):
 def test_fixtures_follow_the_contract_and_cover_every_refusal():
     answers = last_answers(run("fixtures", "guarded", "--set", "release_without_adoption=true").json)
     assert "acquire, broker-replaced, release -> 200" in answers
-    given = {(each["status"], each.get("code"), each.get("terminal", False)) for each in answers.values()}
+    background = last_answers(run("fixtures", "landed", "--set", "background_holds=true").json)
+    last = (*answers.values(), *background.values())
+    given = {(each["status"], each.get("code"), each.get("terminal", False)) for each in last}
     refusals = [answer for answer in Answer if answer.name.startswith(("RUNTIME_", "WORKSPACE_", "WORKER_"))]
     staged = (answer for answer in refusals if answer.code not in NEEDS_ANOTHER_EVENT)
     assert {(answer.status, answer.code, "terminal" in answer.value) for answer in staged} <= given

@@ -111,13 +111,13 @@ def test_a_deviation_is_never_accepted_and_a_misspelt_entry_is_refused(tmp_path)
 
 
 def test_a_baseline_knows_a_run_by_its_cause_and_scenario(tmp_path):
-    baseline = tmp_path / "known.toml"
-    assert conform(failing(tmp_path, "lost-request:release"), "--write-baseline", baseline).status == 1
-    known = conform(tmp_path / "run.json", "--baseline", baseline)
+    baseline, landed = tmp_path / "known.toml", ("--contract", "landed")
+    assert conform(failing(tmp_path, "lost-request:release"), *landed, "--write-baseline", baseline).status == 1
+    known = conform(tmp_path / "run.json", *landed, "--baseline", baseline)
     assert known.status == 0 and "0 new, 2 known, 0 fixed" in known.words
     with (tmp_path / "run.json").open("a") as log:
         log.write("and then something else\n")
-    assert conform(tmp_path / "run.json", "--baseline", baseline).status == 3
+    assert conform(tmp_path / "run.json", *landed, "--baseline", baseline).status == 3
     other = conform(failing(tmp_path, "lost-reply:load"), "--baseline", baseline, "--json")
     assert (other.status, other.json["baseline"]) == (1, {"new": 3, "known": 0, "fixed": 2})
     assert conform(WEDGE, "--write-baseline", baseline).status == conform(WEDGE, "--baseline", baseline).status == 1
@@ -136,5 +136,13 @@ def test_every_row_that_is_due_holds_through_the_installed_command(rig, tmp_path
 
 
 @pytest.mark.slow
-def test_a_table_of_the_first_release_holds_under_any_contract(rig):
-    assert quiesce("conform", rig, "--expect", rig / "expected.tsv", "--contract", "any").returncode == 0
+def test_a_table_of_the_first_release_holds_under_any_contract_once_latest_is_pinned(rig, tmp_path):
+    table = (rig / "expected.tsv").read_text(encoding="utf-8").replace("\tlatest\t", "\t2026-10\t")
+    (tmp_path / "pinned.tsv").write_text(table, encoding="utf-8")
+    assert quiesce("conform", ".", "--expect", tmp_path / "pinned.tsv", "--contract", "any", cwd=rig).returncode == 0
+
+
+def test_a_run_that_builds_end_differently_says_so_and_asks_for_the_contract(tmp_path):
+    done = conform(failing(tmp_path, "lost-request:release"))
+    assert done.status == 3 and "Under landed it is a violation of lease-returns" in done.words
+    assert "--contract" in done.words

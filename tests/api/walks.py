@@ -15,6 +15,7 @@ CALL_FAULTS = ("lost-request", "lost-reply", "time-out", "cut-stream", "store-re
 QUIET = {"later_turns": False, "wakes": False, "operator": False, "clients": False, "shell_calls": False}
 LEFT_OUT = {"prompts_in_vain", "public_cancel_calls"}
 """Requests of other clients, which no proxy before the coordinator would see."""
+LEFT_OUT |= {"deadline_passes"}  # No writer here has a line for it, and the checker never assumes one.
 
 
 def problem_for(contract, sizes, options, budgets=()):
@@ -108,11 +109,15 @@ class Walk:
         return move.arguments[1] == (0 if has_run else tool)
 
 
+UNTOLD = dict.fromkeys(("closing", "background", "workflows", "kubernetes"), False)
+"""No log format shows these."""
+
+
 def free_walk(random, contract, sessions=1, deaths=1, faults=1):
     """Anything may happen in any order, and the walk stops anywhere."""
     sizes = {"Session": sessions, "Turn": sessions, "Execution": 2 * sessions, "Binding": 2 * sessions}
     budgets = ((("owner-death",), deaths), (CALL_FAULTS, faults))
-    walk = Walk(contract, sizes, QUIET | {"tool_rounds": "two"}, budgets)
+    walk = Walk(contract, sizes, QUIET | {"tool_rounds": "two"} | UNTOLD, budgets)
     return walk.wander(random, random.randint(8, 70 * sessions))
 
 

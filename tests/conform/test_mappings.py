@@ -20,18 +20,28 @@ def mapped(folder, log, patterns, *options):
 
 
 @pytest.mark.parametrize(
-    ("log", "patterns", "verdict"),
+    ("log", "patterns", "pinned", "verdict"),
     [
-        ("12977-s4-watch.log", "watch.toml", "blocked"),
-        ("13163-c14-cold-cache-revoke.log", "cancel-after-restart.toml", "inconclusive under landed It ends with work"),
-        ("13110-s15-settle-worker-lost.log", "harness-killed.toml", "violation of lease-returns"),
+        ("12977-s4-watch.log", "watch.toml", (), "blocked"),
+        (
+            "13163-c14-cold-cache-revoke.log",
+            "cancel-after-restart.toml",
+            (),
+            "inconclusive under landed It ends with work",
+        ),
+        (
+            "13110-s15-settle-worker-lost.log",
+            "harness-killed.toml",
+            ("--contract", "2026-10"),
+            "violation of lease-returns",
+        ),
     ],
 )
 @pytest.mark.slow
-def test_one_off_scripts_are_read_in_under_thirty_lines(rig, log, patterns, verdict):
+def test_one_off_scripts_are_read_in_under_thirty_lines(rig, log, patterns, pinned, verdict):
     log = rig.parent / "field" / "unmapped" / log
     assert conform(log).status == 2
-    words = conform(log, "--mapping", MAPPINGS / patterns).words
+    words = conform(log, "--mapping", MAPPINGS / patterns, *pinned).words
     assert words.startswith(f"{log} {verdict}") and "--mapping" not in words
     assert len((MAPPINGS / patterns).read_text().splitlines()) < 30
 

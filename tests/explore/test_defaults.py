@@ -30,7 +30,7 @@ def test_a_stored_counterexample_answers_without_a_search(contract, scope):
 def test_with_nothing_stored_every_shipped_scope_is_searched(tmp_path):
     model = shutil.copytree(ROOT / "model", tmp_path / "model", ignore=shutil.ignore_patterns("proofs"))
     result = quiesce.check("landed", properties=[NO_RELEASE], model=model)
-    assert (result.outcome, result.properties[0].scope, result.complete) == ("violated", "full", True)
+    assert (result.outcome, result.properties[0].scope, result.complete) == ("violated", "background", True)
 
 
 def test_a_named_scope_is_answered_for_itself():

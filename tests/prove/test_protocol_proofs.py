@@ -12,7 +12,7 @@ from quiesce.checker.catalog import Catalog
 from quiesce.checker.explore.examining import Options, examine
 from quiesce.checker.folding import or_
 from quiesce.checker.problem import Problem, Scope
-from quiesce.checker.prove import refuting, safety
+from quiesce.checker.prove import refuting, safety, smt
 from quiesce.checker.prove.encoding import Encoding
 from quiesce.checker.prove.induction import Induction
 from quiesce.checker.prove.proving import prove
@@ -130,7 +130,8 @@ def test_the_initial_state_and_steps_that_happen_can_satisfy_the_invariant():
     samples = Samples(Problem(model, CATALOG.contract("guarded"), Scope("", dict.fromkeys(model.sorts, 2))), False)
     samples.spread(1500)
     sources = {origin[1].step: origin[0] for origin in samples.origin.values() if origin}
-    assert len(sources) > len(model.steps) // 2
+    possible = [move for move in final.moves if move.guard != smt.FALSE]
+    assert len(sources) > len(possible) // 2
     assumed, names = (
         [final.holds(clause) for clause in invariant("guarded")],
         Names(final.encoding, samples.problem.layout),

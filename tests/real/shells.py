@@ -32,6 +32,13 @@ class Shell:
         os.waitid(os.P_PID, self.leader.pid, os.WEXITED | os.WNOWAIT)
 
     def descendants(self):
+        """A process in the middle of its exec has no environment to read, so an empty answer is checked again."""
+        if found := self._marked():
+            return found
+        time.sleep(0.05)
+        return self._marked()
+
+    def _marked(self):
         found = []
         for environment in Path("/proc").glob("[0-9]*/environ"):
             with suppress(OSError):
