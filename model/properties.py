@@ -83,8 +83,8 @@ WORKSPACE_USABLE = Property(
 SESSION_CONTINUES = Property("session-continues", "After a Turn ends, its Session can run another.", (A4,))
 TAKEOVER_COMPLETES = Property(
     "takeover-completes",
-    "After one owner death at a parked point and no fault, a driven Turn does not end FAILED, unless a Shell "
-    "call was parked.",
+    "After one owner death at a parked point and no fault, a Turn that nobody cancels completes, unless it "
+    "is a workflow or a Shell call was parked.",
     (A4,),
 )
 NO_DISPATCH_ON_CANCEL = Property(
@@ -206,10 +206,11 @@ def session_takes_next_turn(t: Turn) -> Claim:
 
 @always(TAKEOVER_COMPLETES, on_write=(Turn, "status"))
 def driven_turn_does_not_fail(t: Turn, status: TurnStatus) -> Claim:
-    driven = t.status is TurnStatus.RUNNING and not t.wake and not has_open_shell_call(t)
-    return Claim(
-        status in ENDED and t.fault_history is FaultHistory.PARKED_DEATH and driven, status is not TurnStatus.FAILED
-    )
+    """A coordinator that gives up by a cancel fails it no less. By then a parked Shell call has its result."""
+    driven = t.status is TurnStatus.RUNNING and not (t.wake or t.workflow or has_open_shell_call(t))
+    had_shell = status is TurnStatus.CANCELLED and any(e.turn is t and e.shell for e in Execution)
+    parked = t.fault_history is FaultHistory.PARKED_DEATH
+    return Claim(status in ENDED and parked and driven, status is TurnStatus.COMPLETED or had_shell)
 
 
 @always(NO_DISPATCH_ON_CANCEL, on_write=(Execution, "state"))

@@ -102,7 +102,7 @@ def _finding(catalog: Catalog, found: Fit, search: Search, budget: Budget, lengt
             agreement = alone
         else:
             doubt = BUILDS_DISAGREE.format(label(explained(first)[1]), spelled(alone.example))
-            agreement = replace(agreement, example=alone.example, doubt=doubt)
+            agreement = agreement._replace(example=alone.example, doubt=doubt)
     bit, contract, formatter = explained(agreement.example.contracts)
     explanation = Explanation(search, formatter, agreement.example.config, bit, length)
     finding = replace(
