@@ -424,7 +424,7 @@ _BREACHES = {
     CALLS_IN_ORDER.name: "a call is sent to the worker while an earlier one of its Turn is still running",
     PROVISIONED_ONCE.name: "a second worker is provisioned for a binding that is READY",
     NO_REPLAY.name: "a call that may already have run is dispatched again",
-    TAKEOVER_COMPLETES.name: "a driven Turn does not complete after one owner death at a parked point, and no other fault",
+    TAKEOVER_COMPLETES.name: "a driven Turn does not complete after one parked owner death, and no other fault",
     REPLAY_AT_WATERMARK.name: "a replayed request is answered at the journal head, not at its admission",
     RECOVERY_AUDITED.name: "a stored attestation is changed",
     ACCURATE_REASON.name: "the capture is stored as storage_failed, when a descendant's open pipe was the cause",

@@ -100,6 +100,7 @@ def test_nothing_to_repair_no_repair_and_a_cut_search_are_told_apart():
     assert repair(MODEL, stuck, scopes, ["recovery-is-audited"]).outcome == "inconclusive"
 
 
+@pytest.mark.slow
 def test_with_no_small_repair_it_names_recommended_if_a_search_shows_that_it_helps():
     asked = ("repair", "landed", "--scope", "clean-up", "--property", "cancel-settles", "--max-changes", 1)
     done = quiesce(*asked)

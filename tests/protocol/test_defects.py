@@ -494,6 +494,7 @@ def test_d15_a_busy_workspace_fails_an_accepted_turn():
     assert waiting.verdict("turn-ends") == "holds"
 
 
+@pytest.mark.slow
 def test_h13_journaled_results_are_stranded_with_a_retired_worker():
     """The fix covers a reboot only while the model's request is saved, so other stories stay under both rules."""
     in_scope = driven("reboot", Binding=3)
@@ -514,6 +515,7 @@ def fails_beside_a_drain(t: Turn) -> bool:
     return t.cold and draining and t.session.workspace.storage is Storage.SAME_PATH
 
 
+@pytest.mark.slow
 def test_b6_a_draining_binding_fences_unrelated_workspaces():
     """The drain ends, so no property breaks: the defect is that the other Workspace's warm is refused for good."""
     in_scope = scope("placement", only=[])
