@@ -88,7 +88,7 @@ class Oracle:
     def _holds(self, state, record, executions):
         entities, facts = World(self.stepper.problem, state).entities, record["facts"]
         if record["kind"] == "lease":
-            workspace = entities.get(Ref("Workspace", 1))
-            return bool(workspace and workspace.holder) == bool(facts["holderKey"])
+            turn = entities.get(Ref("Turn", 1))
+            return bool(turn and (turn.member or turn.session.workspace.holder)) == bool(facts["holderKey"])
         e = entities.get(Ref("Execution", executions.setdefault(facts["executionCallId"], len(executions) + 1)))
         return e is not None and (e.state.name, e.generation) == (facts["state"], min(facts["dispatchGeneration"], 2))
