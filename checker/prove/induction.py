@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import cycle, takewhile
+from itertools import takewhile
 from threading import Event
 from typing import Protocol
 
@@ -129,8 +129,12 @@ class Induction:
             return
         # z3 lets go of the interpreter's lock. Each thread has its own context and steps, so every run is the same.
         with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
-            lanes = cycle(((one, self.session), (other, Session(self.encoding))))
-            jobs = [pool.submit(list, check(session, step)) for step, (pool, session) in zip(busy, lanes, strict=False)]
+            lanes, loads, jobs = ((one, self.session), (other, Session(self.encoding))), [0, 0], []
+            for step in busy:
+                lane = loads.index(min(loads))
+                loads[lane] += len(failures[step])
+                pool, session = lanes[lane]
+                jobs.append(pool.submit(list, check(session, step)))
             try:
                 found = next(filter(None, (job.result() for job in jobs)), [])
             finally:
