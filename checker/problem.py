@@ -18,6 +18,11 @@ def spell(value: Value) -> str | bool:
     return str(value.value) if isinstance(value, Enum) else value
 
 
+def assignment(name: str, value: Value) -> str:
+    """A setting as `--set` takes it."""
+    return f"{name}={str(spell(value)).lower()}"
+
+
 def values_of(type_: ir.BoolType | ir.EnumType) -> tuple[Value, ...]:
     """In the order of their codes."""
     return type_.members if isinstance(type_, ir.EnumType) else (False, True)

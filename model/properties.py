@@ -18,6 +18,7 @@ from .state import (
     is_blocked_by_design,
     is_cancelling,
     is_fenced,
+    is_kept_by_process,
 )
 from .values import (
     ENDED,
@@ -179,7 +180,7 @@ def accepted_turn_ends(t: Turn) -> Claim:
 
 @eventually(LEASE_RETURNS)
 def holder_lets_go(t: Turn) -> Claim:
-    return Claim(holds_lease(t), has_running_process(t) and not t.session.closing)
+    return Claim(holds_lease(t), is_kept_by_process(t))
 
 
 def is_stuck(w: Workspace) -> bool:

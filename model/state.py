@@ -283,12 +283,29 @@ def has_running_process(t: Turn) -> bool:
     return any(e.turn is t and e.process is Process.RUNNING for e in Execution)
 
 
+def is_kept_by_process(t: Turn) -> bool:
+    """A background process may keep the lease for as long as it runs, until the Session closes."""
+    return has_running_process(t) and not t.session.closing
+
+
+def has_unproven_receipt(t: Turn) -> bool:
+    return any(e.turn is t and e.receipt for e in Execution)
+
+
+def has_ended_in_debt(t: Turn) -> bool:
+    return t.debt and t.record is not TerminalRecord.NONE
+
+
 def is_debt_due(t: Turn) -> bool:
-    return t.debt and t.record is not TerminalRecord.NONE and not has_running_process(t)
+    return has_ended_in_debt(t) and not has_running_process(t)
+
+
+def owes_release(t: Turn) -> bool:
+    return is_debt_due(t) and t.runtime is not RuntimeState.RELEASED
 
 
 def awaits_clean_up(s: Session) -> bool:
-    return any(t.session is s and is_debt_due(t) and t.runtime is not RuntimeState.RELEASED for t in Turn)
+    return any(t.session is s and owes_release(t) for t in Turn)
 
 
 def is_shut_out(s: Session) -> bool:

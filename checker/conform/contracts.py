@@ -14,7 +14,7 @@ from quiesce.checker.conform.observations import Part
 from quiesce.checker.conform.search import SHORT_LOG, Search, explain
 from quiesce.checker.conform.sweep import Matcher
 from quiesce.checker.language import Value
-from quiesce.checker.problem import Contract, Scope, spell, values_of
+from quiesce.checker.problem import Contract, Scope, assignment, values_of
 from quiesce.traces.events import Source
 
 GLANCE = 4_000
@@ -50,9 +50,7 @@ class Family:
     def neighbours(self) -> "Family":
         """Every contract that is one rule away."""
         changed = (
-            replace(
-                base, rules={**base.rules, name: value}, changes=(*base.changes, f"{name}={str(spell(value)).lower()}")
-            )
+            replace(base, rules={**base.rules, name: value}, changes=(*base.changes, assignment(name, value)))
             for base in self.contracts
             for name, spec in self.model.rules.items()
             for value in values_of(spec.type)

@@ -14,8 +14,7 @@ from quiesce.checker.design.comparing import rule_changes
 from quiesce.checker.design.retrying import CachedExample, Retrier
 from quiesce.checker.explore.examining import Options, command, examine
 from quiesce.checker.explore.replay import ReplayError
-from quiesce.checker.language import Value
-from quiesce.checker.problem import Contract, Problem, Scope, spell, values_of
+from quiesce.checker.problem import Contract, Problem, Scope, assignment, values_of
 from quiesce.checker.results.check import Verdict, vacuity, worst_verdict
 from quiesce.checker.results.design import Fallback, Repair, RepairResult
 
@@ -111,7 +110,7 @@ class _Search:
         """It is offered only if a search shows that it helps, with the same assumptions about the world."""
         assumed = (name for name in self.model.rules if name not in self.others)
         kept = (name for name in assumed if self.contract.rules[name] != recommended.rules[name])
-        contract = recommended.setting(self.model, *(_assignment(name, self.contract.rules[name]) for name in kept))
+        contract = recommended.setting(self.model, *(assignment(name, self.contract.rules[name]) for name in kept))
         verdicts = []
         for scope in self.scopes:
             findings = examine(Problem(self.model, contract, scope), options=self.options, properties=self.wanted)
@@ -176,9 +175,7 @@ class _Search:
     def _explore(self, changes: Changes) -> CachedExample | None:
         """A counterexample if there is one. A set that has none, and triggers what is wanted, is a repair."""
         self.explored += 1
-        assignments = [
-            _assignment(name, values_of(self.model.rules[name].type)[code]) for name, code in sorted(changes)
-        ]
+        assignments = [assignment(name, values_of(self.model.rules[name].type)[code]) for name, code in sorted(changes)]
         contract, verdicts = self.contract.setting(self.model, *assignments), list[dict[str, Verdict]]()
         for index, scope in enumerate(self.scopes):
             options = replace(self.options, engine=self.engines[index])
@@ -204,10 +201,6 @@ class _Search:
                 command("check", [contract], self.scopes, self.asked, self.options),
             )
         return None
-
-
-def _assignment(rule: str, value: Value) -> str:
-    return f"{rule}={str(spell(value)).lower()}"
 
 
 def _breadth(cached: CachedExample) -> int:

@@ -83,9 +83,9 @@ class Induction:
             return smt.not_(self.holds(claim, step))
         return self.moves[step].broken.get(claim, smt.FALSE) if isinstance(claim, str) else claim.failure(self, step)
 
-    def solver(self, step: int, *facts: Term, seconds: float | None = None, seed: int = 0) -> Solver:
+    def solver(self, step: int, *facts: Term) -> Solver:
         taken = self.moves[step]
-        return Solver(self.session, taken.given, taken.guard, *facts, seconds=seconds or self.seconds, seed=seed)
+        return Solver(self.session, taken.given, taken.guard, *facts, seconds=self.seconds)
 
     def count(self, claims: Sequence[Claim]) -> tuple[int, int]:
         """How many obligations there are, and how many of them need no solver."""

@@ -4,7 +4,7 @@ from quiesce.checker.language import Assumption, Claim, Property, eventually
 from quiesce.model.bounds import Rounds
 from quiesce.model.broker.bindings import is_quiet
 from quiesce.model.properties import A4
-from quiesce.model.state import Turn, has_ended, has_running_process, holds_lease
+from quiesce.model.state import Turn, has_ended, has_running_process, holds_lease, is_kept_by_process
 from quiesce.model.values import BindingState
 
 ENDED_TURN_LETS_GO = Property("ended-turn-lets-go", "Once a Turn has ended, lease-returns holds of it.", (A4,))
@@ -14,8 +14,7 @@ LIMITS = ((ENDED_TURN_LETS_GO, {"tool_rounds": Rounds.SINGLE_CALLS, "operator": 
 
 @eventually(ENDED_TURN_LETS_GO)
 def ended_holder_lets_go(t: Turn) -> Claim:
-    kept = has_running_process(t) and not t.session.closing
-    return Claim(has_ended(t) and holds_lease(t), kept)
+    return Claim(has_ended(t) and holds_lease(t), is_kept_by_process(t))
 
 
 def has_live_worker(t: Turn) -> bool:

@@ -8,7 +8,7 @@ from ..calls import Fault, strike
 from ..harness.resuming import is_spent
 from ..harness.session import awaits_reopening
 from ..rules import COORDINATOR, READ, cited
-from ..state import Execution, Turn, has_ended, is_cancelling, is_unsettled
+from ..state import Execution, Turn, has_ended, has_unproven_receipt, is_cancelling, is_unsettled
 from ..values import (
     TAKEABLE,
     Action,
@@ -67,8 +67,7 @@ def is_refused_for_good(t: Turn) -> bool:
     needs_runtime = t.checkpoint in TAKEABLE or t.saved is Saved.PLAN
     spent_plan = any(is_spent(e, t) for e in Execution)
     expired = t.checkpoint is Checkpoint.AWAIT_ACTION and t.action is Action.EXPIRED and t.saved is Saved.NOTHING
-    unproven = any(e.turn is t and e.receipt for e in Execution)
-    refused = spent_plan or expired or unproven or (t.blocked and t.report is not Report.NONE)
+    refused = spent_plan or expired or has_unproven_receipt(t) or (t.blocked and t.report is not Report.NONE)
     return is_unsettled(t) and t.phase is Idle.IDLE and (refused or (needs_runtime and has_lost_runtime(t)))
 
 

@@ -60,11 +60,11 @@ from ..state import (
     has_open_shell_call,
     holds_lease,
     is_blocked_by_design,
-    is_debt_due,
     is_fenced,
     is_held_up,
     is_shut_out,
     is_unsettled,
+    owes_release,
 )
 from ..values import (
     HAS_ITEMS,
@@ -177,10 +177,6 @@ def fence(t: Turn) -> BindingState:
 
 def parking(t: Turn) -> Parked:
     return t.parked if t.parked is not Parked.GIVEN_UP else Parked.NO
-
-
-def owes_release(t: Turn) -> bool:
-    return is_debt_due(t) and t.runtime is not RuntimeState.RELEASED
 
 
 def owes_unadopted(t: Turn) -> bool:

@@ -7,8 +7,8 @@ from ..broker.sessions import release
 from ..calls import call
 from ..routes import Answer, Channel, Delivery, route
 from ..rules import HARNESS, INFERRED, READ, cited
-from ..state import Execution, Turn
-from ..values import PAYING, SHELL_TOOLS, Handback, Payment, TerminalRecord
+from ..state import Execution, Turn, has_ended_in_debt
+from ..values import PAYING, SHELL_TOOLS, Handback, Payment
 from .handback import return_mount
 from .journal import Write, append
 
@@ -43,7 +43,7 @@ def must_owe(t: Turn) -> bool:
 
 
 def begin_payment(t: Turn, payment: Payment) -> None:
-    if t.debt and t.record is not TerminalRecord.NONE and t.payment is Payment.NONE:
+    if has_ended_in_debt(t) and t.payment is Payment.NONE:
         t.payment = payment
 
 

@@ -4,7 +4,7 @@ from quiesce.checker.language import Settings, because, require, rule
 
 from ..routes import Answer, Channel, Reply, route
 from ..rules import HARNESS, READ, Untakeable, cited, rules
-from ..state import Execution, Turn, has_open_call, has_open_shell_call, is_unsettled
+from ..state import Turn, has_open_call, has_open_shell_call, has_unproven_receipt, is_unsettled
 from ..values import (
     TAKEABLE,
     Action,
@@ -88,7 +88,7 @@ def take_over(t: Turn, passive: bool) -> Reply:
             if each.session is t.session:
                 begin_payment(each, Payment.RELEASE)
         return Answer.OK
-    if t.session.attachment is Attachment.NONE and any(e.turn is t and e.receipt for e in Execution):
+    if t.session.attachment is Attachment.NONE and has_unproven_receipt(t):
         because("the journal has an incomplete capture")
         if rules.untakeable_turn is not Untakeable.SETTLE:
             return Answer.HOSTED_TURN_RECOVERY_REQUIRED

@@ -7,8 +7,8 @@ from ..broker.sessions import release
 from ..calls import call
 from ..routes import Answer, Channel, Delivery, Reply, route
 from ..rules import HARNESS, READ, OwedRetry, cited, rules
-from ..state import Execution, Session, Turn
-from ..values import UNSENT, Attachment, Attempt, Boot, Handback, Idle, Memory, Payment, TerminalRecord, WorkerCall
+from ..state import Execution, Session, Turn, has_ended_in_debt
+from ..values import UNSENT, Attachment, Attempt, Boot, Handback, Idle, Memory, Payment, WorkerCall
 from .debt import begin_payment
 from .handback import return_mount
 
@@ -124,7 +124,7 @@ def close_session(s: Session) -> None:
 @route(Channel.HARNESS, "POST /session/{session}/detach", "DELETE /session/{session}")
 def detach(t: Turn) -> Reply:
     """The Harness tries an owed release once."""
-    if t.debt and t.record is not TerminalRecord.NONE:
+    if has_ended_in_debt(t):
         call(release, t, cleanup=True)
     elif t.owed:
         call(release, t)

@@ -5,7 +5,7 @@ from protocol.asking import CATALOG, alone, contract, explored, scope
 
 from quiesce.checker.explore.checking import check
 from quiesce.checker.explore.witness import witness
-from quiesce.checker.problem import spell
+from quiesce.checker.problem import assignment
 from quiesce.model.state import Execution, Turn, has_ended
 from quiesce.model.values import FaultHistory, Process, TurnStatus
 
@@ -33,7 +33,7 @@ def test_every_change_is_accounted_for():
 @pytest.mark.parametrize("rule", NEEDED_FOR)
 def test_each_change_is_needed(rule):
     name, broken = NEEDED_FOR[rule]
-    without = contract(f"recommended {rule}={str(spell(contract('2026-11').rules[rule])).lower()}")
+    without = contract(f"recommended {assignment(rule, contract('2026-11').rules[rule])}")
     assert check(CATALOG, without, [scope(name)], [broken]).properties[0].verdict == "violated"
 
 
