@@ -6,7 +6,7 @@ from pathlib import Path
 from quiesce.api.choosing import Chosen
 from quiesce.api.outputs import check_outputs
 from quiesce.checker.baseline import Baseline
-from quiesce.checker.errors import unknown
+from quiesce.checker.errors import QuiesceError, unknown
 from quiesce.checker.explore import checking
 from quiesce.checker.explore.examining import Options
 from quiesce.checker.results.check import CheckResult
@@ -57,3 +57,18 @@ def baseline_of(result: CheckResult) -> tuple[str, int]:
     """The text of a baseline that knows this result's failures, and their number."""
     baseline = checking.failures_of(result)
     return baseline.text(), len(baseline.scenarios)
+
+
+def failure_named(chosen: Chosen, options: Options, id_: str) -> checking.Played:
+    """The one that `check --show` tells for this id, with the same options."""
+    catalog, contract, scopes, asked = chosen
+    name, slash, _ = id_.partition("/")
+    if name not in catalog.model.properties:
+        raise unknown("property", name, catalog.model.properties, "--failure")
+    if not slash:
+        raise QuiesceError(f"--failure takes an id that `quiesce check` lists, such as {name}/1")
+    found = {each.failure.id: each for each in checking.played(catalog, contract, scopes, asked, options)}
+    if id_ not in found:
+        count = sum(each.failure.property == name for each in found.values())
+        raise QuiesceError(f"there is no failure {id_}: this check finds {count or 'none'} of {name}")
+    return found[id_]

@@ -61,8 +61,8 @@ class Outcome:
     broken: set[str] = field(default_factory=set)
 
 
-class _Stop(Exception):
-    pass
+class Stop(Exception):
+    """The running step cannot happen. Its outcome says why."""
 
 
 class World:
@@ -131,7 +131,7 @@ class World:
         ref = self._free(sort.sort_name)
         if ref is None:
             self.outcome.overflow = sort.sort_name
-            raise _Stop
+            raise Stop
         entity = cast(E, self.problem.model.sorts[ref.sort].python())
         for name, found in self.problem.model.sorts[ref.sort].fields.items():
             vars(entity)[name] = (
@@ -186,7 +186,7 @@ class World:
 
     def refuse(self, reason: str) -> None:
         self.outcome.refused = Reason(reason, _caller())
-        raise _Stop
+        raise Stop
 
     def spend(self, name: str) -> None:
         if self.budgeted:
@@ -250,7 +250,7 @@ def _outcome(world: World, function: Callable[..., Any], values: Sequence[object
     try:
         with world.entered():
             result = function(*values)
-    except _Stop:
+    except Stop:
         return world.outcome
     if isinstance(result, Claim):
         world.judge(function, result)
@@ -273,6 +273,12 @@ def choices_of(model: ir.Model, function: Callable[..., Any]) -> dict[str, tuple
     """The values that each of a function's parameters can take, entities aside."""
     parameters = declarations_of(model.definition).source(function).parameters
     return {name: values_of(type_) for name, type_ in parameters.items() if not isinstance(type_, ir.RefType)}
+
+
+def sorts_of(model: ir.Model, function: Callable[..., Any]) -> dict[str, str]:
+    """The sort of each of a function's parameters that is an entity."""
+    parameters = declarations_of(model.definition).source(function).parameters
+    return {name: type_.sort for name, type_ in parameters.items() if isinstance(type_, ir.RefType)}
 
 
 def evaluate(problem: Problem, state: State, function: Callable[..., Any], *entities: Ref) -> Any:

@@ -57,7 +57,7 @@ class Stepper:
 
     def function(self, parameters: Sequence[ir.Var], body: ir.Expr) -> Callable[..., int]:
         """An expression as a function of a state and then of its parameters."""
-        text = _Writer(self.problem.model, self.layout).expression(body, "_state")
+        text = Writer(self.problem.model, self.layout).expression(body, "_state")
         function: Callable[..., int] = eval(
             f"lambda _state, {', '.join(p.name for p in parameters)}: {text}", self._names
         )
@@ -79,7 +79,7 @@ class _Program:
         emissions: bool,
     ) -> None:
         self._steps, self._whole = model.steps, dict[int, CodeType]()
-        self._writer = writer = _Writer(model, Layout(model, dict(sizes), len(counts)), counts, payers, emissions)
+        self._writer = writer = Writer(model, Layout(model, dict(sizes), len(counts)), counts, payers, emissions)
         self.guards = _compile(line for pair in enumerate(model.steps) for line in writer.step(*pair, whole=False))
         """Defines each step as its leading guards, and then a call of `complete`."""
 
@@ -103,11 +103,13 @@ def _compile(lines: Iterator[str]) -> CodeType:
     return compile("\n".join(lines), "<lifted model>", "exec")
 
 
-def _indented(lines: Iterator[str]) -> list[str]:
+def indented(lines: Iterator[str]) -> list[str]:
     return [" " + line for line in lines] or [" pass"]
 
 
-class _Writer:
+class Writer:
+    """Writes Python, in which `n` is the state that a step changes."""
+
     def __init__(
         self,
         model: ir.Model,
@@ -203,16 +205,16 @@ class _Writer:
                 yield f"n[{self.layout.base[node.sort, node.field]}+{parts[0]}]={parts[1]}"
             case ir.If():
                 yield f"if {parts[0]}:"
-                yield from _indented(self.block(node.then))
+                yield from indented(self.block(node.then))
                 otherwise = list(self.block(node.otherwise))
                 if len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If):
                     yield from ("el" + otherwise[0], *otherwise[1:])  # Python limits how deep blocks nest.
                 elif otherwise:
-                    yield from ("else:", *_indented(iter(otherwise)))
+                    yield from ("else:", *indented(iter(otherwise)))
             case ir.ForEach():
                 yield f"for {node.variable.name} in {self.slots(node.sort)}:"
                 yield f" if not {self.used(node.sort, node.variable.name, 'n')}: continue"
-                yield from _indented(self.block(node.body))
+                yield from indented(self.block(node.body))
             case ir.Require():
                 yield f"if not {parts[0]}: continue"
             case ir.New():

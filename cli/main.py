@@ -22,6 +22,7 @@ COMMANDS = (
     "gaps",
     "report",
     "rules",
+    "serve",
     "fixtures",
     "export",
     "record",

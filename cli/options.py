@@ -33,6 +33,9 @@ PropertyOption = Annotated[
 ModelOption = Annotated[
     Path | None, typer.Option("--model", metavar="DIR", help="Use an extension (see init), or a whole model.")
 ]
+ListenOption = Annotated[
+    str, typer.Option("--listen", metavar="[HOST:]PORT", help="A loopback address. Port 0 takes a free one.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write an HTML page.")]
 MarkdownOption = Annotated[

@@ -1,201 +1,196 @@
-"""A request or an event in, the Broker's answer out. Every answer comes from the model's own routes and steps.
+"""The requests and events that fixtures are made of. Every answer comes from the model's own routes and steps.
 
-The Sessions share one Workspace, and each has one Turn. The Brokers share one store.
+Two Brokers share one store, and two Sessions one Workspace. Each Session has one Turn, and the first's has the calls.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import islice, product
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
 
-from quiesce.checker.language import Value, emit, new, require
-from quiesce.checker.language.driving import Outcome, State, choices_of, evaluate, parameters_of, perform
-from quiesce.checker.language.explaining import Problem
+from quiesce.checker.language import new, require
+from quiesce.checker.language.driving import Action, Problem, Ref, State, choices_of, evaluate, perform, sorts_of
 
-from .broker import dispatch
-from .broker.adoption import is_adopted, is_attested
-from .broker.executions import acknowledge, prepare, start, status, stop
-from .broker.provisioning import begin_provisioning, warm
-from .broker.sessions import acquire, control, release
-from .calls import is_worker_failure
-from .driver_events import EVENTS, OF_FIXTURES, Scene
-from .routes import BROKER_PREFIX, Answer, Channel, Reply, Route, WorkerFailure
-from .state import Execution, Owner, Session, Turn, Workspace, holds_lease
-from .values import WorkerCall
+from .broker.executions import prepare, start
+from .broker.provisioning import warm
+from .broker.sessions import acquire, release
+from .fake import client, events, requests
+from .routes import BROKER_PREFIX, Answer, Reply, Route, WorkerFailure
+from .state import Binding, Execution, Owner, Session, Turn, Workspace, holds_lease
 
 Json = dict[str, Any]
-E = TypeVar("E")
-SIZES = {"Owner": 1, "Workspace": 1, "Session": 2, "Turn": 2, "Execution": 1, "Binding": 3}
-"""Enough for the default Brokers and Sessions, and one call."""
+BROKERS, SESSIONS, CALLS = "AB", "ab", (1, 2)
+SIZES = {"Owner": 2, "Workspace": 1, "Session": 2, "Turn": 2, "Execution": 2, "Binding": 3}
 PREFIX = BROKER_PREFIX
-_OF_A_TURN = (warm, acquire, control, prepare, start, status, stop, acknowledge, release)
-"""Sequences read best with these in the order in which a Turn sends them. Any other Broker route comes after."""
-_OF_THE_NEIGHBOUR = (warm, acquire)
-_GIVEN = ("broker", "t", "e", "worker_fails", "failure")
+_OF_THE_NEIGHBOUR = (warm, acquire, release)
+_PLAIN, _UNUSUAL, _RARE = 2, 1, 4
+"""What a step costs, and what each further demand on a stub adds."""
 
 
-class About(NamedTuple):
-    session: str = "a"
-    broker: str = "A"
-    execution: int = 0
-    """By the order in which the Session's calls were first prepared. A prepare of the next number makes one."""
+STORIES = [
+    ("acquire a", "broker-replaced", "acquire a", "release a"),
+    ("acquire a", "prepare a", "broker-replaced", "acquire a", "status e1", "stop e1", "release a"),
+    (
+        "warm a",
+        "acquire a",
+        "control a",
+        "prepare a",
+        "start e1",
+        "release a",
+        "tool-finishes",
+        "status e1",
+        "release a",
+    ),
+]
+"""What a reader looks for first: a takeover, the cancel that follows one, and a whole Turn."""
+OBSERVED = [(holds_lease, Ref("Turn", slot)) for slot in (1, 2)]
+"""What is seen beside each answer."""
 
 
-FIRST = About()
-
-
-class Request(NamedTuple):
-    route: Route
-    fields: tuple[tuple[str, Value], ...] = ()
-    about: About = FIRST
-    failure: WorkerFailure | None = None
-    """How the Broker's own call to the worker fails, if it makes one."""
-    held: bool = False
-    """The Broker's own call is held up before it reaches the worker. Only for a start, and for a first warm."""
-
-    def spelled(self) -> Json:
-        method, _, path = self.route.requests[0].partition(" ")
-        path = path.replace("{turn}", "{runtimeSessionId}").replace("{execution}", "{executionCallId}")
-        fields: Json = {name: getattr(value, "value", value) for name, value in self.fields if value is not False}
-        if self.route is prepare:
-            shell, background = fields.pop("shell", False), fields.pop("background", False)
-            fields = {"tool": "background" if background else "shell" if shell else "file", **fields}
-        head = {"call": self.route.value, "method": method, "path": path, "session": self.about.session}
-        return head | fields | ({"workerFails": True} if self.failure else {})
-
-
-class Standing(NamedTuple):
-    replaced: bool
-    adopted: bool
-    holder: str | None
+def prepare_in_order(broker: Owner, t: Turn, e: Execution | None, shell: bool, background: bool, first: bool) -> None:
+    """A new call is the first, or else the second."""
+    none = not any(True for _ in Execution)
+    two = any(one is not other for one in Execution for other in Execution)
+    require(e is not None or (none if first else not (none or two)), "it is another call's turn")
+    requests.serve_prepare(broker, t, e, shell, background)
 
 
 class Driver:
-    def __init__(self, problem: Problem, brokers: Sequence[str] = "A", sessions: Sequence[str] = "ab") -> None:
-        self.problem, self.brokers, self.sessions, self.events = problem, brokers, sessions, OF_FIXTURES
-        first = perform(problem, problem.layout.initial, self._open).target
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self._model = problem, problem.model
+        first = perform(problem, problem.layout.initial, _open).target
         assert first is not None
         self.initial = first
+        self.events = {**events.COMMON, **events.RARE, **events.steps_of(self._model, unprompted=True)}
+        self.actions = [*self._requests(), *self._events()]
 
-    def requests(self) -> Iterator[Request]:
-        """Each Broker route, with every value of its request's fields."""
-        model = self.problem.model
-        routes = dict.fromkeys(
-            (*_OF_A_TURN, *(each for each in model.members(Route) if each.channel is Channel.BROKER))
-        )
-        plain: list[Request] = []
-        for each in routes:
-            fields = {name: values for name, values in choices_of(model, each.function).items() if name not in _GIVEN}
-            plain += (Request(each, tuple(zip(fields, values, strict=True))) for values in product(*fields.values()))
-        yield from plain
-        failing = (each for each in plain if each.route.worker_failure is not Answer.NONE)
-        yield from (each._replace(failure=WorkerFailure.ERROR) for each in failing)
-        yield from (Request(each, about=About(self.sessions[1])) for each in _OF_THE_NEIGHBOUR)
-
-    def send(self, state: State, request: Request) -> tuple[Json, Outcome] | None:
-        """The answer, with who holds the lease after it. None if the request cannot be made, or must wait."""
-        outcome = perform(self.problem, state, self._serve, request)
-        if outcome.target is None:
-            return None
-        answer: Reply = outcome.emissions[-1]["answer"]
-        spelled: Json = {"status": answer.status}
-        if answer.code:
-            spelled["state" if answer.status == 200 else "code"] = answer.code
-        if answer is Answer.RUNTIME_BROKER_EXECUTION_ABANDONED:
-            spelled["terminal"] = True
-        if answer is Answer.NOT_RELEASED:
-            spelled["released"] = False
-        return spelled | {"lease": outcome.emissions[-1]["lease"]}, outcome
-
-    def fails_at_worker(self, request: Request, outcome: Outcome) -> bool:
-        """If not, the request made no call that could fail."""
-        return is_worker_failure(request.route, outcome.emissions[-1]["answer"])
-
-    def happen(self, state: State, event: str, about: About = FIRST) -> Outcome:
-        return perform(self.problem, state, lambda: EVENTS[event](self._scene(about)))
-
-    def standing(self, state: State) -> Standing:
-        found: Standing = evaluate(self.problem, state, self._standing)
+    def spelled(self, action: Action, state: State) -> Json:
+        """As a fixture has it. A binding and a repeated prepare are known by what the state says of them."""
+        found = dict(action.spelled)
+        for each in action.arguments.values():
+            if isinstance(each, Ref) and each.sort == "Binding":
+                session = evaluate(self.problem, state, _session_of, each)
+                found |= {"session": SESSIONS[session.slot - 1]}
+            elif isinstance(each, Ref) and each.sort == "Execution" and action.function is prepare_in_order:
+                found["tool"] = evaluate(self.problem, state, lambda e: requests.tool_name(e.shell, e.background), each)
         return found
 
-    def rows(self, state: State, about: About) -> Json:
-        """What no route shows."""
-        found: Json = evaluate(self.problem, state, lambda: _rows(self._scene(about)))
-        return found
+    def expected(self, seen: tuple[int, ...]) -> Json:
+        code, *holding = seen
+        holder = next((name for name, held in zip(SESSIONS, holding, strict=True) if held), None)
+        return requests.spell(self._model.members(Reply)[code]) | {"lease": holder}
+
+    def about(self, step: Json) -> tuple[str, ...]:
+        """The sorts of an event's subjects."""
+        return tuple(sorts_of(self._model, self.events[step["event"]]).values())
 
     def refusals(self) -> set[str]:
         """The error codes that are the Broker's, or an extension's."""
-        answers, prefixes = self.problem.model.members(Reply), ("RUNTIME_", "WORKSPACE_", "WORKER_")
+        answers, prefixes = self._model.members(Reply), ("RUNTIME_", "WORKSPACE_", "WORKER_")
         ours = (a for a in answers if not isinstance(a, Answer) or a.name.startswith(prefixes))
         return {answer.code for answer in ours if (answer.status or 0) >= 400}
 
-    def _open(self) -> None:
-        owners, workspace = [new(Owner) for _ in self.brokers], new(Workspace)
-        for _ in self.sessions:
-            session = new(Session, workspace=workspace, owner=owners[0])
-            session.turn = new(Turn, session=session)
+    def _requests(self) -> Iterator[Action]:
+        for route in requests.broker_routes(self._model):
+            choices = requests.fields_of(self._model, route)
+            for values in product(*choices.values()):
+                fields = dict(zip(choices, values, strict=True))
+                calls = CALLS if route is prepare or requests.is_about_a_call(route) else CALLS[:1]
+                for broker, call in product(BROKERS, calls):
+                    yield from self._request(route, fields, broker, SESSIONS[0], call)
+                if route in _OF_THE_NEIGHBOUR and not any(values):
+                    yield from self._request(route, fields, BROKERS[0], SESSIONS[1], CALLS[0])
 
-    def _turn(self, session: str) -> Turn:
-        return _nth((t for t in Turn), self.sessions.index(session))
-
-    def _scene(self, about: About) -> Scene:
-        t, broker = self._turn(about.session), _nth((o for o in Owner), self.brokers.index(about.broker))
-        calls = [e for e in Execution if e.turn is t]
-        require(about.execution <= len(calls), "an earlier call has not been prepared")
-        return Scene(broker, t, [*calls, None][about.execution])
-
-    def _holder(self) -> str | None:
-        return next((name for name in self.sessions if holds_lease(self._turn(name))), None)
-
-    def _standing(self) -> Standing:
-        broker, t, _ = self._scene(About(self.sessions[0], self.brokers[0]))
-        return Standing(broker.replacement, is_adopted(broker, t), self._holder())
-
-    def _serve(self, request: Request) -> None:
-        scene, fields = self._scene(request.about), dict(request.fields)
-        broker, t, e = scene
-        if request.route in (warm, acquire):
-            others = sum(is_attested(other, t.session.binding) for other in Owner if other is not broker)
-            require(others < 2, "the model remembers two live Brokers for each worker")
-        if request.route is prepare:
-            require(
-                e is None or (e.shell, e.background) == (fields["shell"], fields.get("background", False)),
-                "a repeat names the same tool",
+    def _request(self, route: Route, fields: Json, broker: str, session: str, call: int) -> Iterator[Action]:
+        method, _, path = route.requests[0].partition(" ")
+        path = path.replace("{turn}", "{runtimeSessionId}").replace("{execution}", "{executionCallId}")
+        cast, named, cost = _cast(broker, session, call)
+        head = {"call": route.value, "method": method, "path": path, "session": session} | named
+        if route is prepare:
+            reserved: Json = {"broker": cast["Owner"], "t": cast["Turn"], "first": call == CALLS[0], **fields}
+            cost += _UNUSUAL * any(fields.values())
+            yield Action(
+                prepare_in_order, None, reserved | {"e": None}, cost, head | requests.spell_fields(route, fields)
             )
-            t.prepared = e
-        answer: Reply = Answer.PENDING
-        if request.held and request.route is not start:
-            require(request.route is warm, "this request cannot be held")
-            begin_provisioning(broker, t.session)
-        else:
-            e = scene.execution if "e" in parameters_of(request.route.function) else None
-            failure = {"worker_fails": bool(request.failure), "failure": request.failure or WorkerFailure.ERROR}
-            answer = request.route.serve(broker=broker, t=t, e=e, **failure, **fields)
-            if e is not None and dispatch.is_dispatching(e):
-                _dispatch(e, request)
-        emit(answer=answer, lease=self._holder())
+            if not any(fields.values()):
+                yield Action(prepare_in_order, None, reserved | {"e": cast["Execution"]}, cost + _UNUSUAL, head)
+            return
+        head |= requests.spell_fields(route, fields)
+        function = requests.serve_call if requests.is_about_a_call(route) else requests.serve
+        given: Json = {name: cast[sort] for name, sort in sorts_of(self._model, function).items()} | fields
+        given |= {"worker_fails": False, "failure": WorkerFailure.ERROR}
+        given |= {"held": False} if function is requests.serve_call else {}
+        cost += _UNUSUAL * any(value is True for value in fields.values())
+        yield Action(function, route, given, cost, head)
+        if named or session != SESSIONS[0]:
+            return
+        for failure in requests.failures_of(route):
+            plain = failure is WorkerFailure.ERROR
+            spelled = head | {"workerFails": True} | ({} if plain else {"worker": failure.value})
+            failing: Json = given | {"worker_fails": True, "failure": failure}
+            yield Action(function, route, failing, cost + _RARE - plain, spelled)
+        if route is start:
+            yield Action(function, route, {**given, "held": True}, cost + _RARE, head | {"worker": requests.HELD})
+
+    def _events(self) -> Iterator[Action]:
+        for name, function in self.events.items():
+            sorts = sorts_of(self._model, function)
+            if choices_of(self._model, function) or not SIZES.keys() >= set(sorts.values()):
+                continue
+            brokers = BROKERS if "Owner" in sorts.values() else BROKERS[0]
+            calls = CALLS if "Execution" in sorts.values() else CALLS[:1]
+            bindings = range(1, SIZES["Binding"] + 1 if "Binding" in sorts.values() else 2)
+            for broker, call, binding in product(brokers, calls, bindings):
+                cast, named, cost = _cast(broker, SESSIONS[0], call)
+                cast["Binding"] = Ref("Binding", binding)
+                given = {parameter: cast[sort] for parameter, sort in sorts.items()}
+                yield Action(function, None, given, cost + _RARE * (name not in events.COMMON), {"event": name} | named)
 
 
-def _nth(entities: Iterator[E], number: int) -> E:
-    return next(islice(entities, number, None))
+def events_for(action: Action) -> list[str]:
+    """Those that a control must have for it, by the control's own names."""
+    step = action.spelled
+    events = [client.AS_IN_THE_CONTROL.get(step["event"], step)["event"]] if "event" in step else []
+    return (
+        events
+        + ["broker-starts"] * ("broker" in step)
+        + ["worker-call"] * bool(step.keys() & {"worker", "workerFails"})
+    )
 
 
-def _dispatch(e: Execution, request: Request) -> None:
-    """The dispatcher gets as far as it can before the next call."""
-    dispatch.store_executing(e)
-    if e.call is not WorkerCall.SENDING or request.held:
-        return
-    if request.failure in (None, WorkerFailure.REPLY_LOST):
-        dispatch.tool_starts(e)
-    if request.failure:
-        (dispatch.worker_refuses if request.failure is WorkerFailure.DECLINED else dispatch.worker_call_fails)(e)
+def is_by_itself(action: Action) -> bool:
+    """It happens unasked where no control holds the tools back."""
+    return action.function in (events.finish_tool, events.exit_background_process)
 
 
-def _rows(scene: Scene) -> Json:
-    t, e = scene.turn, scene.call
-    b = t.session.binding or t.binding
-    return {
-        "executionRow": e and e.state.value,
-        "sessionRow": t.runtime.value,
-        "bindingRow": b and b.state.value,
-        "workerExecutes": sum(each.ran for each in Execution),
-    }
+def needs_a_waiting_tool(action: Action) -> bool:
+    """So does a Shell call, which a real worker cannot end without a publisher to take its output."""
+    about_a_call = "event" in action.spelled and "e" in action.arguments
+    return about_a_call or action.spelled.get("tool") in ("shell", "background")
+
+
+def plain_name(action: Action) -> str:
+    """Such as `stop e2`, `release b` or an event's. The first action with a name is the one with no options."""
+    step = action.spelled
+    subject = step.get("execution", "e1") if action.function is requests.serve_call else step.get("session")
+    return step.get("event") or f"{step['call']} {subject}"
+
+
+def _open() -> None:
+    owners, workspace = [new(Owner) for _ in BROKERS], new(Workspace)
+    for _ in SESSIONS:
+        session = new(Session, workspace=workspace, owner=owners[0])
+        session.turn = new(Turn, session=session)
+
+
+def _cast(broker: str, session: str, call: int) -> tuple[dict[str, Ref], Json, int]:
+    """The entities by sort, the keys that name those other than the first, and the cost."""
+    slots = {"Owner": BROKERS.index(broker) + 1, "Workspace": 1, "Execution": call}
+    slots |= dict.fromkeys(("Session", "Turn"), SESSIONS.index(session) + 1)
+    named: Json = {"broker": broker} if broker != BROKERS[0] else {}
+    named |= {"execution": f"e{call}"} if call != CALLS[0] else {}
+    cost = _PLAIN + _RARE * len(named) + _UNUSUAL * (session != SESSIONS[0])
+    return {sort: Ref(sort, slot) for sort, slot in slots.items()}, named, cost
+
+
+def _session_of(b: Binding) -> Session:
+    return b.session

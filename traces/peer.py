@@ -9,6 +9,7 @@ import h11
 
 _MAX_HEAD_BYTES = 2**20
 _READ_BYTES = 2**16
+_LINGER_SECONDS = 5
 _RESET_SECONDS = 0.05  # far more than a round trip on loopback
 
 
@@ -91,9 +92,18 @@ class Peer(asyncio.StreamReaderProtocol):
         if self._writer.is_closing() or connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
             self.close()
 
+    def is_reusable(self) -> bool:
+        return self.http.our_state is self.http.their_state is h11.DONE and not self.gone.is_set()
+
     def hang_up(self) -> None:
         with contextlib.suppress(OSError):
             self._writer.write_eof()
+
+    async def take_leave(self) -> None:
+        """Closing with input unread would reset the connection, and the other end might never see its answer."""
+        self.hang_up()
+        async with asyncio.timeout(_LINGER_SECONDS):
+            await self.discard_input()
 
     async def discard_input(self) -> None:
         while await self._reader.read(_READ_BYTES):

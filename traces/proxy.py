@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import ipaddress
-import socket
 import ssl
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -11,6 +9,7 @@ from urllib.parse import urlsplit
 import h11
 
 from quiesce.traces.errors import TraceError
+from quiesce.traces.listener import Listener, is_loopback
 from quiesce.traces.peer import Peer
 from quiesce.traces.recorder import Recorder
 from quiesce.traces.relay import MAX_REQUEST_BYTES, BadRequest, Relay, ServerFailed, header
@@ -18,26 +17,6 @@ from quiesce.traces.relay import MAX_REQUEST_BYTES, BadRequest, Relay, ServerFai
 _METHODS = frozenset(b"GET HEAD POST PUT PATCH DELETE OPTIONS".split())
 _MALFORMED = HTTPStatus.BAD_REQUEST, "The request is malformed, or its body is over 64 MiB"
 _CONNECT_SECONDS = 10
-_LINGER_SECONDS = 5
-
-
-def is_loopback(host: str) -> bool:
-    """Only addresses count, and `localhost`: any other name could resolve to anything."""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def listen_address(text: str) -> tuple[str, int]:
-    """`PORT`, `HOST:PORT` or `[::1]:PORT`, if it is on loopback."""
-    host, _, port = text.rpartition(":")
-    host = host.strip("[]") or "127.0.0.1"
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535):
-        raise ValueError(f"{text!r} is not PORT or HOST:PORT")
-    if not is_loopback(host):
-        raise ValueError(f"{host} is not a loopback address: the proxy carries tokens, so it listens only on loopback")
-    return "127.0.0.1" if host == "localhost" else host, int(port)
 
 
 def upstream_address(url: str) -> tuple[str, str]:
@@ -51,14 +30,11 @@ def upstream_address(url: str) -> tuple[str, str]:
 
 
 class Proxy:
-    """It listens from the start, so that a port in use is found before a trace is created."""
-
     def __init__(self, listen: str, upstream: str) -> None:
-        host, port = listen_address(listen)
         scheme, self._upstream = upstream_address(upstream)
         self._tls = ssl.create_default_context() if scheme == "https" else None
-        self._listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._listener.getsockname()[1]}"
+        self._listener = Listener(listen)
+        self.url = self._listener.url
         if self._upstream.replace("localhost", "127.0.0.1") == self.url.removeprefix("http://"):
             self.close()
             raise ValueError("the upstream is the proxy's own address")
@@ -68,33 +44,17 @@ class Proxy:
 
     async def serve(self, recorder: Recorder, stop: asyncio.Event) -> None:
         """Until `stop` is set, or the trace cannot be written. Calls that are under way are then cut."""
-        attending: set[asyncio.Task[None]] = set()
 
-        async def attend(caller: Peer) -> None:
+        async def take_call(caller: Peer) -> bool:
             try:
-                while await self._take_call(caller, recorder):
-                    caller.http.start_next_cycle()
-            except* (OSError, ServerFailed):
+                return await self._take_call(caller, recorder)
+            except* ServerFailed:
                 pass
             except* TraceError:
                 stop.set()
-            finally:
-                caller.close()
+            return False
 
-        def accept(caller: Peer) -> None:
-            attending.add(task := asyncio.create_task(attend(caller)))
-            task.add_done_callback(attending.discard)
-
-        listening = await asyncio.get_running_loop().create_server(
-            lambda: Peer(h11.SERVER, accept), sock=self._listener, backlog=socket.SOMAXCONN
-        )
-        try:
-            await stop.wait()
-        finally:
-            listening.close()
-            for task in attending:
-                task.cancel()
-            await asyncio.gather(*attending, return_exceptions=True)
+        await self._listener.serve(take_call, stop)
         if recorder.failure:
             raise recorder.failure
 
@@ -110,7 +70,7 @@ class Proxy:
         if refusal:
             await _refuse(caller, *refusal)
             return False
-        return caller.http.our_state is caller.http.their_state is h11.DONE and not caller.gone.is_set()
+        return caller.is_reusable()
 
     async def _connect(self) -> Peer:
         """Anew for each call: on a reused connection, a failure would not show whether the server got the request."""
@@ -142,7 +102,4 @@ async def _refuse(caller: Peer, status: HTTPStatus, reason: str) -> None:
         return
     head = h11.Response(status_code=status, reason=reason, headers=[("Content-Length", "0"), ("Connection", "close")])
     await caller.write(caller.http.send(head))
-    caller.hang_up()
-    # Closing with input unread would reset the connection, and the caller might never see why.
-    async with asyncio.timeout(_LINGER_SECONDS):
-        await caller.discard_input()
+    await caller.take_leave()

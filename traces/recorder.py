@@ -5,13 +5,13 @@ import re
 import time
 import uuid
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from quiesce.traces.bodies import body_facts, reply_facts, url_facts
 from quiesce.traces.errors import TraceError
-from quiesce.traces.events import Call, Channel, Clock, Coverage, Delivery, Format, Source, Trace
+from quiesce.traces.events import Call, Channel, Clock, Command, Coverage, Delivery, Format, Mark, Sample, Source, Trace
 from quiesce.traces.native import FORMAT_NAME, as_line, event_record, header_record
 from quiesce.traces.paths import plain_id, plain_path
 
@@ -30,20 +30,22 @@ class Exchange:
 class Recorder:
     """Several recorders and a driver may append to one file: each line is a single write."""
 
-    def __init__(self, path: Path, channel: Channel, owner: str = "", run: str = "", mid_history: bool = False) -> None:
+    def __init__(
+        self, path: Path, channel: Channel, owner: str = "", run: str = "", mid_history: bool = False, label: str = ""
+    ) -> None:
         self._file, self._channel, self._owner = str(path), channel, owner
         self._arrivals: Counter[tuple[str, str]] = Counter()
         self.failure: TraceError | None = None
         try:
             self.appending = path.is_file() and path.stat().st_size > 0
-            if self.appending and not _is_native(path):
+            if self.appending and not header_has(path, FORMAT_NAME):
                 raise TraceError(self._file, "this file exists and is not a native trace, so nothing is added to it")
             path.parent.mkdir(parents=True, exist_ok=True)
             self._descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         except OSError as error:
             raise TraceError(self._file, f"cannot write: {error.strerror}") from None
-        coverage = (Coverage(channel, owner),)
-        self._write(header_record(Trace((), (Format.NATIVE,), (), Clock.EPOCH, coverage, mid_history, run=run)))
+        trace = Trace((), (Format.NATIVE,), (), Clock.EPOCH, (Coverage(channel, owner),), mid_history, run=run)
+        self._write(header_record(replace(trace, display={"label": label} if label else {})))
 
     @property
     def calls(self) -> int:
@@ -75,6 +77,12 @@ class Recorder:
             exchange, dict(exchange.call.facts), set(exchange.call.cut), delivery=delivery, end=_after(exchange)
         )
 
+    def note(self, event: Command | Mark | Sample) -> None:
+        """As of now."""
+        facts = {key: plain_id(value) if key in _PATH_IDS else value for key, value in event.facts.items()}
+        timed = event._replace(start=now(), end=now()) if isinstance(event, Command) else event._replace(at=now())
+        self._write(event_record(timed._replace(facts=facts)))
+
     def close(self) -> None:
         os.close(self._descriptor)
 
@@ -96,9 +104,9 @@ class Recorder:
             raise self.failure
 
 
-def _is_native(path: Path) -> bool:
+def header_has(path: Path, text: str) -> bool:
     with path.open("rb") as stream:
-        return f'"{FORMAT_NAME}"'.encode() in stream.readline(2**16)
+        return f'"{text}"'.encode() in stream.readline(2**16)
 
 
 def now() -> float:

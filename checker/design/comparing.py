@@ -12,7 +12,7 @@ from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries
 from quiesce.checker.explore.examining import Options, command, examine
-from quiesce.checker.explore.failures import Distinct, distinct, scenario_of, smallest_scenarios, story_in
+from quiesce.checker.explore.failures import Distinct, distinct, example_in, scenario_of, smallest_scenarios, story_in
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.problem import Contract, Problem, Scope, spell
@@ -141,7 +141,7 @@ class _Comparison:
             self.found[key] = replace(earlier, scenarios=tuple(dict.fromkeys(earlier.scenarios + scenarios)))
             return
         self.options.progress(f"{findings.problem.scope.name}: telling how {failure.cause.property} differs")
-        story = story_in(findings, formatter, failure, smallest[0], self.options.pictures)
+        story = story_in(findings, formatter, example_in(findings, failure, smallest[0]), self.options.pictures)
         self.found[key] = Difference(
             "", status, key[1], findings.problem.scope.name, scenarios, story, failure.cause.text
         )

@@ -3,18 +3,21 @@
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
 from quiesce.checker.explain import pictures
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import narration_of
+from quiesce.checker.explain.ordering import tidied
 from quiesce.checker.explore.acceptance import Acceptance
 from quiesce.checker.explore.accepted import check_entries, parse
 from quiesce.checker.explore.examining import Options, bounds, command, examine
-from quiesce.checker.explore.failures import Distinct, distinct, scenario_of, smallest_scenarios, story_in
+from quiesce.checker.explore.failures import Distinct, distinct, example_in, scenario_of, smallest_scenarios, story_in
 from quiesce.checker.explore.findings import Findings
+from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.replay import Counterexample, TakenStep, confirm
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.problem import Contract, Problem, Scope, assumptions, spell
 from quiesce.checker.prove.stored_failures import Confirmed, stored_failures
@@ -30,7 +33,7 @@ from quiesce.checker.results.check import (
 )
 from quiesce.checker.results.story import Story
 
-__all__ = ["Options", "check", "failures_of"]
+__all__ = ["Options", "Played", "check", "failures_of", "played"]
 _UNKNOWN: Verdict = "inconclusive"
 _INTERRUPTED = "the search was interrupted"
 _REFUTED = "it was not searched"
@@ -51,6 +54,32 @@ def check(
 ) -> CheckResult:
     """Unless `every_failure` is wanted, there is no search where stored counterexamples refute all that is asked."""
     run = _Run(catalog, contract, list(properties or ()), options or Options(), baseline)
+    return _checked(run, catalog, scopes, every_failure)
+
+
+class Played(NamedTuple):
+    failure: Failure
+    steps: list[TakenStep]
+    """Those of its story."""
+
+
+def played(
+    catalog: Catalog, contract: Contract, scopes: Sequence[Scope], properties: Sequence[str], options: Options
+) -> list[Played]:
+    """Every failure that `check` lists."""
+    run = _Run(catalog, contract, list(properties), options, None)
+    found = []
+    for failure in (each for result in _checked(run, catalog, scopes, True).properties for each in result.failures):
+        problem, example = run.examples[id(failure.story)]
+        moves = Moves(problem, run.narration.marks)
+        found.append(Played(failure, confirm(moves, tidied(moves, run.narration, example))))
+    if run.stopped == _INTERRUPTED:
+        raise KeyboardInterrupt
+    return found
+
+
+def _checked(run: "_Run", catalog: Catalog, scopes: Sequence[Scope], every_failure: bool) -> CheckResult:
+    contract, baseline = run.contract, run.baseline
     stored = stored_failures(catalog, contract, run.names, scopes) if scopes[0].by_default else {}
     thorough = every_failure or baseline is not None or contract.accepted or run.options.pictures
     if not thorough and stored.keys() == set(run.names):
@@ -82,6 +111,8 @@ class _Run:
         self.by_scenario = {name for name, scenario in map(parse, contract.accepted) if scenario}
         self.scopes: list[ScopeResult] = []
         self.failures: dict[str, dict[Hashable, Failure]] = {name: {} for name in self.names}
+        self.examples: dict[int, tuple[Problem, Counterexample]] = {}
+        """By the identity of the story that tells each."""
         self.used: set[str] = set()
         self.stopped = ""
         """Why the scopes that remain are not searched."""
@@ -157,10 +188,9 @@ class _Run:
         failure = earlier = self.failures[name].get(found.signature)
         cost = (accepted or not new, len(named[told].faults))
         if failure is None or cost < _cost(failure)[:2]:
-            story, scope = (
-                story_in(findings, formatter, found, told, self.options.pictures),
-                findings.problem.scope.name,
-            )
+            example, scope = example_in(findings, found, told), findings.problem.scope.name
+            story = story_in(findings, formatter, example, self.options.pictures)
+            self.examples[id(story)] = findings.problem, example
             failure = Failure("", name, scope, story, (named[told],), accepted, cause=found.cause.text, known=not new)
         scenarios = (
             *failure.scenarios,

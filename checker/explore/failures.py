@@ -98,11 +98,13 @@ def smallest_scenarios(findings: Findings[N], failures: Sequence[Distinct[N]]) -
     return [list(dict.fromkeys([first, *rest])) for first, rest in zip(own, others, strict=True)]
 
 
-def story_in(findings: Findings[N], formatter: Formatter, failure: Distinct[N], scenario: Tags, drawn: bool) -> Story:
-    """The story of a failure in one of its scenarios, with the graph around it if it is to be `drawn`."""
-    example = failure.example
-    if scenario != scenario_of(findings, example):
-        example = findings.counterexample_in(failure.sites, scenario)
+def example_in(findings: Findings[N], failure: Distinct[N], scenario: Tags) -> Counterexample:
+    own = scenario == scenario_of(findings, failure.example)
+    return failure.example if own else findings.counterexample_in(failure.sites, scenario)
+
+
+def story_in(findings: Findings[N], formatter: Formatter, example: Counterexample, drawn: bool) -> Story:
+    """With the graph around it, if it is to be `drawn`."""
     story = story_of(findings, formatter, example)
     return replace(story, graph=picture(findings, formatter, example)) if drawn else story
 

@@ -1,7 +1,28 @@
-"""What a model's driver is written with."""
+"""What a model's driver and its fake are written with."""
 
+from quiesce.checker.explore.replay import TakenStep
+from quiesce.checker.ir import Model
 from quiesce.checker.language.declaring import parameters_of
-from quiesce.checker.plain import Outcome, choices_of, evaluate, perform
+from quiesce.checker.live import LiveWorld
+from quiesce.checker.mutation.actions import Action, is_switched_off, perform_action
+from quiesce.checker.plain import Outcome, Ref, World, choices_of, evaluate, perform, sorts_of
 from quiesce.checker.problem import Problem, State
 
-__all__ = ["Outcome", "Problem", "State", "choices_of", "evaluate", "parameters_of", "perform"]
+__all__ = [
+    "Action",
+    "LiveWorld",
+    "Model",
+    "Outcome",
+    "Problem",
+    "Ref",
+    "State",
+    "TakenStep",
+    "World",
+    "choices_of",
+    "evaluate",
+    "is_switched_off",
+    "parameters_of",
+    "perform",
+    "perform_action",
+    "sorts_of",
+]

@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, takewhile
-from typing import Any
+from typing import Any, cast
 
 from quiesce.checker import folding, ir
-from quiesce.checker.language import Definition, Fair, Party, Property
+from quiesce.checker.language import Definition, Fair, Handler, Party, Property
 from quiesce.checker.language.declaring import ClaimMark, Hook, HookMark, StepMark
 from quiesce.checker.lifting import expressions, statements
 from quiesce.checker.lifting.declarations import Declarations, Source, declarations_of, describe
@@ -72,6 +72,23 @@ def lift_predicate(model: ir.Model, function: Callable[..., Any] | ir.Predicate)
     wanted = source.result or ir.BOOL
     body = expressions.returned(source.body, frame, wanted, lambda node, at: expressions.typed(node, wanted, at))
     return ir.Predicate(parameters, body)
+
+
+def lift_action(model: ir.Model, function: Callable[..., Any], handler: Handler | None = None) -> ir.Step:
+    """Lift any function as if it were a step of the environment.
+
+    A `handler` is passed as its first argument, and the rest of the handler's own parameters as its `**` arguments.
+    """
+    declared = declarations_of(model.definition)
+    source = declared.source(function)
+    names: dict[str, ir.Expr] = {name: ir.Var(f"{name}_", type_) for name, type_ in source.parameters.items()}
+    if handler is not None:
+        names[next(iter(names))] = cast(ir.Const, declared.constant(handler))
+        others = (each for each in declared.source(handler.function).parameters.items() if each[0] not in names)
+        names |= {expressions.REST + name: ir.Var(f"{name}_", type_) for name, type_ in others}
+    body, _ = statements.hooked(Frame(Context(declared, model.before_added_step), source, Access.ENVIRONMENT, names))
+    parameters = tuple(value for value in names.values() if isinstance(value, ir.Var))
+    return ir.Step(source.node.name, "", OBSERVER, Fair.NO, parameters, body, source.at(source.node), function)
 
 
 def _enter(source: Source, context: Context, access: Access) -> tuple[Frame, tuple[ir.Var, ...]]:

@@ -11,7 +11,7 @@ for (const { name, broker: kind, why, steps } of fixtures) {
   test(`${kind} Broker: ${name}`, () => {
     const broker = new Broker();
     for (const { event, call, expect, ...request } of steps) {
-      if (event) broker.happen(event);
+      if (event) broker.happen(event, request);
       else assert.deepEqual({ ...broker[call](request), lease: broker.lease }, expect, why.join('; ') || undefined);
     }
   });

@@ -1,203 +1,276 @@
-// An in-memory Broker for one Workspace, as the contract `landed` has it. Each Session has one Turn and one tool call.
+// An in-memory Broker for one Workspace, as the contract `landed` has it. Each Session has one Turn.
 const OK = { status: 200 };
 const refuse = (status, code) => ({ status, code });
 const UNKNOWN = refuse(409, 'runtime_broker_execution_unknown');
 const WORKER_DEAD = refuse(503, 'runtime_provision_failed');
 const WORKER_SILENT = refuse(503, 'managed_runtime_unavailable');
+const NO_GRANT = refuse(409, 'workspace_unavailable');
 const ENDED = ['settled', 'abandoned'];
 const SENT = ['executing', 'cancel_requested'];
 
 export class Broker {
-  // Durable rows. They survive the Broker.
+  // Durable rows. They survive a Broker process. What one remembers is in their `attested` and `adopted`.
   lease = null;
   bindings = {};
   runtimes = {};
-  execution = null;
-  // This process's memory: the workers that it has reached, and the Runtime Sessions that it has acquired.
-  attested = new Set();
-  adopted = new Set();
+  executions = {};
+  revoked = new Set();
 
-  warm({ session, workerFails }) {
+  warm({ session, broker = 'A', workerFails }) {
+    if (this.revoked.has(session)) return NO_GRANT;
     const fenced = Object.values(this.bindings).some(({ state }) => ['LOST', 'OPERATOR_RECOVERY'].includes(state));
     if (!this.bindings[session] && fenced) return refuse(409, 'runtime_placement_recovery_required');
-    const binding = (this.bindings[session] ??= { state: 'RECOVERY_BLOCKED', alive: true });
+    const binding = (this.bindings[session] ??= newBinding());
     if (binding.state === 'OPERATOR_RECOVERY') return refuse(503, 'runtime_binding_unavailable');
-    if (binding.state === 'RECOVERY_BLOCKED') {
-      if (workerFails || !binding.alive) return refuse(409, 'runtime_broker_recovery_blocked');
-      binding.state = 'READY';
+    if (binding.state === 'PROVISIONING' && binding.claimed && binding.provisioner !== broker) {
+      return refuse(503, 'runtime_provisioning_in_progress');
+    }
+    if (['PROVISIONING', 'RECOVERY_BLOCKED'].includes(binding.state)) {
+      const blocked = workerFails || !binding.alive;
+      Object.assign(binding, { state: blocked ? 'RECOVERY_BLOCKED' : 'READY', claimed: false, provisioner: null });
+      if (blocked) return refuse(409, 'runtime_broker_recovery_blocked');
     }
     if (binding.state === 'READY') {
       if (binding.rebooted) return refuse(503, 'runtime_broker_reconcile_timeout');
       if (binding.alive && workerFails) return WORKER_SILENT;
-      if (binding.alive) return this.attested.add(binding) && OK;
+      if (binding.alive) return binding.attested.add(broker) && OK;
       binding.state = 'LOST';
-      if (this.attested.has(binding)) return WORKER_DEAD;
+      if (binding.attested.has(broker)) return WORKER_DEAD;
     }
     binding.evidence ||= !binding.rebooted;
-    if (binding.evidence && this.#isActive()) this.execution.state = 'abandoned';
+    if (binding.evidence) this.#abandon(binding);
     return refuse(503, 'runtime_broker_runtime_lost');
   }
 
-  acquire({ session, workerFails }) {
-    if (this.adopted.has(session)) return this.#refusal(session) ?? OK;
-    const warmed = this.warm({ session });
+  acquire({ session, broker = 'A', workerFails, worker }) {
+    if (this.#isAdopted(session, broker) && !this.revoked.has(session)) return this.#refusal(session, broker) ?? OK;
+    const warmed = this.warm({ session, broker });
     if (warmed !== OK) return warmed;
-    const runtime = (this.runtimes[session] ??= { state: 'ACQUIRING', binding: this.bindings[session] });
-    if (runtime.binding !== this.bindings[session]) return refuse(409, 'runtime_session_conflict');
+    const binding = this.bindings[session];
+    const runtime = (this.runtimes[session] ??= { state: 'ACQUIRING', binding, adopted: new Set() });
+    if (runtime.binding !== binding) return refuse(409, 'runtime_session_conflict');
     if (runtime.state.startsWith('RELEAS')) return refuse(409, 'runtime_session_not_acquirable');
     if ((this.lease ??= session) !== session) return refuse(409, 'workspace_busy');
-    if (workerFails) return refuse(503, 'runtime_session_acquire_failed');
-    if (this.execution?.done && this.#isActive()) this.#store('settled');
+    if (workerFails && runtime.state === 'ACQUIRING') {
+      return worker === 'reply-lost' ? WORKER_SILENT : refuse(503, 'runtime_session_acquire_failed');
+    }
+    for (const call of this.#active(session)) if (call.tool === 'done') store(call, 'settled');
     runtime.state = 'READY';
-    this.adopted.add(session);
+    runtime.adopted.add(broker);
     return OK;
   }
 
-  control({ session, workerFails }) {
-    const refusal = this.#refusal(session) ?? (this.#findsWorkerDead() && WORKER_DEAD);
-    return refusal || (workerFails ? refuse(409, 'managed_runtime_provider_operation_failed') : OK);
+  control({ session, broker = 'A', workerFails, worker }) {
+    const refusal = this.#refusal(session, broker) ?? (findsWorkerDead(this.runtimes[session]) && WORKER_DEAD);
+    if (refusal || this.revoked.has(session)) return refusal || NO_GRANT;
+    if (!workerFails) return OK;
+    return worker === 'reply-lost' ? WORKER_SILENT : refuse(409, 'managed_runtime_provider_operation_failed');
   }
 
-  prepare({ session, tool }) {
-    if (this.execution && !this.#isActive()) return this.#row();
-    const refusal = this.#refusal(session);
+  prepare({ session, broker = 'A', execution = 'e1', tool }) {
+    const known = this.executions[execution];
+    if (known && ENDED.includes(known.state)) return row(known);
+    const refusal = this.#refusal(session, broker);
     if (refusal) return refusal;
-    this.execution ??= { state: 'prepared', shell: tool === 'shell' };
-    return this.#row();
+    const { binding } = this.runtimes[session];
+    return row((this.executions[execution] ??= { session, binding, state: 'prepared', shell: tool === 'shell' }));
   }
 
-  start({ session }) {
-    const refusal = this.#refusal(session);
+  start({ session, broker = 'A', execution = 'e1', workerFails, worker }) {
+    const refusal = this.#refusal(session, broker);
     if (refusal) return refusal;
-    const { execution } = this;
-    if (execution.state === 'prepared') {
-      Object.assign(execution, { state: 'executing', claimed: true, awaited: true });
-      if (this.#findsWorkerDead()) this.#store('unknown');
-      return this.#row();
+    const call = this.executions[execution];
+    if (!isUnsentAndIdle(call, broker)) return observe(fence(call, broker));
+    Object.assign(call, { state: 'executing', claimed: true, claimant: broker, dispatcher: broker });
+    if (findsWorkerDead(call)) return row(store(call, 'unknown'));
+    if (call.cancelled || this.revoked.has(session)) return row(store(call, 'settled'));
+    call.tool = worker === 'request-held' ? 'on its way' : !workerFails || worker === 'reply-lost' ? 'running' : null;
+    if (workerFails) store(call, 'unknown');
+    return { status: 200, state: 'executing' };
+  }
+
+  status({ session, broker = 'A', execution = 'e1', reconcile, workerFails }) {
+    const call = this.executions[execution];
+    if (ENDED.includes(call.state)) return row(call);
+    return this.#refusal(session, broker) ?? observe(call, reconcile, workerFails);
+  }
+
+  stop({ session, broker = 'A', execution = 'e1', workerFails, worker }) {
+    const call = this.executions[execution];
+    if (ENDED.includes(call.state)) return row(call);
+    const refusal = this.#refusal(session, broker);
+    if (refusal) return refusal;
+    call.cancelled = true;
+    if (isUnsentAndIdle(call, broker)) store(call, 'settled');
+    if (['settled', 'dispatching'].includes(call.state)) return row(call);
+    const tellsWorker = call.claimed || call.dispatcher === broker || (call.shell && call.state === 'unknown');
+    if (SENT.includes(call.state)) call.state = 'cancel_requested';
+    fence(call, broker);
+    if (!tellsWorker) return observe(call);
+    if (findsWorkerDead(call)) return WORKER_DEAD;
+    call.told ||= !workerFails || worker === 'reply-lost';
+    if (workerFails) return WORKER_SILENT;
+    if (SENT.includes(call.state) && call.tool === 'done') {
+      if (call.claimant === broker) store(call, 'settled');
+      else if (!call.claimed) call.state = 'unknown';
     }
-    this.#fence();
-    return this.#observe();
+    return observe(call);
   }
 
-  status({ session, reconcile }) {
-    return this.#isActive() ? (this.#refusal(session) ?? this.#observe(reconcile)) : this.#row();
-  }
-
-  stop({ session, workerFails }) {
-    const { execution } = this;
-    if (!this.#isActive()) return this.#row();
-    const refusal = this.#refusal(session);
+  acknowledge({ session, broker = 'A', execution = 'e1' }) {
+    const refusal = this.#refusal(session, broker);
     if (refusal) return refusal;
-    const tellsWorker = execution.claimed || (execution.shell && execution.state === 'unknown');
-    if (execution.state === 'prepared') execution.state = 'settled';
-    if (SENT.includes(execution.state)) execution.state = 'cancel_requested';
-    this.#fence();
-    if (tellsWorker && this.#findsWorkerDead()) return WORKER_DEAD;
-    if (tellsWorker && workerFails) return WORKER_SILENT;
-    execution.told ||= tellsWorker;
-    return this.#observe();
+    const call = this.executions[execution];
+    if (!call.shell || call.state !== 'settled') return refuse(409, 'runtime_execution_conflict');
+    return findsWorkerDead(call) ? WORKER_DEAD : OK;
   }
 
-  acknowledge({ session }) {
-    const refusal = this.#refusal(session);
-    if (refusal) return refusal;
-    if (!this.execution.shell || this.execution.state !== 'settled') return refuse(409, 'runtime_execution_conflict');
-    return this.#findsWorkerDead() ? WORKER_DEAD : OK;
-  }
-
-  release({ session, workerFails }) {
+  release({ session, broker = 'A', workerFails, worker }) {
     const runtime = this.runtimes[session];
     if (!runtime) return refuse(404, 'runtime_session_not_found');
     if (runtime.state !== 'RELEASED') {
-      const closed = !this.mayRelease(session) || runtime.binding.state !== 'READY' || this.#findsWorkerDead();
+      const closed = !this.mayRelease(session, broker) || runtime.binding.state !== 'READY' || findsWorkerDead(runtime);
       if (closed) return refuse(503, 'runtime_reconciliation_required');
-      if (this.#isActive()) return refuse(409, 'runtime_session_busy');
+      if (this.#active(session).length) return refuse(409, 'runtime_session_busy');
       runtime.state = 'RELEASING';
-      if (workerFails) return refuse(503, 'runtime_session_release_failed');
+      const failures = { declines: NO_GRANT, 'reply-lost': WORKER_SILENT };
+      if (workerFails) return failures[worker] ?? refuse(503, 'runtime_session_release_failed');
       this.#free(session);
     }
-    this.adopted.delete(session);
+    runtime.adopted.delete(broker);
     return OK;
   }
 
-  mayRelease(session) {
-    return this.adopted.has(session);
+  mayRelease(session, broker) {
+    return this.#isAdopted(session, broker);
   }
 
-  happen(event) {
-    const binding = this.bindings.a;
-    const execution = this.execution ?? {};
+  happen(event, { session = 'a', broker = 'A', execution = 'e1' } = {}) {
+    const binding = this.bindings[session];
+    const call = this.executions[execution];
     switch (event) {
-      case 'host-reboots':
-        this.happen('broker-replaced');
-        if (binding) binding.rebooted = true;
-        return binding && this.happen('worker-dies');
       case 'broker-replaced':
-        execution.awaited = false;
-        this.attested.clear();
-        return this.adopted.clear();
-      case 'dead-claim-expires':
-        return (execution.claimed = false);
+        return this.#forget(broker);
+      case 'host-reboots':
+        ['A', 'B'].forEach((each) => this.#forget(each));
+        return Object.values(this.bindings).forEach((each) => this.#killWorker(Object.assign(each, { rebooted: true })));
+      case 'worker-dies':
+        return this.#killWorker(binding);
+      case 'tool-finishes-with-reply-held':
+        return (call.tool = 'done');
       case 'tool-finishes':
       case 'tool-finishes-with-open-pipe':
-        execution.done = true;
-        return execution.awaited && this.#store('settled');
-      case 'worker-dies':
-        binding.alive = execution.done = false;
-        return execution.awaited && this.#store('unknown');
+        call.tool = 'done';
+      // falls through
+      case 'reply-delivered':
+        return call.dispatcher && store(call, call.claimed ? 'settled' : 'unknown');
+      case 'reply-lost':
+        return store(call, 'unknown');
+      case 'result-write-fails':
+        return (call.dispatcher = null);
+      case 'claim-taken':
+        return Object.assign(call, { state: 'dispatching', claimed: true, claimant: broker });
+      case 'claim-expires':
+        return Object.assign(call, { claimed: false, claimant: null });
+      case 'warm-hangs':
+        return (this.bindings[session] = { ...newBinding(), claimed: true, provisioner: broker });
+      case 'provisioning-ends':
+        return this.#endProvisioning(binding);
+      case 'operation-claim-expires':
+        return (binding.claimed = false);
+      case 'grant-revoked':
+        return this.revoked.add(session);
       case 'operator-prepares':
-        if (binding.state === 'READY') binding.state = 'OPERATOR_RECOVERY';
-        return;
+        return binding.state === 'READY' && (binding.state = 'OPERATOR_RECOVERY');
       case 'operator-completes':
-        delete this.bindings.a;
-        return this.#free('a');
+        this.#abandon(binding);
+        delete this.bindings[session];
+        return this.#free(session);
       default:
-        throw new Error(`unknown event ${event}`);
+        throw new RangeError(`unknown event ${event}`);
     }
   }
 
-  #refusal(session) {
-    if (!this.adopted.has(session)) return refuse(404, 'runtime_session_not_found');
+  #isAdopted(session, broker) {
+    return this.runtimes[session]?.adopted.has(broker) ?? false;
+  }
+
+  #refusal(session, broker) {
+    if (!this.#isAdopted(session, broker)) return refuse(404, 'runtime_session_not_found');
     if (this.runtimes[session].binding.state !== 'READY') return refuse(409, 'runtime_admission_closed');
     return this.runtimes[session].state === 'READY' ? null : refuse(409, 'runtime_session_not_ready');
   }
 
-  #findsWorkerDead() {
-    if (!this.bindings.a.alive) this.bindings.a.state = 'LOST';
-    return !this.bindings.a.alive;
+  #active(session) {
+    return Object.values(this.executions).filter((call) => call.session === session && !ENDED.includes(call.state));
   }
 
-  #isActive() {
-    return this.execution !== null && !ENDED.includes(this.execution.state);
+  #on(binding) {
+    return Object.values(this.executions).filter((call) => call.binding === binding);
   }
 
-  #row() {
-    const { state } = this.execution;
-    if (state === 'abandoned') return { ...UNKNOWN, terminal: true };
-    return state === 'unknown' ? UNKNOWN : { status: 200, state };
+  #abandon(binding) {
+    for (const call of this.#on(binding)) if (!ENDED.includes(call.state)) store(call, 'abandoned');
   }
 
-  // The worker is asked about an UNKNOWN call if it is a Shell call, or on request.
-  #observe(reconcile) {
-    const { state, shell, done, told } = this.execution;
-    if (state !== 'unknown' || !(shell || reconcile)) return this.#row();
-    if (this.#findsWorkerDead()) return refuse(409, 'runtime_execution_evidence_unavailable');
-    if (!done) return { status: 200, state: told ? 'cancel_requested' : 'executing' };
-    this.#store('settled');
-    return this.#row();
+  #endProvisioning(binding) {
+    if (binding.alive) binding.attested.add(binding.provisioner);
+    Object.assign(binding, { state: binding.alive ? 'READY' : 'RECOVERY_BLOCKED', claimed: false, provisioner: null });
   }
 
-  // A call that was sent under a claim that has expired is never sent again.
-  #fence() {
-    if (SENT.includes(this.execution.state) && !this.execution.claimed) this.#store('unknown');
+  #killWorker(binding) {
+    binding.alive = false;
+    for (const call of this.#on(binding)) {
+      call.tool = null;
+      if (call.dispatcher) store(call, 'unknown');
+    }
   }
 
-  #store(state) {
-    Object.assign(this.execution, { state, claimed: false, awaited: false });
+  // Its claims stay live until they expire.
+  #forget(broker) {
+    for (const runtime of Object.values(this.runtimes)) runtime.adopted.delete(broker);
+    for (const binding of Object.values(this.bindings)) {
+      binding.attested.delete(broker);
+      if (binding.provisioner === broker) binding.provisioner = null;
+    }
+    for (const call of Object.values(this.executions)) {
+      if (call.claimant === broker) call.claimant = null;
+      if (call.dispatcher === broker) call.dispatcher = null;
+    }
   }
 
   #free(session) {
     if (this.lease === session) this.lease = null;
     this.runtimes[session].state = 'RELEASED';
   }
+}
+
+const newBinding = () => ({ state: 'PROVISIONING', alive: true, attested: new Set() });
+const store = (call, state) => Object.assign(call, { state, claimed: false, claimant: null, dispatcher: null });
+const isUnsentAndIdle = ({ state, claimed, claimant }, broker) =>
+  state === 'prepared' || (state === 'dispatching' && (!claimed || claimant === broker));
+
+function findsWorkerDead({ binding }) {
+  if (!binding.alive) binding.state = 'LOST';
+  return !binding.alive;
+}
+
+function row({ state }) {
+  if (state === 'abandoned') return { ...UNKNOWN, terminal: true };
+  return state === 'unknown' ? UNKNOWN : { status: 200, state: state === 'dispatching' ? 'executing' : state };
+}
+
+// A call that was sent under a claim that has expired is never sent again.
+function fence(call, broker) {
+  if (SENT.includes(call.state) && !call.claimed && call.dispatcher !== broker) call.state = 'unknown';
+  return call;
+}
+
+// The worker is asked about an UNKNOWN call if it is a Shell call, or on request.
+function observe(call, reconcile, workerFails) {
+  if (call.state !== 'unknown' || !(call.shell || reconcile)) return row(call);
+  if (findsWorkerDead(call)) return refuse(409, 'runtime_execution_evidence_unavailable');
+  if (workerFails) return WORKER_SILENT;
+  if (call.tool === 'running') return { status: 200, state: call.told ? 'cancel_requested' : 'executing' };
+  return row(call.tool === 'done' ? store(call, 'settled') : call);
 }

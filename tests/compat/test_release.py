@@ -16,10 +16,10 @@ import pytest
 from api.running import run
 from support import ROOT
 
-from quiesce.api.choosing import catalog_of
-from quiesce.checker.problem import Problem, Scope, spell
+from quiesce.api.choosing import catalog_of, choose
+from quiesce.api.fixtures import Fixtures
+from quiesce.checker.problem import spell
 from quiesce.checker.prove import store
-from quiesce.model.driver import SIZES, Driver
 from quiesce.traces.native import write_native
 from quiesce.traces.reading import read_paths
 
@@ -122,20 +122,16 @@ def test_a_command_keeps_its_verdicts(today, name):
 
 @pytest.mark.slow
 def test_every_fixture_still_runs_and_changes_only_where_the_model_was_wrong(today):
-    catalog, corrected = catalog_of(None), Counter()
-    driver = Driver(Problem(catalog.model, catalog.contract(), Scope("fixtures", catalog.model.sizes(SIZES))))
+    made, corrected = Fixtures(choose(None, None, default_scopes=False)), Counter()
     for fixture in released("fixtures")["fixtures"]:
-        state = driver.initial
+        state = made.graph.initial
         for step in fixture["steps"]:
-            if "event" in step:
-                state = driver.happen(state, step["event"]).target
-                continue
-            request = next(each for each in driver.requests() if each.spelled() | {"expect": step["expect"]} == step)
-            answer, outcome = driver.send(state, request)
-            if answer != step["expect"]:
+            asked = {key: value for key, value in step.items() if key != "expect"}
+            edges = made.graph.leaving(state)
+            state, seen = next(edges[move].result for move in edges if made.step(state, move) == asked)
+            if "call" in step and (answer := made.driver.expected(seen)) != step["expect"]:
                 corrected[step["expect"]["code"], answer.get("code") or answer["state"]] += 1
                 break
-            state = outcome.target
     assert corrected == CORRECTED_ANSWERS
     assert today("fixtures").json["prefix"] == released("fixtures")["prefix"]
 

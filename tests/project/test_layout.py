@@ -41,7 +41,7 @@ def parsed(*folders):
 
 
 def test_the_protocol_imports_neither_its_bounds_nor_what_describes_it():
-    describing = ("bounds", "driver", "explain", "logs", "proofs")
+    describing = ("bounds", "driver", "explain", "fake", "logs", "proofs")
     steps = {
         file: tree
         for file, tree in parsed("model").items()

@@ -1,24 +1,14 @@
 """Upstream's own Broker tests, restated as call sequences, get upstream's answers from the model."""
 
 import json
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
-from protocol.asking import CATALOG, contract
+from fake.calling import InProcess, serving
 from support import SHARED
 
-from quiesce.checker.problem import Problem, Scope
-from quiesce.model.broker.executions import acknowledge, prepare, start, status, stop
-from quiesce.model.broker.mount import release_mount
-from quiesce.model.broker.provisioning import warm
-from quiesce.model.broker.sessions import acquire, control, release
-from quiesce.model.driver import About, Driver, Request
-from quiesce.model.routes import WorkerFailure
-from quiesce.model.values import Stop
-
 FILE = SHARED / "contract" / "broker-cases.json"
-ROUTES = {route.value: route for route in (warm, acquire, control, prepare, start, status, acknowledge, release)}
-ROUTES |= {"cancel": stop, "publisher": control, "release-mount": release_mount}
-SIZES = {"Owner": 3, "Workspace": 1, "Session": 2, "Turn": 2, "Execution": 3, "Binding": 3}
 BEHIND_A_STUB = {"lost-attestation-stays-provisioning", "release-after-failed-acquire", "worker-declines-release"}
 """Their notes say that they run without the Workspace layer."""
 
@@ -42,42 +32,76 @@ def cases():
 
 
 class Run:
-    def __init__(self, *settings, base="2026-10"):
-        scope = Scope("cases", CATALOG.model.sizes(SIZES))
-        self.driver = Driver(Problem(CATALOG.model, contract(" ".join([base, *settings])), scope), "ABC", ("s1", "s2"))
-        self.state, self.cancels, self.claim = self.driver.initial, 0, None
+    def __init__(self, fake):
+        self.fake, self.turns, self.bindings = fake, {name: fake.turn(name) for name in ("s1", "s2")}, {}
 
     def take(self, step):
-        about = About(step.get("session", "s1"), step.get("broker", "A"), int(step.get("execution", "e1")[1:]) - 1)
+        turn, call = self.turns[step.get("session", "s1")].on(step.get("broker", "A")), step.get("execution", "e1")
+        seen = {}
         if "event" in step:
-            event = step["event"].replace("worker-finishes", "tool-finishes") + "-with-reply-held" * ("reply" in step)
-            event += "-with-open-pipe" * (step.get("capture") == "partial")
-            answer, outcome = {}, self.driver.happen(self.state, event, about)
+            self.fake.happen(**step | ({"execution": turn.ids[call]} if "execution" in step else {}))
         else:
-            answer, outcome = self.driver.send(self.state, request_of(step, about, self.claim))
-            self.claim = step.get("claim") if step["call"] == "acquire" else self.claim
-        assert outcome.target is not None, outcome.refused
-        self.state = outcome.target
-        self.cancels += sum(change.after is Stop.TOLD for change in outcome.changes)
-        absent = {"terminal": False, "released": step.get("call") == "release" and answer["status"] == 200}
-        return absent | answer | self.driver.rows(self.state, about) | {"workerCancels": self.cancels}
+            if "worker" in step:
+                self.fake.happen("worker-call", route=step["call"], worker=step["worker"])
+            status, body = self.send(turn, call, step)
+            self.bindings[turn.session] = body.get("runtime") or self.bindings.get(turn.session)
+            seen = {"status": status, "terminal": body.get("details", {}).get("terminal", False)}
+            seen |= {key: body[key] for key in ("code", "released") if key in body}
+            seen |= {"state": body["status"]["state"]} if "status" in body else {}
+        return seen | self.rows(turn, call)
+
+    def send(self, turn, call, step):
+        match step["call"]:
+            case "acquire":
+                return turn.acquire(mountClaimId=step.get("claim", ...))
+            case "prepare":
+                return turn.prepare(call, step["tool"])
+            case "status":
+                return turn.status(call, **{"reconcile": "true"} if step.get("reconcile") else {})
+            case "release" if step.get("cleanup"):
+                binding = self.bindings[turn.session]
+                return turn.release(cleanupBindingId=binding["bindingId"], cleanupGeneration=binding["generation"])
+            case "release-mount":
+                return turn.release_mount(step["claim"])
+            case "start" | "cancel" | "acknowledge":
+                return getattr(turn, step["call"])(call)
+        return getattr(turn, step["call"])()
+
+    def rows(self, turn, call):
+        state = self.fake.state()
+
+        def last(rows, key, value):
+            return next((row["state"] for row in state[rows][::-1] if row[key] == value), None)
+
+        return {
+            "executionRow": last("executions", "executionCallId", turn.ids.get(call)),
+            "sessionRow": last("runtimeSessions", "harnessSessionId", turn.session),
+            "bindingRow": last("bindings", "harnessSessionId", turn.session),
+            "lease": next((holder["harnessSessionId"] for holder in state["lease"]), None),
+            "workerExecutes": state["worker"]["executes"],
+            "workerCancels": state["worker"]["cancels"],
+        }
 
 
-def request_of(step, about, latest_claim):
-    fields = {name: step.get(name, False) for name in ("reconcile", "cleanup")}
-    fields |= {"superseded": step.get("claim") != latest_claim}
-    if "tool" in step:
-        fields |= {"shell": step["tool"] != "file", "background": step["tool"] == "background"}
-    held = step.get("worker") == "request-held"
-    failure = WorkerFailure(step["worker"]) if "worker" in step and not held else None
-    return Request(ROUTES[step["call"]], tuple(fields.items()), about, failure, held)
+@pytest.fixture(scope="module")
+def served():
+    """One process for each contract, reset for each case."""
+    with ExitStack() as stack:
+
+        @cache
+        def start(settings):
+            name, *assignments = settings.split()
+            return stack.enter_context(serving(name, "--manual", *(f"--set={each}" for each in assignments)))
+
+        yield start
 
 
 @pytest.mark.parametrize("case", cases(), ids=lambda case: case["name"])
-def test_a_case(rig, case):
+def test_a_case_over_http(rig, served, case):
     settings = case.get("settings", {}) | {"workspace_transport": case["name"] not in BEHIND_A_STUB}
     for base in contracts_for(case):
-        run = Run(*(f"{name}={str(value).lower()}" for name, value in settings.items()), base=base)
+        run = Run(served(" ".join([base, *(f"{name}={str(value).lower()}" for name, value in settings.items())])))
+        run.fake.happen("reset")
         for number, step in enumerate(case["steps"], 1):
             seen, expected = run.take(step), step.get("expect", {})
             assert {key: seen.get(key) for key in expected} == expected, f"{base}, step {number}: {step}"
@@ -89,7 +113,7 @@ def test_no_case_is_left_out(rig):
 
 def last_answer(script, *settings, base="2026-10"):
     """Steps such as `acquire`, `cancel broker=B` and `!worker-dies`, an event."""
-    run = Run(*settings, base=base)
+    run = Run(InProcess(" ".join([base, *settings])))
     for text in script.split(", "):
         name, *fields = text.split()
         step = {"event": name[1:]} if name.startswith("!") else {"call": name}
@@ -157,8 +181,13 @@ def test_b10_an_unknown_call_keeps_its_answer_only_since_its_fix():
     assert {last_answer(script + ", status" * again)[0] for again in (0, 1)} == {"409 runtime_broker_execution_unknown"}
 
 
-def test_a_third_live_broker_is_refused_and_not_answered_wrongly():
-    run = Run()
-    for broker in "AB":
-        run.take({"call": "acquire", "broker": broker})
-    assert run.driver.send(run.state, Request(acquire, about=About("s1", "C"))) is None
+def test_any_number_of_live_brokers_remember_what_they_have_adopted():
+    adopted = "acquire, acquire broker=B, acquire broker=C"
+    assert {last_answer(f"{adopted}, control broker={name}")[0] for name in "ABC"} == {"200"}
+    for dead in "ABC":
+        answers = {
+            name: last_answer(f"{adopted}, !broker-dies broker={dead}, control broker={name}")[0] for name in "ABC"
+        }
+        assert answers == dict.fromkeys("ABC", "200") | {dead: "404 runtime_session_not_found"}
+    dying = f"{adopted}, !worker-dies, warm"
+    assert {last_answer(f"{dying} broker={name}")[0] for name in "ABC"} == {"503 runtime_provision_failed"}

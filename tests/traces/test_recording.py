@@ -19,7 +19,8 @@ from traces.logs import SESSION, of_type
 from traces.wire import WAIT, proxied
 
 from quiesce.traces.events import Call, Delivery
-from quiesce.traces.proxy import listen_address, upstream_address
+from quiesce.traces.listener import listen_address
+from quiesce.traces.proxy import upstream_address
 from quiesce.traces.reading import read_file
 
 LARGE = b"0123456789" * 300_000

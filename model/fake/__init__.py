@@ -1,0 +1,1 @@
+"""The Broker alone, driven by a client's requests and a test's events."""
