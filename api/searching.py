@@ -11,6 +11,8 @@ from quiesce.checker.explore import checking
 from quiesce.checker.explore.examining import Options
 from quiesce.checker.results.check import CheckResult
 
+Played = checking.Played
+
 
 def search_options(
     model: Path | None,
@@ -59,7 +61,7 @@ def baseline_of(result: CheckResult) -> tuple[str, int]:
     return baseline.text(), len(baseline.scenarios)
 
 
-def failure_named(chosen: Chosen, options: Options, id_: str) -> checking.Played:
+def failure_named(chosen: Chosen, options: Options, id_: str) -> Played:
     """The one that `check --show` tells for this id, with the same options."""
     catalog, contract, scopes, asked = chosen
     name, slash, _ = id_.partition("/")

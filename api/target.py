@@ -49,11 +49,14 @@ class HttpTarget:
         self._token, self._urls = token, {"A": url}
         self._control = control or url + own_control
         status, body = self._exchange("POST", f"{self._control}/events", {"event": "reset", "manual": True})
-        self.has_control = status == 200 and self._exchange("GET", f"{self._control}/state", None)[0] == 200
+        rows = self._exchange("GET", f"{self._control}/state", None)[1] if status == 200 else None
+        self.has_control = isinstance(rows, dict) and "lease" in rows  # A stub may answer 200 to anything.
         self.manual = self.has_control and isinstance(body, dict) and body.get("manual") is True
         """Whether its tools run until an event ends them."""
         if control and not self.has_control:
-            raise QuiesceError(f"{control}: this is no control: it answers {status} to a reset, or has no state")
+            raise QuiesceError(
+                f"{control}: this is no control: it answers {status} to a reset, or its state has no lease"
+            )
 
     def reset(self) -> None:
         self._urls = {"A": self._urls["A"]}

@@ -118,15 +118,14 @@ class _Trial:
             raise self._differs(("it can happen",), ()) from None
         options = [(made.driver.expected(result.seen), result.target) for result in results]
         if step["call"] == "start":  # A quick tool may end before the start is answered.
-            ended = ((a, s) for answer, state in list(options) for a, s in self._after_start(answer, state))
-            options += ended
+            options += [ended for option in options for ended in self._after_start(*option)]
         self._sent.append(Sent(brief(step), _text(heard), wire))
         allowed = [(_as_seen(answer, heard), state) for answer, state in options]
         self._states = [state for answer, state in allowed if answer == heard]
         if not self._states:
             expected = tuple(dict.fromkeys(_text(answer) for answer, _ in allowed))
             raise self._differs(expected, tuple(dict.fromkeys(made.reasons(states[0], move))))
-        return heard  # type: ignore[no-any-return]
+        return dict(heard)
 
     def _after_start(self, answer: Json, state: State) -> list[tuple[Json, State]]:
         later = self._onward([state])[1:] if answer.get("state") == "executing" else []
@@ -175,11 +174,11 @@ def _as_seen(answer: Json, heard: Json) -> Json:
 
 
 def _text(answer: Json) -> str:
-    words = [answer_text(answer) if answer["status"] else "no answer"]
-    words += [
-        name for name, flag in (("terminal", answer.get("terminal")), ("released: false", "released" in answer)) if flag
-    ]
-    words += (
-        [f"lease {'held by Session ' + answer['lease'] if answer['lease'] else 'free'}"] if "lease" in answer else []
-    )
-    return ", ".join(words) + (f", but {answer['objection']}" if "objection" in answer and answer["status"] else "")
+    if not answer["status"]:
+        return "no answer"
+    words = [answer_text(answer), *["terminal"] * ("terminal" in answer), *["released: false"] * ("released" in answer)]
+    if "lease" in answer:
+        words.append(f"lease held by Session {answer['lease']}" if answer["lease"] else "lease free")
+    if "objection" in answer:
+        words.append(f"but {answer['objection']}")
+    return ", ".join(words)

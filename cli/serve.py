@@ -13,7 +13,7 @@ from quiesce.cli.streams import complain
 
 if TYPE_CHECKING:
     from quiesce.api.choosing import Chosen
-    from quiesce.checker.explore.checking import Played
+    from quiesce.api.searching import Played
 
 _NEEDS_A_FAILURE = "--scope, --fault and --property say which check a failure is from, so they need --failure"
 

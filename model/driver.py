@@ -109,7 +109,11 @@ class Driver:
             reserved: Json = {"broker": cast["Owner"], "t": cast["Turn"], "first": call == CALLS[0], **fields}
             cost += _UNUSUAL * any(fields.values())
             yield Action(
-                prepare_in_order, None, reserved | {"e": None}, cost, head | requests.spell_fields(route, fields)
+                prepare_in_order,
+                None,
+                reserved | {"e": None},
+                cost + _RARE * (call != CALLS[0]),
+                head | requests.spell_fields(route, fields),
             )
             if not any(fields.values()):
                 yield Action(prepare_in_order, None, reserved | {"e": cast["Execution"]}, cost + _UNUSUAL, head)
@@ -188,7 +192,7 @@ def _cast(broker: str, session: str, call: int) -> tuple[dict[str, Ref], Json, i
     slots |= dict.fromkeys(("Session", "Turn"), SESSIONS.index(session) + 1)
     named: Json = {"broker": broker} if broker != BROKERS[0] else {}
     named |= {"execution": f"e{call}"} if call != CALLS[0] else {}
-    cost = _PLAIN + _RARE * len(named) + _UNUSUAL * (session != SESSIONS[0])
+    cost = _PLAIN + _RARE * (broker != BROKERS[0]) + _UNUSUAL * ((session, call) != (SESSIONS[0], CALLS[0]))
     return {sort: Ref(sort, slot) for sort, slot in slots.items()}, named, cost
 
 

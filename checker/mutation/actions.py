@@ -26,6 +26,10 @@ class Move(NamedTuple):
     arguments: tuple[int, ...]
     cost: int
 
+    def entities(self) -> tuple[int, ...]:
+        pairs = zip(self.step.parameters, self.arguments, strict=True)
+        return tuple(slot for parameter, slot in pairs if isinstance(parameter.type, ir.RefType))
+
 
 def moves_of(model: ir.Model, actions: Sequence[Action]) -> list[Move]:
     steps = {key: lift_action(model, *key) for key in dict.fromkeys(action[:2] for action in actions)}

@@ -4,11 +4,11 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from quiesce.checker.mutation.killing import killer, starts_of
-from quiesce.checker.mutation.machine import Mutant
+from quiesce.checker.mutation.mutants import Mutant
 from quiesce.checker.mutation.walking import Edge, Graph, Kind, Path
 from quiesce.checker.problem import State
 
-BY_ROWS_UP_TO = 28
+BY_ROWS_UP_TO = 27
 """See `Graph.kinds`. With no such limit, the shipped contracts take twice as long and kill one or two mutants more."""
 LONGEST = 14
 """A sequence takes in another's last move only up to this length."""

@@ -6,7 +6,8 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from quiesce.checker.mutation.machine import Machine, Mutant, Result
+from quiesce.checker.mutation.machine import Machine, Result
+from quiesce.checker.mutation.mutants import Mutant
 from quiesce.checker.problem import State
 
 Path = tuple[int, ...]

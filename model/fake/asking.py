@@ -54,7 +54,7 @@ class Asking:
     @cached_property
     def turn(self) -> Turn:
         """Another Session's Runtime Session is a conflict only to a Broker that remembers it."""
-        found: Turn | None = self.ledger.find(Turn, self.runtime_id)
+        found = self.ledger.find(Turn, self.runtime_id)
         if found is not None and found.session is not self.session:
             self.ledger.bring_forward(self.broker, found)
             if is_adopted(self.broker, found) or self.verb in ("acquire", "release"):
@@ -65,7 +65,7 @@ class Asking:
         return t
 
     def execution(self, id_: str = "") -> Execution:
-        e: Execution | None = self.ledger.find(Execution, id_ or self.ids["execution"])
+        e = self.ledger.find(Execution, id_ or self.ids["execution"])
         if e is None:
             raise Refusal(404, "runtime_execution_not_found", "There is no such execution.")
         if e.turn.session is not self.session or self.ledger.id(e.turn) != self.runtime_id:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TypeVar
 
 from quiesce.checker.language import Entity
 from quiesce.checker.language.driving import Outcome, choices_of, sorts_of
@@ -16,11 +15,10 @@ from ..state import Execution, Owner, Session, Turn
 from ..values import Late
 from . import envelope, events, requests
 from .envelope import Refusal
-from .ledger import Json
+from .ledger import E, Json
 from .script import Fault
 from .stage import Stage
 
-E = TypeVar("E", bound=Entity)
 SUBJECTS = ("event", "broker", "session", "runtimeSession", "execution")
 FIRST_BROKER = "A"
 _FAULTS = [each.value for each in Delivery if each is not Delivery.DELIVERED]
@@ -74,7 +72,9 @@ class Happening:
 
     @cached_property
     def broker(self) -> Owner:
-        if (name := self.event.get("broker", FIRST_BROKER)) not in self._brokers:
+        """One that only takes a claim needs no socket, so it need not have been started."""
+        name = self.event.get("broker", FIRST_BROKER)
+        if name not in self._brokers and events.RARE.get(self.event["event"]) is not events.take_idle_claim:
             raise impossible(f"no Broker {name} has been started")
         return self.ledger.broker(name)
 
@@ -84,9 +84,9 @@ class Happening:
             return self._find(Execution, "execution")
         named = self.event.keys() & {"session", "runtimeSession"}
         calls = self.ledger.calls_of(self.turn) if named else [self.ledger.find(Execution, self.ledger.latest_call)]
-        if not any(calls):
+        if not (calls and (latest := calls[-1])):
             raise impossible("nothing has been prepared")
-        return calls[-1]
+        return latest
 
     @cached_property
     def turn(self) -> Turn:
@@ -109,7 +109,7 @@ class Happening:
         return self.ledger.session(self.ledger.latest_session, self.broker)
 
     def _find(self, sort: type[E], key: str) -> E:
-        found: E | None = self.ledger.find(sort, self.event[key])
+        found = self.ledger.find(sort, self.event[key])
         if found is None:
             raise impossible(f"there is no {key} {self.event[key]}")
         return found

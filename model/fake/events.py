@@ -168,6 +168,7 @@ COMMON: Mapping[str, Event] = {
     "broker-replaced": replace_broker,
     "tool-finishes": finish_tool,
     "tool-finishes-with-open-pipe": finish_tool_with_open_pipe,
+    "background-exits": exit_background_process,
     "worker-dies": kill_worker,
     "host-reboots": reboot,
     "operator-prepares": fence,
@@ -184,7 +185,6 @@ RARE: Mapping[str, Event] = {
     "warm-hangs": hang_warm,
     "operation-claim-expires": expire_operation_claim,
     "grant-revoked": revoke_grant,
-    "background-exits": exit_background_process,
     "drain-requested": request_drain,
 }
 OF_THE_CONTROL: Mapping[str, Event] = {

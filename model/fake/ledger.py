@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from quiesce.checker.language import Entity, new
-from quiesce.checker.language.driving import LiveWorld, Outcome
+from quiesce.checker.language.driving import LiveWorld, Outcome, Ref
 
 from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_live_writer, holds_lease
 from ..values import SERVING, UNRELEASED, BindingState, ExecutionState, Stop
 
 Json = dict[str, Any]
+E = TypeVar("E", bound=Entity)
 KEPT_IN_MEMORY = 64
-"""How many Turns and Sessions stay, beside those that are at work. Earlier ones wait on disk until they are named."""
+"""At twice this many Turns and Sessions, all that are at rest go to disk until they are named, but for this many."""
 _MEMORIES = {"Turn": ("adopted_by", "also_adopted_by"), "Binding": ("attested_by", "also_attested_by")}
 
 
@@ -74,8 +75,8 @@ class Ledger:
     def id(self, entity: Entity) -> str:
         return str(self.row(entity).id)
 
-    def find(self, sort: type[Entity], id_: str) -> Any:
-        return self.world.named(f"{sort.sort_name} {id_}")
+    def find(self, sort: type[E], id_: str) -> E | None:
+        return cast("E | None", self.world.named(f"{sort.sort_name} {id_}"))
 
     def enter(self, entity: Entity, row: Row) -> None:
         self.world.notes[entity] = row
@@ -88,12 +89,12 @@ class Ledger:
     def broker(self, name: str) -> Owner:
         if (found := self.find(Owner, name)) is None:
             self.enter(found := new(Owner), Row(name))
-        return found  # type: ignore[no-any-return]
+        return found
 
     def workspace(self, id_: str = "", tenant: str = "") -> Workspace:
         if (found := self.find(Workspace, id_ or self._workspace)) is None:
             self.enter(found := new(Workspace), WorkspaceRow(id_ or self._workspace, tenant=tenant or self._tenant))
-        return found  # type: ignore[no-any-return]
+        return found
 
     def session(self, id_: str, broker: Owner, workspace: Workspace | None = None) -> Session:
         """The coordinator is taken to know any Session that a client names."""
@@ -101,16 +102,16 @@ class Ledger:
         if (found := self.find(Session, id_)) is None:
             found = new(Session, workspace=workspace or self.workspace(), owner=broker)
             self.enter(found, SessionRow(id_))
-        return found  # type: ignore[no-any-return]
+        return found
 
     def blank_turn(self, s: Session, id_: str = "") -> Turn:
-        """One with no row yet. `tidy` drops it unless a step writes to it."""
+        """One with no row yet. `tidy` drops it unless a step writes to it or refers to it."""
         t = new(Turn, session=s)
         self.world.notes[t], self._blank[t] = TurnRow(id_), None
         return t
 
     def by_key(self, key: str) -> Execution | None:
-        return self.world.named(f"key {key}")  # type: ignore[no-any-return]
+        return cast(Execution | None, self.world.named(f"key {key}"))
 
     def reserve(self, e: Execution, request: Json) -> None:
         self.row(e).request, self.latest_call = request, self.id(e)
@@ -121,7 +122,11 @@ class Ledger:
 
     def note(self, outcome: Outcome) -> None:
         """Give ids to what a step has made, and count what has reached a worker."""
-        for entity in (self.world.entities[ref] for ref in outcome.created):
+        created = [self.world.entities[ref] for ref in outcome.created]
+        stored = (self.world.entities[each.after] for each in outcome.changes if isinstance(each.after, Ref))
+        for used in self._blank.keys() & {*stored, *self.world.referred_to(created)}:
+            self._keep(used)
+        for entity in created:
             if isinstance(entity, Binding):
                 self.enter_binding(entity)
             elif isinstance(entity, Execution):
@@ -129,11 +134,15 @@ class Ledger:
         for ref, name, _, after in outcome.changes:
             entity = self.world.entities[ref]
             if isinstance(entity, Turn) and entity in self._blank and self.id(entity):
-                del self._blank[entity]
-                self.enter(entity, self.row(entity))
-                self.row(entity.session).latest = self.id(entity)
+                self._keep(entity)
             elif isinstance(entity, Execution):
                 self._note_call(self.row(entity), name, after)
+
+    def _keep(self, t: Turn) -> None:
+        del self._blank[t]
+        if self.id(t):
+            self.enter(t, self.row(t))
+            self.row(t.session).latest = self.id(t)
 
     def _note_call(self, row: CallRow, name: str, after: object) -> None:
         self.worker.update(executes=name == "ran", cancels=after is Stop.TOLD)
@@ -172,8 +181,7 @@ class Ledger:
         for t in blank:
             if t.session.turn is t:
                 t.session.turn = self.find(Turn, self.row(t.session).latest)
-        added = (each for each, ref in world.refs.items() if world.problem.model.sorts[ref.sort].added)
-        world.drop(blank.keys() - world.referred_to(added))
+        world.drop(blank)
         if self._size() > self._crowd:
             self._shelve()
             self._crowd = 2 * max(KEPT_IN_MEMORY, self._size())

@@ -57,6 +57,15 @@ def test_an_event_that_cannot_happen_says_why_and_changes_nothing(event, status,
     assert (reply.status, fake.state()) == (status, before) and words in reply.body["error"]
 
 
+def test_a_claim_can_be_that_of_a_broker_that_no_request_goes_to():
+    fake = InProcess()
+    turn = fake.turn()
+    turn.acquire(), turn.prepare(), fake.happen("claim-taken", broker="elsewhere")
+    assert (str(turn.start()), fake.state()["worker"]["executes"]) == ("200 executing", 0)
+    fake.happen("broker-dies", broker="elsewhere"), fake.happen("claim-expires"), turn.start()
+    assert fake.state()["worker"]["executes"] == 1
+
+
 def test_a_release_after_an_incomplete_capture_breaks_the_first_promise():
     for contract, answer, broken in (
         ("landed", "200", ["no-release-without-quiescence", "no-writer-outlives-lease"]),

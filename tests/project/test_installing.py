@@ -51,4 +51,6 @@ def test_an_installed_copy_works_alone(clone, tmp_path, source):
     judged = quiesce("conform", sample, "--contract", "landed", "--model", "mine", "--json")
     assert json.loads(judged)["runs"][0]["verdict"] == "ok"
     assert "export" in quiesce("record", "--node-module")
+    assert "startBroker(" in quiesce("serve", "--node-module") and "startBroker(" in quiesce("serve", "--node-types")
+    run(tmp_path / "venv/bin/python", "-c", "import quiesce.api.against, quiesce.api.serving", **outside)
     assert "$schema" in quiesce("record", "--schema")
