@@ -147,7 +147,8 @@ class Driver:
                 cast, named, cost = _cast(broker, SESSIONS[0], call)
                 cast["Binding"] = Ref("Binding", binding)
                 given = {parameter: cast[sort] for parameter, sort in sorts.items()}
-                yield Action(function, None, given, cost + _RARE * (name not in events.COMMON), {"event": name} | named)
+                cost += _RARE * (name not in events.COMMON)
+                yield Action(function, None, given, cost, {"event": name} | named, _is_current)
 
 
 def events_for(action: Action) -> list[str]:
@@ -194,6 +195,11 @@ def _cast(broker: str, session: str, call: int) -> tuple[dict[str, Ref], Json, i
     named |= {"execution": f"e{call}"} if call != CALLS[0] else {}
     cost = _PLAIN + _RARE * (broker != BROKERS[0]) + _UNUSUAL * ((session, call) != (SESSIONS[0], CALLS[0]))
     return {sort: Ref(sort, slot) for sort, slot in slots.items()}, named, cost
+
+
+def _is_current(b: Binding) -> bool:
+    """An event names a binding by its Session."""
+    return b.session.binding is b
 
 
 def _session_of(b: Binding) -> Session:

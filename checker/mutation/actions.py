@@ -1,6 +1,7 @@
 """A function of the model with all its arguments, as a driver names it. It can be run plain, or lifted."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from quiesce.checker import folding, ir, plain
@@ -19,6 +20,8 @@ class Action(NamedTuple):
     cost: int
     """Sequences are made of cheap actions where they can be."""
     spelled: Mapping[str, Any]
+    only_if: Callable[[Any], bool] | None = None
+    """What must be true of each of its entities of this function's sort."""
 
 
 class Move(NamedTuple):
@@ -32,7 +35,7 @@ class Move(NamedTuple):
 
 
 def moves_of(model: ir.Model, actions: Sequence[Action]) -> list[Move]:
-    steps = {key: lift_action(model, *key) for key in dict.fromkeys(action[:2] for action in actions)}
+    steps = {key: _lifted(model, action) for key, action in {action[:2]: action for action in actions}.items()}
 
     def code(parameter: ir.Var, action: Action) -> int:
         value = action.arguments[parameter.name.removesuffix("_")]
@@ -41,6 +44,16 @@ def moves_of(model: ir.Model, actions: Sequence[Action]) -> list[Move]:
         return values_of(parameter.type).index(value)
 
     return [Move(steps[a[:2]], tuple(code(p, a) for p in steps[a[:2]].parameters), a.cost) for a in actions]
+
+
+def _lifted(model: ir.Model, action: Action) -> ir.Step:
+    step = lift_action(model, action.function, action.handler)
+    if action.only_if is None:
+        return step
+    condition = lift_predicate(model, action.only_if)
+    (subject,) = condition.parameters
+    each = (folding.put(condition.body, {subject.name: p}) for p in step.parameters if p.type == subject.type)
+    return replace(step, body=(ir.Require(folding.and_(*each), "", step.location), *step.body))
 
 
 def applied(model: ir.Model, function: Callable[..., Any], entity: Ref) -> ir.Expr:

@@ -43,7 +43,7 @@ class Asking:
 
     @cached_property
     def session(self) -> Session:
-        return self.ledger.session(envelope.session_id(self.fields, "harnessSessionId"), self.broker)
+        return self.ledger.session(envelope.session_id(self.fields, "harnessSessionId"))
 
     @cached_property
     def runtime_id(self) -> str:

@@ -15,12 +15,11 @@ from ..state import Execution, Owner, Session, Turn
 from ..values import Late
 from . import envelope, events, requests
 from .envelope import Refusal
-from .ledger import E, Json
+from .ledger import FIRST_BROKER, E, Json
 from .script import Fault
 from .stage import Stage
 
 SUBJECTS = ("event", "broker", "session", "runtimeSession", "execution")
-FIRST_BROKER = "A"
 _FAULTS = [each.value for each in Delivery if each is not Delivery.DELIVERED]
 _OTHER_NAMES = {"cancel": stop, "publisher": control}
 _HOST_WIDE = (events.kill_broker, events.replace_broker, events.reboot)
@@ -103,10 +102,10 @@ class Happening:
 
     def _session(self) -> Session:
         if "session" in self.event:
-            return self.ledger.session(self.event["session"], self.broker)
+            return self.ledger.session(self.event["session"])
         if not self.ledger.latest_session:
             raise impossible("no Session has been named yet")
-        return self.ledger.session(self.ledger.latest_session, self.broker)
+        return self.ledger.session(self.ledger.latest_session)
 
     def _find(self, sort: type[E], key: str) -> E:
         found = self.ledger.find(sort, self.event[key])
@@ -186,7 +185,7 @@ class Happening:
         id_, workspace = envelope.session_id(self.event, "session"), self.ledger.workspace(*ids)
         if ids[1] not in ("", self.ledger.row(workspace).tenant):
             raise impossible("the Workspace is another tenant's")
-        if self.ledger.session(id_, self.broker, workspace).workspace is not workspace:
+        if self.ledger.session(id_, workspace).workspace is not workspace:
             raise impossible("the Session is on another Workspace")
 
     def _let_time_pass(self) -> None:

@@ -15,7 +15,7 @@ from ..state import Binding, Execution, Owner, Session, Turn, Workspace
 from ..values import RUNNING, ExecutionState, Memory, Process, Stop
 from . import requests
 from .events import steps_of
-from .ledger import CallRow, Json, Row, SessionRow, TurnRow, WorkspaceRow
+from .ledger import FIRST_BROKER, CallRow, Json, Row, SessionRow, TurnRow, WorkspaceRow
 from .script import Fault
 from .stage import Setup, Stage
 
@@ -72,7 +72,7 @@ class Counterexample:
         route, given = call["route"], call["request"]
         found = {"call": route.value, "session": _id(call["session"]), "runtimeSession": _id(call["turn"])}
         found |= {"execution": _id(call["execution"])} if call["execution"] else {}
-        found |= {"broker": self._brokers[call["broker"]]} if self._brokers[call["broker"]] != "A" else {}
+        found |= {"broker": self._brokers[call["broker"]]} if self._brokers[call["broker"]] != FIRST_BROKER else {}
         fields = {name: given.get(name, False) for name in requests.fields_of(self._problem.model, route)}
         found |= requests.spell_fields(route, fields)
         found |= {} if call["delivery"] is Delivery.DELIVERED else {"fault": call["delivery"].value}

@@ -12,6 +12,7 @@ from ..values import SERVING, UNRELEASED, BindingState, ExecutionState, Stop
 
 Json = dict[str, Any]
 E = TypeVar("E", bound=Entity)
+FIRST_BROKER = "A"
 KEPT_IN_MEMORY = 64
 """At twice this many Turns and Sessions, all that are at rest go to disk until they are named, but for this many."""
 _MEMORIES = {"Turn": ("adopted_by", "also_adopted_by"), "Binding": ("attested_by", "also_attested_by")}
@@ -96,11 +97,11 @@ class Ledger:
             self.enter(found := new(Workspace), WorkspaceRow(id_ or self._workspace, tenant=tenant or self._tenant))
         return found
 
-    def session(self, id_: str, broker: Owner, workspace: Workspace | None = None) -> Session:
-        """The coordinator is taken to know any Session that a client names."""
+    def session(self, id_: str, workspace: Workspace | None = None) -> Session:
+        """The coordinator is taken to know any Session that a client names. Its owner changes with an acquire."""
         self.latest_session = id_
         if (found := self.find(Session, id_)) is None:
-            found = new(Session, workspace=workspace or self.workspace(), owner=broker)
+            found = new(Session, workspace=workspace or self.workspace(), owner=self.broker(FIRST_BROKER))
             self.enter(found, SessionRow(id_))
         return found
 

@@ -9,11 +9,11 @@ from quiesce.checker.language.driving import Problem
 
 from ..state import Owner
 from . import envelope, rows, tracing
-from .control import FIRST_BROKER, Happening, impossible, malformed, takes
+from .control import Happening, impossible, malformed, takes
 from .envelope import MAX_BODY_BYTES, HttpRequest, Refusal
 from .failure import Counterexample
 from .fake_broker import Exchange, endpoints, exchange
-from .ledger import Json
+from .ledger import FIRST_BROKER, Json
 from .stage import Setup, Stage
 
 __all__ = ["FIRST_BROKER", "MAX_BODY_BYTES", "Counterexample", "HttpRequest", "Served", "Setup"]

@@ -51,13 +51,10 @@ def _named_binding(asking: Asking, prefix: str) -> tuple[str, int] | None:
     return envelope.text(fields, names[0]), envelope.generation(fields, names[1])
 
 
-def _is_named(asking: Asking, b: Binding, named: tuple[str, int]) -> bool:
-    return (asking.ledger.id(b), asking.ledger.row(b).generation) == named
-
-
 def _recover(asking: Asking, t: Turn, named: tuple[str, int]) -> Reply:
     b = t.binding
-    if not (t.runtime is RuntimeState.READY and b and b.state is BindingState.READY and _is_named(asking, b, named)):
+    is_named = b and (asking.ledger.id(b), asking.ledger.row(b).generation) == named
+    if not (b and is_named and t.runtime is RuntimeState.READY and b.state is BindingState.READY):
         raise Refusal(409, "workspace_close_identity_unverified", "There is no such READY Runtime Session to recover.")
     return asking.answer_of(asking.stage.await_step(t, lambda: _adopt_without_scan(asking.broker, t, b)))
 
@@ -90,9 +87,6 @@ def _install_publisher(asking: Asking) -> Json:
 def release(asking: Asking) -> Json:
     drain, named = envelope.flag(asking.fields, "drain", False), _named_binding(asking, "cleanup")
     t = asking.turn
-    other = named and asking.ledger.find(Binding, named[0])
-    if named and other and t.binding and not _is_named(asking, t.binding, named):  # Guess: the code.
-        raise Refusal(409, "runtime_session_conflict", "The Runtime Session is on another binding or generation.")
     answer = asking.ask(sessions.release, t, cleanup=named is not None)
     if drain and answer is Answer.RUNTIME_SESSION_HELD:
         asking.stage.attempt(stop_processes, t)

@@ -14,6 +14,7 @@ from fake.calling import PREFIX, InProcess, serving
 from support import ROOT, program
 
 from quiesce.api import fixtures, trials
+from quiesce.api.choosing import choose
 from quiesce.model.routes import Answer
 
 STUBS = ROOT / "examples" / "broker-stub"
@@ -211,13 +212,22 @@ def test_drawn_sequences_find_what_no_fixture_does_and_the_seed_repeats_them(tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("contract", ["landed", "latest", "recommended"])
+@pytest.mark.parametrize("contract", ["landed", "latest", "recommended", "landed --set release_on_restart=true"])
 def test_against_finds_nothing_in_serve_itself(contract):
-    with serving(contract) as fake:
-        done = against(fake.about["url"], contract, "--token", fake.about["token"], "--json", sequences=300)
-    assert (done.status, done.json["left_out"], done.json["difference"]) == (0, [], None) and done.json[
-        "sequences"
-    ] > 250
+    with serving(*contract.split()) as fake:
+        done = against(fake.about["url"], *contract.split(), "--token", fake.about["token"], "--json", sequences=1000)
+    assert (done.status, done.json["left_out"], done.json["difference"]) == (0, [], None)
+    assert done.json["sequences"] > 500
+
+
+def test_no_event_is_about_a_binding_that_its_session_no_longer_names():
+    made = fixtures.Fixtures(choose(None, "recommended", default_scopes=False))
+    names = "acquire a", "start e1", "tool-finishes-with-open-pipe", "operator-prepares", "operator-completes"
+    shell = next(at for at, action in enumerate(made.driver.actions) if action.spelled.get("tool") == "shell")
+    first, *rest = (made.plain[name] for name in names)
+    assert made.graph.allows((first, shell, *rest))
+    assert made.graph.allows((first, shell, *rest[:2], made.plain["worker-dies"], made.plain["orphaned-units-empty"]))
+    assert not made.graph.allows((first, shell, *rest, made.plain["orphaned-units-empty"]))
 
 
 @pytest.mark.slow
