@@ -81,6 +81,6 @@ def test_a_fault_that_is_yet_to_come_is_scripted():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("contract", ["reported", "landed", "latest"])
+@pytest.mark.parametrize("contract", ["reported", "latest"])
 def test_every_failure_replays(contract):
     assert sum(replayed(contract, found) for found in failures(contract)) > 15

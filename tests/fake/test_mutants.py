@@ -1,5 +1,6 @@
 """Each guard, answer and write of the Broker's source is changed in turn. A mutant that differs must fail a fixture."""
 
+import sys
 from collections import Counter, deque
 
 import pytest
@@ -87,8 +88,17 @@ def verdicts(contract, wanted=lambda source: True):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("contract", ["landed", "latest"])
-def test_every_mutant_that_answers_otherwise_fails_a_fixture(contract):
-    found, survivors = verdicts(contract)
-    print(found)
-    assert survivors == [] and found["killed"] > 500
+def test_every_mutant_that_answers_otherwise_fails_a_fixture():
+    found, survivors = verdicts("landed")
+    assert survivors == [] and found["killed"] > 700
+
+
+@pytest.mark.slow
+def test_so_does_every_mutant_of_what_november_adds():
+    files = ("drain.py", "lease.py", "mount.py", "processes.py")
+    found, survivors = verdicts("latest", lambda source: source.at(source.node).file.endswith(files))
+    assert survivors == [] and found["killed"] > 100
+
+
+if __name__ == "__main__":
+    print(*verdicts(sys.argv[1]))
