@@ -126,7 +126,7 @@ class _Run:
         """The beginning of a fixture, for depth, and then moves that change something, any calls, and retries."""
         begun = data.draw(strategies.sampled_from(self._runnable))
         moves, state = list(begun[: data.draw(strategies.integers(0, len(begun)))]), self._made.graph.initial
-        for _, edge in self._made.walk(tuple(moves)):
+        for _, edge in self._made.graph.walk(tuple(moves)):
             state = edge.result.target
         for _ in range(data.draw(strategies.integers(2, LONGEST_TAIL))):
             edges = [edge for edge in self._made.graph.leaving(state).values() if not self._trials.lacks(edge.move)]

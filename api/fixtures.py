@@ -48,20 +48,13 @@ class Fixtures:
         answer = self.driver.expected(edge.result.seen)
         return self.driver.actions[edge.move].spelled["call"], *(v for key, v in answer.items() if key != "lease")
 
-    def walk(self, sequence: Sequence) -> Iterator[tuple[State, Edge]]:
-        state = self.graph.initial
-        for move in sequence:
-            edge = self.graph.leaving(state)[move]
-            yield state, edge
-            state = edge.result.target
-
     def step(self, state: State, move: int) -> Json:
         step: Json = self.driver.spelled(self.driver.actions[move], state)
         return step
 
     def steps(self, sequence: Sequence) -> list[Json]:
         found = []
-        for state, edge in self.walk(sequence):
+        for state, edge in self.graph.walk(sequence):
             step = self.step(state, edge.move)
             found.append(step | ({"expect": self.driver.expected(edge.result.seen)} if "call" in step else {}))
         return found
@@ -76,7 +69,7 @@ class Fixtures:
         return sorted(found, key=lambda fixture: fixture["broker"] != "warm")
 
     def _fixture(self, sequence: Sequence, target: "_InProcess") -> Json:
-        steps, (*_, (state, last)) = self.steps(sequence), self.walk(sequence)
+        steps, (*_, (state, last)) = self.steps(sequence), self.graph.walk(sequence)
         replaced = any(step.get("event") in _REPLACING for step in steps)
         head = {"name": name_of(steps), "broker": "replacement" if replaced else "warm", "needs": needs_of(steps)}
         return head | {"why": self.reasons(state, last.move), "steps": list(self._in_full(steps, target))}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from quiesce.api.listening import opening
 from quiesce.checker.errors import QuiesceError
 from quiesce.traces.errors import TraceError
 from quiesce.traces.events import Channel
@@ -27,12 +28,8 @@ def record(
 
     `ready` gets the proxy's URL, and whether the output already held a trace.
     """
-    try:
+    with opening(listen):
         proxy = Proxy(listen, url)
-    except ValueError as error:
-        raise QuiesceError(str(error)) from None
-    except OSError as error:
-        raise QuiesceError(f"cannot listen on {listen}: {error.strerror}") from None
 
     async def serve(recorder: Recorder) -> None:
         stop = asyncio.Event()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from quiesce.api.answering import Answering
 from quiesce.api.choosing import Chosen
+from quiesce.api.listening import opening
 from quiesce.api.served_traces import Traces
 from quiesce.api.target import check_token
 from quiesce.checker.errors import QuiesceError
@@ -45,7 +46,9 @@ def serve(chosen: Chosen, options: ServeOptions, found: "Played | None", ready: 
     """Returns each property that the calls broke, resets notwithstanding."""
     fake, model = chosen.catalog.needed_part("served"), chosen.catalog.model
     token = check_token(options.token or secrets.token_urlsafe(24))
-    with closing(_listener(options.listen)) as listener:
+    with opening(options.listen):
+        listener = Listener(options.listen)
+    with closing(listener):
         about: Json = {"url": listener.url, "token": token, "control": listener.url + fake.CONTROL}
         failure = None
         if found:
@@ -62,15 +65,6 @@ def serve(chosen: Chosen, options: ServeOptions, found: "Played | None", ready: 
         except TraceError as error:
             raise QuiesceError(str(error)) from None
     return process.broken
-
-
-def _listener(listen: str) -> Listener:
-    try:
-        return Listener(listen)
-    except ValueError as error:
-        raise QuiesceError(str(error)) from None
-    except OSError as error:
-        raise QuiesceError(f"cannot listen on {listen}: {error.strerror}") from None
 
 
 class _Process:

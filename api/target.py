@@ -67,14 +67,17 @@ class HttpTarget:
 
     def _url(self, broker: str) -> str:
         if broker not in self._urls:
-            started = self.happen({"event": "broker-starts", "broker": broker}, starting=True)
+            started = self._post({"event": "broker-starts", "broker": broker})
             url = started.get("url") if isinstance(started, dict) else None
             self._urls[broker] = loopback_url(url, f"the url that the control gives for Broker {broker}")
         return self._urls[broker]
 
-    def happen(self, event: Json, starting: bool = False) -> object:
-        if "broker" in event and not starting:
+    def happen(self, event: Json) -> object:
+        if "broker" in event:
             self._url(event["broker"])
+        return self._post(event)
+
+    def _post(self, event: Json) -> object:
         status, body = self._exchange("POST", f"{self._control}/events", event)
         if status == 409:
             raise EventRefused(str(body.get("error", ""))[:200] if isinstance(body, dict) else "")

@@ -4,7 +4,7 @@ from quiesce.checker.explore.replay import TakenStep
 from quiesce.checker.ir import Model
 from quiesce.checker.language.declaring import parameters_of
 from quiesce.checker.live import LiveWorld
-from quiesce.checker.mutation.actions import Action, is_switched_off, perform_action
+from quiesce.checker.mutation.actions import Action, is_switched_off
 from quiesce.checker.plain import Outcome, Ref, World, choices_of, evaluate, perform, sorts_of
 from quiesce.checker.problem import Problem, State
 
@@ -23,6 +23,5 @@ __all__ = [
     "is_switched_off",
     "parameters_of",
     "perform",
-    "perform_action",
     "sorts_of",
 ]

@@ -76,10 +76,9 @@ def killer(graph: Graph, mutant: Mutant, starts: Sequence[Start]) -> Path | None
 
 def _kills(graph: Graph, path: Path, mutant: Mutant) -> bool:
     """From the first state: the mutant may have acted otherwise on the way to its start."""
-    state = mutated = graph.initial
-    for move in path:
-        state, seen = graph.leaving(state)[move].result
-        mutated, instead = graph.machine.mutated(mutated, move, mutant)
-        if seen != instead:
+    mutated = graph.initial
+    for _, edge in graph.walk(path):
+        mutated, instead = graph.machine.mutated(mutated, edge.move, mutant)
+        if edge.result.seen != instead:
             return True
     return False

@@ -48,6 +48,14 @@ class Graph:
                 edges[move] = Edge(move, result, *self._ways[hits])
         return edges
 
+    def walk(self, path: Path) -> Iterator[tuple[State, Edge]]:
+        """Each edge of a path that it allows, with the state that the edge leaves."""
+        state = self.initial
+        for move in path:
+            edge = self.leaving(state)[move]
+            yield state, edge
+            state = edge.result.target
+
     def allows(self, path: Path) -> bool:
         state = self.initial
         for move in path:

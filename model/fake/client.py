@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote, urlencode
 
 from ..routes import BROKER_PREFIX
-from .envelope import camel_case, digest_of, matches
+from .envelope import GENERATION, camel_case, digest_of, matches
 
 Json = dict[str, Any]
-OF_EVERY_CALL = ("call", "method", "path", "session")
-_NOT_FIELDS = (*OF_EVERY_CALL, "broker", "execution", "tool", "workerFails", "worker", "cleanup", "superseded")
+_OF_EVERY_CALL = ("call", "method", "path", "session")
+_NOT_FIELDS = (*_OF_EVERY_CALL, "broker", "execution", "tool", "workerFails", "worker", "cleanup", "superseded")
 _PAYLOADS = {
     "file": {"toolName": "glob", "input": {"pattern": "*.md"}},
     "shell": {"toolName": "run_shell_command", "input": {"command": "true"}},
@@ -24,7 +24,6 @@ AS_IN_THE_CONTROL: dict[str, Json] = {
 }
 _CONFIRMED = {"acquire": "acquired", "acknowledge": "acknowledged", "release-mount": "mountReleased"}
 _ABOUT_A_CALL = ("prepare", "start", "status", "stop")
-_GENERATION = "[1-9][0-9]{0,18}"
 _NO_BINDING = {"bindingId": "no-binding", "generation": "1"}
 
 
@@ -194,7 +193,7 @@ def _placement_objections(body: Json) -> Iterator[str]:
     if "runtime" in body:
         generations = (_at(body, "runtime", "generation"), _at(body, "scope", "workspaceGeneration"))
         if not (
-            matches(".+", _at(body, "runtime", "bindingId")) and all(matches(_GENERATION, str(g)) for g in generations)
+            matches(".+", _at(body, "runtime", "bindingId")) and all(matches(GENERATION, str(g)) for g in generations)
         ):
             yield "runtime needs a bindingId and a generation, and scope a workspaceGeneration"
 

@@ -11,6 +11,7 @@ Json = dict[str, Any]
 MAX_BODY_BYTES = 8 * 2**20
 MAX_PAYLOAD_BYTES = 256 * 2**10
 CANNOT_ANSWER = "quiesce_cannot_answer"
+GENERATION = "[1-9][0-9]{0,18}"
 COMMON = ("protocolVersion", "requestId", "harnessSessionId", "runtimeSessionId")
 _PREPARED = (*COMMON, "idempotencyKey", "turnId", "toolCallId", "requestDigest", "reference")
 _REFERENCE = frozenset({"sessionId", "promptId", "callId", "argsDigest"})
@@ -107,7 +108,7 @@ def session_id(fields: Json, name: str) -> str:
 
 
 def generation(fields: Json, name: str) -> int:
-    if not matches("[1-9][0-9]{0,18}", fields.get(name)):
+    if not matches(GENERATION, fields.get(name)):
         raise invalid(f"{name} must be a positive number, as a string.")
     return int(fields[name])
 

@@ -48,6 +48,10 @@ class Exchange(NamedTuple):
     """With any other, the caller's connection is cut."""
 
 
+def refused(refusal: Refusal) -> Exchange:
+    return Exchange(refusal.status, refusal.body())
+
+
 class Endpoint(NamedTuple):
     pattern: re.Pattern[str]
     verb: str
@@ -77,7 +81,7 @@ def exchange(stage: Stage, served: list[Endpoint], broker: str, request: HttpReq
         except Unanswered:
             return Exchange(0, {}, Journey.UNKNOWN)
         except Refusal as refusal:
-            answered = Exchange(refusal.status, refusal.body())
+            answered = refused(refusal)
             if refusal.code == envelope.CANNOT_ANSWER and len(stage.unanswered) < MOST_UNANSWERED:
                 stage.unanswered.append({"by": stage.doing, "error": str(refusal)})
     lost = asking and asking.fault and asking.fault.delivery is Delivery.LOST_REPLY

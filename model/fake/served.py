@@ -12,21 +12,15 @@ from . import envelope, rows, tracing
 from .control import Happening, impossible, malformed, takes
 from .envelope import MAX_BODY_BYTES, HttpRequest, Refusal
 from .failure import Counterexample
-from .fake_broker import Exchange, endpoints, exchange
+from .fake_broker import Exchange, endpoints, exchange, refused
 from .ledger import FIRST_BROKER, Json
 from .stage import Setup, Stage
 
 __all__ = ["FIRST_BROKER", "MAX_BODY_BYTES", "Counterexample", "HttpRequest", "Served", "Setup"]
 CONTROL = "/quiesce"
 MOST_BROKERS = 16
-
-
-def _refused(refusal: Refusal) -> Exchange:
-    return Exchange(refusal.status, refusal.body())
-
-
-UNAUTHORIZED = _refused(Refusal(401, "runtime_broker_unauthorized", "The bearer token is missing or wrong."))
-MALFORMED = _refused(envelope.invalid("The request is not well-formed HTTP."))
+UNAUTHORIZED = refused(Refusal(401, "runtime_broker_unauthorized", "The bearer token is missing or wrong."))
+MALFORMED = refused(envelope.invalid("The request is not well-formed HTTP."))
 
 
 class Surroundings(Protocol):
@@ -83,7 +77,7 @@ class Served:
                 return Exchange(200, self.happen(envelope.json_object(request.body)))
             raise envelope.no_route()
         except Refusal as refusal:
-            return _refused(refusal)
+            return refused(refusal)
 
     def state(self, wanted: dict[str, str] | None = None) -> Json:
         with self.stage.acting():

@@ -54,7 +54,7 @@ class Judge:
 
     def differs(self, mutant, path):
         other = self.graph.initial
-        for _, edge in self.made.walk(path):
+        for _, edge in self.made.graph.walk(path):
             other, seen = mutant.mutated(other, edge.move, UNCHANGED)
             if seen != edge.result.seen:
                 return True
