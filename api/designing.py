@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from quiesce.api.cache import Entry
 from quiesce.api.choosing import Chosen, catalog_of, chosen_contract, chosen_scopes
 from quiesce.api.outputs import check_outputs
 from quiesce.checker.design import comparing, repairing
@@ -15,9 +16,17 @@ from quiesce.checker.results.listing import Listing
 
 
 def diff(
-    base: str, base_model: Path | None, head: Chosen, options: Options, outputs: Sequence[Path | None] = ()
+    base: str,
+    base_model: Path | None,
+    head: Chosen,
+    options: Options,
+    outputs: Sequence[Path | None] = (),
+    show: Sequence[str] = (),
 ) -> DiffResult:
-    """BASE is searched in its own model's versions of HEAD's scopes, or in HEAD's where it has none."""
+    """BASE is searched in its own model's versions of HEAD's scopes, or in HEAD's where it has none.
+
+    Only to tell the differences in `show` is an earlier result used.
+    """
     old = head.catalog if base_model is None else catalog_of(base_model)
     # A fault that only the newer model has cannot happen in the older one.
     older = {part for fault in old.model.faults for part in (fault, fault.partition(":")[0])}
@@ -32,7 +41,14 @@ def diff(
     ]
     before = comparing.Version(old, chosen_contract(old, base), old_scopes, str(base_model or ""))
     check_outputs(outputs, [old, head.catalog])
-    return comparing.diff(before, comparing.Version(head.catalog, head.contract, head.scopes), head.properties, options)
+    after = comparing.Version(head.catalog, head.contract, head.scopes)
+    about = before.contract, before.scopes, before.folder, *head[1:]
+
+    def usable(earlier: DiffResult) -> bool:
+        return bool(show) and (not earlier.limits or all("/" in each and earlier.named(each) for each in show))
+
+    entry = Entry(DiffResult, [old, head.catalog], options, about)
+    return entry.get(lambda: comparing.diff(before, after, head.properties, options), usable)
 
 
 def repair(chosen: Chosen, options: Options, max_changes: int) -> RepairResult:

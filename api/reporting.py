@@ -15,12 +15,15 @@ from quiesce.api.log_options import LogOptions
 from quiesce.api.outputs import check_outputs
 from quiesce.api.pool import FORKS, cores, process_pool
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.conform.contracts import label
 from quiesce.checker.design.listing import listing, rule_table
 from quiesce.checker.errors import QuiesceError
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.problem import Contract
 from quiesce.checker.results.check import CheckResult, ScopeResult
+from quiesce.checker.results.conform import Verdict
 from quiesce.checker.results.gaps import GapsResult
+from quiesce.checker.results.gate import CheckedRun
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import ProveResult
 from quiesce.checker.results.report import ContractReport, RecordedRuns, ReportResult
@@ -86,11 +89,20 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
         recorded = RecordedRuns(
             runs, order.pinned or "", order.assignments, str(order.model or ""), tuple(logs.flags())
         )
-    gaps = _gaps(catalog, order, focus, recorded, options) if recorded else None
+    pinned = order.pinned not in (None, choosing.ANY)
+    predicted = choosing.chosen_contract(catalog, order.pinned, order.assignments) if pinned else focus
+    gaps = _gaps(catalog, predicted, recorded, options) if recorded else None
     # Later contracts have fewer wedges and so more states. Starting with them lets the cores finish together.
     done = _run_all(names[::-1], catalog, order, replace(options, pictures=True), jobs)
     columns = (
-        ContractReport(_title(contract), contract.meaning, (done[name][0],), done[name][1])
+        ContractReport(
+            _title(contract),
+            contract.meaning,
+            (done[name][0],),
+            done[name][1],
+            _violations(catalog, contract, order, recorded.checked.runs if recorded else ()),
+            gaps.cells if gaps and predicted.rules == contract.rules else (),
+        )
         for name, contract in zip(names, contracts, strict=True)
     )
     return ReportResult(
@@ -103,6 +115,7 @@ def gather(order: Order, options: Options, jobs: int | None, output: Path) -> Re
         steps=tuple(Named(step.name, step.doc) for step in model.steps if step.actor.name != "property"),
         properties=listing(catalog).properties,
         model=hashlib.sha256(b"".join(path.read_bytes() for path in catalog.files())).hexdigest()[:12],
+        shipped_scopes=tuple(catalog.names("scope")),
     )
 
 
@@ -110,15 +123,22 @@ def _title(contract: Contract) -> str:
     return " ".join((contract.name, *contract.changes))
 
 
-def _gaps(
-    catalog: Catalog, order: Order, focus: Contract, recorded: RecordedRuns, options: Options
-) -> GapsResult | None:
+def _violations(
+    catalog: Catalog, contract: Contract, order: Order, runs: Sequence[CheckedRun]
+) -> tuple[CheckedRun, ...]:
+    """A contract may go by several names, as `latest` does."""
+    shipped = (each.setting(catalog.model, *order.assignments) for each in catalog.contracts())
+    names = {label(each) for each in (contract, *shipped) if each.rules == contract.rules}
+    return tuple(
+        run for run in runs if run.result.verdict is Verdict.VIOLATION and not names.isdisjoint(run.result.contracts)
+    )
+
+
+def _gaps(catalog: Catalog, contract: Contract, recorded: RecordedRuns, options: Options) -> GapsResult | None:
     from quiesce.api.coverage import find_gaps
 
     if not recorded.checked.runs or catalog.part("grid") is None:
         return None
-    pinned = order.pinned not in (None, choosing.ANY)
-    contract = choosing.chosen_contract(catalog, order.pinned, order.assignments) if pinned else focus
     return find_gaps(catalog, contract, [run.result for run in recorded.checked.runs], options)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from quiesce.api.cache import Entry
 from quiesce.api.choosing import Chosen
 from quiesce.api.outputs import check_outputs
 from quiesce.checker.baseline import Baseline
@@ -12,6 +13,7 @@ from quiesce.checker.explore.examining import Options
 from quiesce.checker.results.check import CheckResult
 
 Played = checking.Played
+Searched = checking.Searched
 
 
 def search_options(
@@ -45,14 +47,37 @@ def check(
     every_failure: bool = False,
     outputs: Sequence[Path | None] = (),
 ) -> CheckResult:
-    """`show` names the failures that will be told, and `outputs` the files that will be written."""
-    catalog, contract, scopes, asked = chosen
+    """`show` names the failures that will be told, and `outputs` the files that will be written.
+
+    Only to tell failures is an earlier result used.
+    """
+    catalog = chosen.catalog
     for name in (wanted.partition("/")[0] for wanted in show):
         if name != "all" and name not in catalog.model.properties:
             raise unknown("property", name, catalog.model.properties, "--show")
     known = Baseline.read(baseline, catalog.model.properties) if baseline else None
     check_outputs(outputs, [catalog], [baseline])
-    return checking.check(catalog, contract, scopes, asked, options, known, every_failure or bool(show))
+
+    def usable(earlier: Searched) -> bool:
+        return bool(show) and not every_failure and all(_tells(earlier, wanted) for wanted in show)
+
+    return searched(chosen, options, usable, known, every_failure or bool(show)).result
+
+
+def searched(
+    chosen: Chosen,
+    options: Options,
+    usable: Callable[[Searched], bool],
+    baseline: Baseline | None = None,
+    every_failure: bool = True,
+) -> Searched:
+    catalog, contract, scopes, asked = chosen
+    entry = Entry(Searched, [catalog], options, contract, scopes, asked, baseline and baseline.text())
+    return entry.get(lambda: checking.search(*chosen, options, baseline, every_failure), usable)
+
+
+def _tells(earlier: Searched, wanted: str) -> bool:
+    return earlier.thorough or ("/" in wanted and bool(earlier.result.named(wanted)))
 
 
 def baseline_of(result: CheckResult) -> tuple[str, int]:
@@ -63,14 +88,17 @@ def baseline_of(result: CheckResult) -> tuple[str, int]:
 
 def failure_named(chosen: Chosen, options: Options, id_: str) -> Played:
     """The one that `check --show` tells for this id, with the same options."""
-    catalog, contract, scopes, asked = chosen
+    catalog, contract, scopes = chosen[:3]
     name, slash, _ = id_.partition("/")
     if name not in catalog.model.properties:
         raise unknown("property", name, catalog.model.properties, "--failure")
     if not slash:
-        raise QuiesceError(f"--failure takes an id that `quiesce check` lists, such as {name}/1")
-    found = {each.failure.id: each for each in checking.played(catalog, contract, scopes, asked, options)}
-    if id_ not in found:
-        count = sum(each.failure.property == name for each in found.values())
-        raise QuiesceError(f"there is no failure {id_}: this check finds {count or 'none'} of {name}")
-    return found[id_]
+        raise QuiesceError(f"--failure takes an id that `quiesce check` lists, or a place such as {name}/1")
+    found = searched(chosen, options, lambda earlier: _tells(earlier, id_))
+    if found.interrupted:
+        raise KeyboardInterrupt
+    if not (failures := found.result.named(id_)):
+        raise QuiesceError(
+            f"there is no failure {id_}: this check finds {len(found.result.named(name)) or 'none'} of {name}"
+        )
+    return found.played(catalog, contract, scopes, failures[0])

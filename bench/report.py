@@ -37,7 +37,7 @@ def main() -> None:
             print("The recorded runs are not at ../shared/rig, so the page is measured without them.")
         report(f"{name}, size", page.stat().st_size / 1e6, "MB", at_most=5)
         if chromium := shutil.which("chromium"):
-            report(f"{name}, until interactive", seconds_to_interact(page, chromium), "s", at_most=2)
+            report(f"{name}, until interactive", seconds_to_interact(page, chromium), "s", at_most=1)
         else:
             print("chromium is not on PATH, so the time until the page is interactive is not measured.")
     finish()

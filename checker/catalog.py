@@ -145,6 +145,10 @@ class Catalog:
         name = getattr(self.module("protocol"), "RECOMMENDED_CONTRACT", None)
         return None if name is None else self.contract(name)
 
+    def guides(self) -> list[Contract]:
+        """Those from which a suggested fix may take its values."""
+        return [recommended] if (recommended := self.recommended()) else self.contracts()
+
     def scope(self, name: str) -> Scope:
         """A shipped scope by name, or a file by path. Its faults, if it lists any, replace those that it extends."""
         chain = self._chain("scope", name, {"sizes", "options", "faults", "fair", "routine"})

@@ -288,6 +288,11 @@ class Step:
         """Those that it can spend."""
         return {node.fault for node in statements(self.body) if isinstance(node, Spend)}
 
+    @property
+    def sentence(self) -> str:
+        """The first of its doc, with no full stop."""
+        return (self.doc or self.name).split(". ")[0].rstrip(".")
+
     def writes(self, sort: type[Entity], *fields: str) -> bool:
         stores = (node for node in statements(self.body) if isinstance(node, Store))
         return any(store.sort == sort.sort_name and store.field in fields for store in stores)

@@ -238,15 +238,15 @@ def run(problem: Problem, state: State, step: ir.Step, arguments: Sequence[int],
     """Take one step with the model's own function."""
     world = World(problem, state, budgeted)
     values = [world.decode(parameter.type, code) for parameter, code in zip(step.parameters, arguments, strict=True)]
-    return _outcome(world, step.function, values)
+    return outcome_in(world, step.function, values)
 
 
 def perform(problem: Problem, state: State, function: Callable[..., Any], *arguments: object) -> Outcome:
     """Run any function as if it were one step. It may call steps, and its faults are free."""
-    return _outcome(World(problem, state, budgeted=False), function, arguments)
+    return outcome_in(World(problem, state, budgeted=False), function, arguments)
 
 
-def _outcome(world: World, function: Callable[..., Any], values: Sequence[object]) -> Outcome:
+def outcome_in(world: World, function: Callable[..., Any], values: Sequence[object] = ()) -> Outcome:
     try:
         with world.entered():
             result = function(*values)

@@ -1,5 +1,7 @@
 """`quiesce check`."""
 
+import shlex
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -10,7 +12,7 @@ from quiesce.cli.searching import EXITS, EngineOption, MaxMemoryOption, MaxState
 
 ShowOption = Annotated[
     list[str] | None,
-    typer.Option("--show", metavar="ID", help="Tell a failure in full: cancel-settles/2, a property, or all."),
+    typer.Option("--show", metavar="ID", help="Tell in full, from the last search: an id, a property, or all."),
 ]
 
 
@@ -24,7 +26,7 @@ def check(
     write_baseline: shared.WriteBaselineOption = None,
     show: ShowOption = None,
     verbose: Annotated[
-        bool, typer.Option("--verbose", help="Also show bookkeeping steps, and steps never taken.")
+        bool, typer.Option("--verbose", help="List every scope, property and failure, and tell every step.")
     ] = False,
     engine: EngineOption = "auto",
     no_symmetry: Annotated[bool, typer.Option("--no-symmetry", help="Keep states that differ only in names.")] = False,
@@ -35,7 +37,7 @@ def check(
     as_json: shared.JsonOption = False,
     html: shared.HtmlOption = None,
 ) -> None:
-    """Does a contract hold in every scope? If not, the shortest story of how it fails."""
+    """Does a contract hold in every scope? If not: the root causes, their fixes, and a story."""
     from quiesce.api import searching
     from quiesce.api.choosing import choose
     from quiesce.cli.progress import progress
@@ -60,7 +62,8 @@ def check(
     if as_json:
         print(check_json.check_json(result))
     else:
-        text.show(check_text.check_lines(result, show or (), verbose))
+        again = f"{result.command} --baseline {shlex.quote(str(baseline))}" if baseline else result.command
+        text.show(check_text.check_lines(replace(result, command=again), show or (), verbose, text.width()))
     if html is not None:
         from quiesce.reports.html import check_page
 

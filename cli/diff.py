@@ -20,8 +20,10 @@ def diff(
     faults: shared.FaultOption = None,
     properties: shared.PropertyOption = None,
     show: Annotated[
-        list[str] | None, typer.Option("--show", metavar="ID", help="Tell a story in full: fixed/2, fixed, or all.")
+        list[str] | None,
+        typer.Option("--show", metavar="ID", help="Tell in full: an id, a status such as fixed, or all."),
     ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="List every rule and every difference.")] = False,
     engine: EngineOption = "auto",
     no_reduce: NoReduceOption = False,
     max_states: MaxStatesOption = None,
@@ -47,11 +49,11 @@ def diff(
         options = search_options(
             model, report, engine, max_states, in_bytes(max_memory), reduce=not no_reduce, pictures=html is not None
         )
-        result = designing.diff(base, base_model, chosen, options, [markdown, html])
+        result = designing.diff(base, base_model, chosen, options, [markdown, html], show or ())
     if as_json:
         print(design_json.diff_json(result))
     else:
-        text.show(diff_text.diff_lines(result, show or ()))
+        text.show(diff_text.diff_lines(result, show or (), verbose, text.width()))
     if markdown is not None:
         write_report(markdown, diff_markdown.diff_markdown(result))
     if html is not None:

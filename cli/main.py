@@ -19,6 +19,8 @@ COMMANDS = (
     "conform",
     "diff",
     "repair",
+    "ask",
+    "why",
     "gaps",
     "report",
     "rules",

@@ -23,7 +23,7 @@ def serve(
     assignments: shared.SetOption = None,
     manual: Annotated[bool, typer.Option("--manual", help="A tool runs until the event worker-finishes.")] = False,
     failure: Annotated[
-        str | None, typer.Option(metavar="ID", help="Start from a failure that check lists, such as cancel-settles/1.")
+        str | None, typer.Option(metavar="ID", help="Start from a failure that check lists, by its id.")
     ] = None,
     names: shared.ScopeOption = None,
     faults: shared.FaultOption = None,

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 from quiesce.checker.errors import QuiesceError
 
 if TYPE_CHECKING:
+    from quiesce.api.choosing import Chosen
     from quiesce.checker.results.check import CheckResult
     from quiesce.checker.results.gate import GateResult
+    from quiesce.checker.results.questions import AskResult, WhyResult
 
-__all__ = ["QuiesceError", "assert_conforms", "check", "conform"]
+__all__ = ["QuiesceError", "ask", "assert_conforms", "check", "conform", "why"]
 
 _Path = str | PathLike[str]
 _Rules = Mapping[str, str | bool]
@@ -98,12 +100,55 @@ def check(
 ) -> CheckResult:
     """Explore a contract, as `quiesce check` does."""
     from quiesce.api import searching
+
+    chosen = _choose(model, contract, rules, scope, faults, properties)
+    return searching.check(chosen, searching.search_options(_path(model), reduce=reduce), _path(baseline))
+
+
+def ask(
+    contract: _Path | None = None,
+    *,
+    given: Mapping[str, str],
+    after: str | Sequence[str] = (),
+    scope: _Path | Sequence[_Path] | None = None,
+    rules: _Rules | None = None,
+    model: _Path | None = None,
+) -> AskResult:
+    """Ask about one Turn's rows, as `quiesce ask` does."""
+    from quiesce.api import questions, searching
+
+    rows, faults = [f"{name}={value}" for name, value in given.items()], [after] if isinstance(after, str) else after
+    return questions.ask(_choose(model, contract, rules, scope), rows, faults, searching.search_options(_path(model)))
+
+
+def why(
+    code: str,
+    *,
+    contract: _Path | None = None,
+    scope: _Path | Sequence[_Path] | None = None,
+    rules: _Rules | None = None,
+    faults: Sequence[str] = (),
+    model: _Path | None = None,
+) -> WhyResult:
+    """List the histories that lead to an error code, as `quiesce why` does."""
+    from quiesce.api import questions, searching
+
+    return questions.why(_choose(model, contract, rules, scope, faults), code, searching.search_options(_path(model)))
+
+
+def _choose(
+    model: _Path | None,
+    contract: _Path | None,
+    rules: _Rules | None,
+    scope: _Path | Sequence[_Path] | None,
+    faults: Sequence[str] = (),
+    properties: Sequence[str] = (),
+) -> Chosen:
     from quiesce.api.choosing import choose
 
-    name, folder = None if contract is None else fspath(contract), _path(model)
+    name = None if contract is None else fspath(contract)
     scopes = [scope] if isinstance(scope, str | PathLike) else scope or ()
-    chosen = choose(folder, name, _assignments(rules), [fspath(each) for each in scopes], faults, properties)
-    return searching.check(chosen, searching.search_options(folder, reduce=reduce), _path(baseline))
+    return choose(_path(model), name, _assignments(rules), [fspath(each) for each in scopes], faults, properties)
 
 
 def _assignments(rules: _Rules | None) -> list[str]:

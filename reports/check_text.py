@@ -1,32 +1,91 @@
-"""The result of `check`, for a terminal: the verdicts first, then each distinct failure once."""
+"""The result of `check`, for a terminal: the promises first, then the root causes, then one story."""
 
-from collections.abc import Iterator, Sequence
-from textwrap import shorten
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
 from quiesce.checker.results.check import CheckResult, Failure, PropertyResult, ScopeResult
-from quiesce.reports.story_text import brief_lines, circumstances, story_lines
-from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, some, table, tally_text
+from quiesce.reports.story_text import circumstances, story_lines
+from quiesce.reports.text import OUTCOME_STYLES, WIDTH, Line, assumed_lines, count, paragraph, some, table, tally_text
+from quiesce.reports.triage_text import TRIED, Forms, cause_forms, fitted, fix_text, fixed, listed, whole
 
 STYLES = {"holds": "good", "violated": "bad", "vacuous": "dim", "inconclusive": "unsure"}
 WAYS = {"luck": "luck", "person": "a person", "restart": "a restart or the like", "none": "none", "unknown": "unknown"}
-STORIES = 3
-"""How many failures are told in full, unless some are asked for."""
-LISTED = 8
-"""How many more get a few lines each. The rest get two."""
+FEW = 4
+"""Up to this many scopes or properties always get a line each."""
 
 
-def check_lines(result: CheckResult, show: Sequence[str] = (), verbose: bool = False) -> Iterator[Line]:
-    yield paragraph(f"Contract {' '.join((result.contract, *result.changes))}", style="bold")
-    for scope in result.scopes if any(scope.engine for scope in result.scopes) else ():
-        yield from _scope(scope, verbose)
-    yield Line()
-    rows = [(p.name, p.verdict, _remark(p, result)) for p in result.properties]
-    for found, row in zip(result.properties, table(rows), strict=True):
-        yield Line(row, "unsure" if found.is_excused() else STYLES[found.verdict])
-    yield from _failures(result, show, verbose)
-    if assumed := dict.fromkeys(a for p in result.properties if p.verdict == "holds" for a in p.assumptions):
-        yield from (Line(), Line("What holds rests on these assumptions:", "bold"))
-        yield from (paragraph(a.text, 2, label=f"{a.name}  ") for a in sorted(assumed, key=lambda a: a.name))
+def check_lines(
+    result: CheckResult, show: Sequence[str] = (), verbose: bool = False, width: int = WIDTH
+) -> Iterator[Line]:
+    ranked = sorted(result.properties, key=lambda found: not found.headline)
+    leading = ranked if len(ranked) <= FEW else [found for found in ranked if found.headline]
+    scopes, verdicts = _scopes(result, verbose), Forms(_verdicts(result, leading), _verdicts(result, ranked))
+    assumed = Forms(_assumed(leading if result.outcome == "violated" else ranked), _assumed(ranked))
+    title = fixed(paragraph(f"Contract {' '.join((result.contract, *result.changes))}", style="bold"))
+    if show:
+        parts = [title, fixed(*scopes.short), fixed(*verdicts.short), fixed(*_shown(result, show, verbose))]
+        return whole([*parts, fixed(*assumed.short), fixed(*_ending(result))])
+    failures, promises = result.failures, {found.name for found in result.properties if found.headline}
+    causes = [cause_forms(n, cause, failures, promises, verbose) for n, cause in enumerate(result.root_causes, 1)]
+    total = sum(len(cause.failures) for cause in result.root_causes)
+    heading = [Line(), Line(f"{count(total, 'failure')}, with {count(len(causes), 'root cause')}:", "bold")]
+    excused = [listed(each, 2) for each in failures.values() if verbose and each.is_excused() and not each.same_as]
+    above = [title, scopes, verdicts, fixed(*heading * bool(causes)), *causes]
+    above += [fixed(Line(), Line("Accepted or known:", "bold"), *excused)] * bool(excused)
+    stories = (_told(result, failure, verbose) for failure in _to_tell(result, promises))
+    below = [fixed(*_next_steps(result)), assumed, fixed(*_ending(result))]
+    if verbose:
+        return whole([*above, fixed(*next(stories, [])), *below])
+    return fitted(above, stories, below, [*causes, verdicts, assumed, scopes], width)
+
+
+def _scopes(result: CheckResult, verbose: bool) -> Forms:
+    if not any(scope.engine for scope in result.scopes):
+        return fixed()
+    each = [line for scope in result.scopes for line in _scope(scope, verbose)]
+    states = sum(scope.states for scope in result.scopes)
+    brief = [paragraph(f"{count(len(result.scopes), 'scope')}, with {count(states, 'state')}")]
+    for reason in dict.fromkeys(scope.stopped for scope in result.scopes if scope.stopped):
+        names = some([scope.name for scope in result.scopes if scope.stopped == reason], FEW)
+        brief.append(paragraph(f"In {names}, incomplete: {reason}", style="unsure"))
+    return Forms(each if verbose or len(result.scopes) <= FEW else brief, each)
+
+
+def _verdicts(result: CheckResult, shown: Sequence[PropertyResult]) -> list[Line]:
+    rows = table([(found.name, found.verdict, _remark(found, result)) for found in shown])
+    styles = ("unsure" if found.is_excused() else STYLES[found.verdict] for found in shown)
+    others = Counter[str](found.verdict for found in result.properties if all(found is not each for each in shown))
+    tally = ", ".join(f"{others[verdict]} {verdict}" for verdict in STYLES if verdict in others).replace(
+        "holds", "hold"
+    )
+    return [Line(), *map(Line, rows, styles), *[paragraph(f"The other properties: {tally}", 2)] * bool(others)]
+
+
+def _assumed(properties: Sequence[PropertyResult]) -> list[Line]:
+    lines = assumed_lines(each for found in properties if found.verdict == "holds" for each in found.assumptions)
+    return [Line(), Line("What holds rests on these assumptions:", "bold"), *lines] if lines else []
+
+
+def _to_tell(result: CheckResult, promises: Collection[str]) -> list[Failure]:
+    """By root cause, but those that break a promise first."""
+    failures = result.failures
+    ranked = [failures[name] for cause in result.root_causes for name in cause.failures]
+    return sorted(ranked, key=lambda failure: failure.property not in promises)
+
+
+def _next_steps(result: CheckResult) -> Iterator[Line]:
+    if result.root_causes:
+        yield from (
+            Line(),
+            Line(f"Tell any failure: {result.command} --show {result.root_causes[-1].failures[0]}", "dim"),
+        )
+    if any(cause.fix for cause in result.root_causes):
+        yield paragraph(
+            f"{TRIED} To see all that it fixes and breaks, give it to quiesce diff with --set.", style="dim"
+        )
+
+
+def _ending(result: CheckResult) -> Iterator[Line]:
     yield Line()
     if result.unneeded:
         stale = f"{count(len(result.unneeded), 'accepted failure')} not seen here: {some(result.unneeded, 2)}."
@@ -66,41 +125,26 @@ def _excuse(failure: Failure) -> str:
     return " (accepted)" if failure.accepted else " (known)" if failure.known else ""
 
 
-def _failures(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterator[Line]:
-    every = [failure for found in result.properties for failure in found.failures]
-    if show:
-        full = [f for f in every if {"all", f.id, f.property}.intersection(show) and not ("all" in show and f.same_as)]
-        for wanted in set(show) - {"all", *(f.id for f in every), *(f.property for f in every)}:
-            yield from (Line(), Line(f"There is no failure {wanted} here.", "unsure"))
-        rest = []
-    else:
-        leading = sorted(result.properties, key=lambda p: (not p.headline, p.kind != "safety"))
-        full = [f for p in leading for f in p.failures[:1] if not f.same_as and not f.is_excused()][:STORIES]
-        rest = sorted((f for f in every if not (f.same_as or f.known or f in full)), key=_rank)
-    for failure in full:
-        yield from (Line(), *_heading(failure, every), Line(), *story_lines(failure.story, verbose))
-    for failure in rest[:LISTED]:
-        yield from (Line(), *_heading(failure, every), *brief_lines(failure.story))
-    if rest[LISTED:]:
-        yield from (Line(), Line(f"{count(len(rest) - LISTED, 'more failure')}:", "bold"))
-        for failure in rest[LISTED:]:
-            escape = f"; way out: {WAYS[failure.story.way_out.kind]}" if failure.story.way_out else ""
-            yield Line(f"  {failure.id}{_excuse(failure)}: {failure.scenarios[0].name}{escape}")
-            yield Line(f"    {shorten(failure.story.summary, 116, placeholder=' ...')}", "dim")
-    if rest:
-        yield from (Line(), Line(f"Tell any of them in full: {result.command} --show {rest[0].id}", "dim"))
+def _shown(result: CheckResult, show: Sequence[str], verbose: bool) -> Iterator[Line]:
+    for wanted in (each for each in show if each != "all" and not result.named(each)):
+        yield from (Line(), Line(f"There is no failure {wanted} here.", "unsure"))
+    for failure in {failure.id: failure for wanted in show for failure in result.named(wanted)}.values():
+        yield from _told(result, failure, verbose)
+        for cause in (each for each in result.root_causes if (failure.same_as or failure.id) in each.failures):
+            yield paragraph(fix_text(cause.fix), 2, label="Fix:     ")
 
 
-def _rank(failure: Failure) -> tuple[bool, int]:
-    return failure.accepted, len(failure.scenarios[0].faults)
-
-
-def _heading(failure: Failure, every: Sequence[Failure]) -> Iterator[Line]:
-    title = f"{failure.id}{_excuse(failure)}: "
-    yield Line(title + failure.story.summary, "bold", 2)
-    yield paragraph(circumstances(failure.scenarios, failure.scope), 2, label="When:    ")
-    if also := [other.property + _other_way(failure, other) for other in every if other.same_as == failure.id]:
-        yield paragraph(", ".join(also), 2, label="Also:    ")
+def _told(result: CheckResult, failure: Failure, verbose: bool) -> list[Line]:
+    same = (other for other in result.failures.values() if other.same_as == failure.id)
+    also = ", ".join(other.property + _other_way(failure, other) for other in same)
+    return [
+        Line(),
+        Line(f"{failure.id}{_excuse(failure)}: {failure.story.summary}", "bold", 2),
+        paragraph(circumstances(failure.scenarios, failure.scope), 2, label="When:    "),
+        *[paragraph(also, 2, label="Also:    ")] * bool(also),
+        Line(),
+        *story_lines(failure.story, verbose),
+    ]
 
 
 def _other_way(first: Failure, other: Failure) -> str:

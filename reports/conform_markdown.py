@@ -12,6 +12,8 @@ MAX_CHARACTERS = 30_000
 """GitHub refuses a comment of more than 65,536."""
 MAX_ROWS = 20
 MAX_CELL = 200
+MAX_SUMMARY = 600
+"""Room for a wedge with every refusal of its loop."""
 MAX_DETAILED = 5
 
 
@@ -40,7 +42,7 @@ def conform_markdown(checked: GateResult) -> str:
 
 
 def _table(runs: Sequence[CheckedRun]) -> list[str]:
-    rows = [(_cell(title(run)), _cell(outcome(run)), _cell(run.result.summary)) for run in runs[:MAX_ROWS]]
+    rows = [(_cell(title(run)), _cell(outcome(run)), _cell(run.result.summary, MAX_SUMMARY)) for run in runs[:MAX_ROWS]]
     return [*markdown.table(("Run", "Verdict", "Why"), rows), *_more(len(runs))]
 
 
@@ -52,6 +54,6 @@ def _folded(summary: str, body: Sequence[str]) -> list[str]:
     return [f"<details><summary>{summary}</summary>", "", *body, "</details>", ""]
 
 
-def _cell(text: str) -> str:
+def _cell(text: str, most: int = MAX_CELL) -> str:
     text = mask(text)
-    return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}..."
+    return text if len(text) <= most else f"{text[:most]}..."

@@ -184,9 +184,9 @@ def _breaches(breaches: Sequence[Breach], verbose: bool) -> Iterator[Line]:
     for breach in breaches:
         where = f" in {mask(breach.workspace)}" if len({other.workspace for other in breaches}) > 1 else ""
         if breach.wedge and breach.workspace in looped and not verbose:
-            yield paragraph(f"{breach.property}{where}: {breach.meaning}", 2, label="Also:    ")
+            yield paragraph(f"{breach.property}{where}, which requires: {breach.meaning}", 2, label="Also:    ")
             continue
-        yield from (Line(), paragraph(f"Breaks {breach.property}{where}: {breach.meaning}", 2, "bold"))
+        yield from (Line(), paragraph(f"Breaks {breach.property}{where}, which requires: {breach.meaning}", 2, "bold"))
         if breach.wedge:
             looped.add(breach.workspace)
             ending = f"The log ends at {breach.line.file}:{breach.line.line}." if breach.line else "The log ends."

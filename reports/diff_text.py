@@ -1,41 +1,67 @@
-"""The result of `diff`, for a terminal."""
+"""The result of `diff`, for a terminal: the promises first, then the root causes by status, then one story."""
 
 from collections.abc import Iterator, Sequence
 
 from quiesce.checker.results.design import Compared, Difference, DiffResult, RuleChange
-from quiesce.reports.story_text import brief_lines, circumstances, story_lines
-from quiesce.reports.text import OUTCOME_STYLES, Line, count, paragraph, spelled, table
+from quiesce.reports.story_text import circumstances, story_lines
+from quiesce.reports.text import OUTCOME_STYLES, WIDTH, Line, count, paragraph, some, spelled, table
+from quiesce.reports.triage_text import TRIED, Forms, cause_forms, fitted, fix_text, fixed, whole
 
 TITLES = {"broken": "Newly broken", "fixed": "Fixed", "still-broken": "Still broken", "unknown": "Not compared"}
-STORIES, LISTED = 2, 8
-"""How many newly broken ones are told in full, and how many of each status get a few lines."""
+NAMED_RULES = 6
 
 
-def diff_lines(result: DiffResult, show: Sequence[str] = ()) -> Iterator[Line]:
-    yield Line(f"From {result.base} to {result.head}, in {', '.join(result.scopes)}", "bold", 2)
-    yield from rule_lines(result.rules) if result.rules else (Line("  No rule differs."),)
-    if rows := [verdict_row(result, found) for found in result.properties if is_notable(found)]:
-        yield from (Line(), *map(Line, table([("", "before", "after", ""), *rows])))
-    for status, title in TITLES.items():
-        own = [d for d in result.differences if d.status == status and (not d.same_as or d.id in show)]
-        full = own[:STORIES] if status == "broken" else []
-        if show:
-            full = own = [d for d in own if {"all", d.id, d.status}.intersection(show)]
-        if own:
-            yield from (Line(), Line(title, "bold"))
-        for difference in own if show else own[:LISTED]:
-            yield from (Line(), *_heading(result, difference))
-            yield from (Line(), *story_lines(difference.story)) if difference in full else brief_lines(difference.story)
-        if own[LISTED:] and not show:
-            yield from (Line(), paragraph(f"And {len(own) - LISTED} more: {own[LISTED].id} to {own[-1].id}.", 2))
-    yield Line()
-    if result.differences and not show:
-        yield from (
-            Line(f"Tell any of them in full: {result.command} --show {result.differences[0].id}", "dim"),
-            Line(),
-        )
-    yield from (paragraph(limit, style="unsure") for limit in result.limits)
-    yield paragraph(conclusion(result), style=OUTCOME_STYLES[result.outcome])
+def diff_lines(
+    result: DiffResult, show: Sequence[str] = (), verbose: bool = False, width: int = WIDTH
+) -> Iterator[Line]:
+    scopes = ", ".join(result.scopes) if verbose or len(result.scopes) < 5 else count(len(result.scopes), "scope")
+    title = fixed(Line(f"From {result.base} to {result.head}, in {scopes}", "bold", 2))
+    promises = [found for found in result.properties if found.headline]
+    others = [found for found in result.properties if not found.headline and is_notable(found)]
+    verdicts = Forms(_verdicts(result, promises or others), _verdicts(result, promises + others))
+    changed = some([f"{change.name}={spelled(change.after)}" for change in result.rules], NAMED_RULES)
+    rules = Forms([Line(), paragraph(changed, 2, label="Changed: ")], [Line(), *rule_lines(result.rules)])
+    rules = rules if result.rules else fixed(Line(), Line("  No rule differs."))
+    limits = (paragraph(limit, style="unsure") for limit in result.limits[: None if verbose else 3])
+    ending = fixed(Line(), *limits, paragraph(conclusion(result), style=OUTCOME_STYLES[result.outcome]))
+    if show:
+        parts = [title, fixed(*verdicts.short), fixed(*rules.short), fixed(*_shown(result, show, verbose)), ending]
+        return whole(parts)
+    by_id, sections, causes = {each.id: each for each in result.differences}, list[Forms](), list[Forms]()
+    names = {found.name for found in promises}
+    for status, heading in TITLES.items():
+        if own := [cause for cause in result.root_causes if by_id[cause.failures[0]].status == status]:
+            total, label = sum(len(cause.failures) for cause in own), "By" if status == "fixed" else "Fix"
+            forms = [cause_forms(n, cause, by_id, names, verbose, label) for n, cause in enumerate(own, 1)]
+            counted = f"{heading}: {count(total, 'failure')}, with {count(len(own), 'root cause')}"
+            sections, causes = [*sections, fixed(Line(), Line(counted, "bold")), *forms], causes + forms
+    firsts = [by_id[cause.failures[0]] for cause in result.root_causes]
+    worst = [each for each in firsts if each.status == firsts[0].status]
+    stories = (_told(result, each, verbose) for each in worst)
+    hints = [Line(), *(Line(f"Tell any of them: {result.command} --show {each.id}", "dim") for each in firsts[-1:])]
+    hints += [Line(TRIED, "dim")] * any(cause.fix for cause in result.root_causes)
+    above, below = [title, verdicts, rules, *sections], [fixed(*hints * bool(firsts)), ending]
+    if verbose:
+        return whole([*above, fixed(*next(stories, [])), *below])
+    return fitted(above, stories, below, [*causes[: len(worst)], verdicts, rules, *causes[len(worst) :]], width)
+
+
+def _verdicts(result: DiffResult, properties: Sequence[Compared]) -> list[Line]:
+    rows = [verdict_row(result, found) for found in properties]
+    return [Line(), *map(Line, table([("", "before", "after", ""), *rows]))] if rows else []
+
+
+def _shown(result: DiffResult, show: Sequence[str], verbose: bool) -> Iterator[Line]:
+    for wanted in (each for each in show if not result.named(each)):
+        yield from (Line(), Line(f"There is no difference {wanted} here.", "unsure"))
+    for difference in {each.id: each for wanted in show for each in result.named(wanted)}.values():
+        yield from _told(result, difference, verbose)
+        for cause in (each for each in result.root_causes if (difference.same_as or difference.id) in each.failures):
+            yield paragraph(fix_text(cause.fix), 2, label="By:      " if difference.status == "fixed" else "Fix:     ")
+
+
+def _told(result: DiffResult, difference: Difference, verbose: bool) -> list[Line]:
+    return [Line(), *_heading(result, difference), Line(), *story_lines(difference.story, verbose)]
 
 
 def rule_lines(changes: Sequence[RuleChange]) -> Iterator[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from quiesce.checker.results.prove import EntityState, InductionFailure, Proof, ProveResult
 from quiesce.reports.story_text import story_lines
-from quiesce.reports.text import Line, count, paragraph, table
+from quiesce.reports.text import Line, assumed_lines, count, paragraph, table
 
 STYLES = {"proved": "good", "violated": "bad", "vacuous": "unsure", "unknown": "unsure"}
 
@@ -22,9 +22,8 @@ def prove_lines(result: ProveResult, verbose: bool = False) -> Iterator[Line]:
                 yield paragraph(f"A search of every state found no counterexample in {', '.join(proof.holds_in)}.", 2)
         elif proof.verdict == "proved" and (verbose or proof.ranking):
             yield from _argument(proof, verbose)
-    if assumed := dict.fromkeys(a for proof in result.proofs for a in proof.assumptions):
-        yield from (Line(), Line("The proofs rest on these assumptions:", "bold"))
-        yield from (paragraph(a.text, 2, label=f"{a.name}  ") for a in sorted(assumed, key=lambda a: a.name))
+    if assumed := assumed_lines(each for proof in result.proofs for each in proof.assumptions):
+        yield from (Line(), Line("The proofs rest on these assumptions:", "bold"), *assumed)
     yield Line()
     if not verbose and any(proof.invariants for proof in result.proofs):
         yield Line(f"Read the clauses: {result.command} --verbose", "dim")
@@ -45,8 +44,8 @@ def _remark(proof: Proof) -> str:
     if proof.verdict != "proved":
         return f"nothing triggers it in {proof.scope or 'any shipped scope'}" * (proof.verdict == "vacuous")
     clauses = count(len(proof.invariants), "clause") + (f" ({proof.discovered} new)" if proof.discovered else "")
-    assumes = f"; assumes {', '.join(a.name for a in proof.assumptions)}" if proof.assumptions else ""
-    return f"{clauses}, {count(proof.obligations, 'obligation')}{assumes}"
+    assumes = ", ".join(dict.fromkeys(each.name for each in proof.assumptions))
+    return f"{clauses}, {count(proof.obligations, 'case')}{assumes and f'; assumes {assumes}'}"
 
 
 def _argument(proof: Proof, verbose: bool) -> Iterator[Line]:
@@ -59,7 +58,7 @@ def _argument(proof: Proof, verbose: bool) -> Iterator[Line]:
     if verbose:
         solved = proof.obligations - proof.framed
         framed = f"In the other {proof.framed:,}, the step writes nothing that the claim reads."
-        yield paragraph(f"z3 checked {count(solved, 'obligation')}. {framed}", 2)
+        yield paragraph(f"z3 checked {count(solved, 'case')}. {framed}", 2)
         yield from (paragraph(found.words, 2, label=f"{n:>3}  ") for n, found in enumerate(proof.invariants, 1))
 
 

@@ -52,7 +52,7 @@ def step_lines(steps: Sequence[StoryStep], indent: int, width: int, first: int =
 
 
 def arrow_text(arrow: Arrow) -> str:
-    answer = " ".join(str(part) for part in (arrow.status, arrow.code) if part)
+    answer = " ".join(str(part) for part in (arrow.status, arrow.code, arrow.detail and f"({arrow.detail})") if part)
     ending = ", but ".join(part for part in (answer, LOST.get(arrow.lost)) if part)
     if arrow.part == "answer":
         return f"{arrow.route} answers {ending}" if answer else f"{arrow.route} has timed out, and goes on running"
@@ -61,8 +61,11 @@ def arrow_text(arrow: Arrow) -> str:
 
 
 def circumstances(scenarios: Sequence[Scenario], scope: str, most: int = 3) -> str:
-    names = [s.name + " with no fault" * bool(s.marks and not s.faults) for s in scenarios]
-    return f"{some(names, most)} (scope {scope})"
+    return f"{some(list(map(scenario_text, scenarios)), most)} (scope {scope})"
+
+
+def scenario_text(scenario: Scenario) -> str:
+    return scenario.name + " with no fault" * bool(scenario.marks and not scenario.faults)
 
 
 def cited(reason: Reason) -> str:

@@ -5,10 +5,12 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
-from quiesce.checker.results.check import Tally
+from quiesce.checker.results.check import Assumed, Tally
 
+WIDTH = 120
 STYLES = {"bold": "1", "dim": "2", "bad": "31", "good": "32", "unsure": "33"}
 OUTCOME_STYLES = {"good": "good", "violated": "bad", "inconclusive": "unsure"}
 
@@ -52,7 +54,11 @@ def tally_text(tally: Tally) -> str:
     return f"Against the baseline: {tally.new} new, {tally.known} known, {tally.fixed} fixed.{advice}"
 
 
-def render(lines: Iterable[Line], width: int = 120, colour: bool = False) -> Iterator[str]:
+def assumed_lines(assumed: Iterable[Assumed]) -> list[Line]:
+    return [paragraph(each.text, 2, label=f"{each.name}: ") for each in sorted(set(assumed), key=astuple)]
+
+
+def render(lines: Iterable[Line], width: int = WIDTH, colour: bool = False) -> Iterator[str]:
     for text, style, hang in lines:
         rows = [printable(text)]
         if hang is not None:
@@ -62,6 +68,11 @@ def render(lines: Iterable[Line], width: int = 120, colour: bool = False) -> Ite
         yield from (f"\x1b[{STYLES[style]}m{row}\x1b[0m" if colour and style else row for row in rows)
 
 
+def width() -> int:
+    """Output that goes to a file or a pipe is the same on any machine."""
+    return min(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH) if sys.stdout.isatty() else WIDTH
+
+
 def show(lines: Iterable[Line]) -> None:
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    print("\n".join(render(lines, min(shutil.get_terminal_size((120, 0)).columns, 120), colour)))
+    print("\n".join(render(lines, width(), colour)))

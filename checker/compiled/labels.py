@@ -15,6 +15,8 @@ PROPERTY_SHIFT = SOURCE_BITS + CLASS_BITS + FAULT_BITS
 NO_SLOT = 1 << 62
 """In a note, marks a transition that ran out of slots."""
 MAX_LABELS = 1 << CLASS_BITS
+MAX_PROPERTIES = 64
+"""Each is one bit of a word."""
 
 
 def too_large(what: str) -> QuiesceError:

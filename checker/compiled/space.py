@@ -232,6 +232,14 @@ class ArraySpace:
         groups = np.split(edges, edges.searchsorted(np.arange(1, len(names), dtype=np.uint64) << 32))
         return {name: NodeSet(group.astype(np.uint32)) for name, group in zip(names, groups, strict=True) if len(group)}
 
+    def steps(self, nodes: NodeSet) -> set[int]:
+        (offsets, targets, labels), members = self._edges, nodes.members
+        counts = (offsets[members + 1] - offsets[members]).astype(np.int64)
+        edges = np.repeat(offsets[members] - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+        moving = (targets[edges] != np.repeat(members, counts)) & (targets[edges] != table.NOWHERE)
+        taken = np.unique(labels[edges[moving]]).tolist()
+        return {self._meanings[label][0] for label in taken if label < self._program.classes.count}
+
     def smallest(self, groups: Sequence[NodeSet]) -> list[set[Tags]]:
         return self._histories.at([group.members for group in groups])
 

@@ -12,7 +12,15 @@ from quiesce.checker import ir
 from quiesce.checker.analysis.blocks import contains, variables
 from quiesce.checker.compiled.assembly import ALL, Function, Operand
 from quiesce.checker.compiled.expressions import Registers, key, word
-from quiesce.checker.compiled.labels import CLASS_BITS, NO_SLOT, PROPERTY_SHIFT, SOURCE_BITS, Classes, too_large
+from quiesce.checker.compiled.labels import (
+    CLASS_BITS,
+    MAX_PROPERTIES,
+    NO_SLOT,
+    PROPERTY_SHIFT,
+    SOURCE_BITS,
+    Classes,
+    too_large,
+)
 from quiesce.checker.compiled.packing import WORD, Packing
 
 BATCH = 2048
@@ -35,7 +43,7 @@ def expansion(packing: Packing, classes: Classes, looping: Collection[int]) -> s
     A transition that changes nothing is counted, but has a record only if its step is one of `looping`.
     Each property that it breaks adds a note to the breaches. If either count ends above CAPACITY, some were lost.
     """
-    if len(packing.narrowed.problem.model.properties) > WORD:
+    if len(packing.narrowed.problem.model.properties) > MAX_PROPERTIES:
         raise too_large("properties")
     texts = [_Step(packing, classes, index, index in looping).text() for index in packing.narrowed.steps]
     code = Function("expand", PARAMETERS)

@@ -1,23 +1,33 @@
 """Compares two contracts cause by cause: BASE is the baseline, and any failure that it lacks is newly broken."""
 
 import shlex
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from quiesce.checker import ir
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.design.root_causes import Told, root_causes
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries
 from quiesce.checker.explore.examining import Options, command, examine
-from quiesce.checker.explore.failures import Distinct, distinct, example_in, scenario_of, smallest_scenarios, story_in
+from quiesce.checker.explore.failures import (
+    Distinct,
+    distinct,
+    example_in,
+    scenario_of,
+    short_id,
+    smallest_scenarios,
+    story_in,
+)
 from quiesce.checker.explore.findings import Findings
+from quiesce.checker.explore.replay import Counterexample
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.problem import Contract, Problem, Scope, spell
 from quiesce.checker.prove.stored_failures import stored_failures
-from quiesce.checker.results.check import Verdict, vacuity, worst_verdict
+from quiesce.checker.results.check import RootCause, Verdict, vacuity, worst_verdict
 from quiesce.checker.results.design import Compared, Difference, DiffResult, RuleChange, Status
 from quiesce.checker.results.story import Scenario
 
@@ -70,13 +80,16 @@ def _by_entity(findings: Findings[Any], whole: Distinct[Any]) -> Iterator[Distin
 class _Comparison:
     def __init__(self, base: Version, head: Version, names: Sequence[str], options: Options) -> None:
         self.base, self.head, self.names, self.options = base, head, names, options
-        self.found: dict[tuple[Status, str, Hashable], Difference] = {}
+        self.found: dict[tuple[Status, str, str], Difference] = {}
+        self.examples: dict[int, tuple[Problem, Counterexample]] = {}
+        """By the identity of the story that tells each."""
         self.verdicts: dict[bool, dict[str, dict[str, Verdict]]] = {False: {}, True: {}}
         """For BASE and for HEAD, by scope and property."""
         self.causes: dict[bool, set[Cause]] = {False: set(), True: set()}
         self.refuted: dict[bool, set[str]] = {False: set(), True: set()}
         """The properties that only a stored counterexample may show to fail."""
         self.limits: list[str] = []
+        self.interrupted = False
 
     def _own(self, version: Version) -> list[str]:
         return [name for name in self.names if name in version.catalog.model.properties]
@@ -141,19 +154,42 @@ class _Comparison:
             self.found[key] = replace(earlier, scenarios=tuple(dict.fromkeys(earlier.scenarios + scenarios)))
             return
         self.options.progress(f"{findings.problem.scope.name}: telling how {failure.cause.property} differs")
-        story = story_in(findings, formatter, example_in(findings, failure, smallest[0]), self.options.pictures)
+        example = example_in(findings, failure, smallest[0])
+        story = story_in(findings, formatter, example, self.options.pictures)
+        self.examples[id(story)] = findings.problem, example
         self.found[key] = Difference(
             "", status, key[1], findings.problem.scope.name, scenarios, story, failure.cause.text
         )
 
     def differences(self) -> Iterator[Difference]:
         for status in get_args(Status):
-            firsts: dict[Hashable, str] = {}
+            firsts: dict[str, str] = {}
             entries = [(key, found) for key, found in self.found.items() if key[0] == status]
             entries.sort(key=lambda entry: len(entry[1].scenarios[0].faults))
-            for number, (key, found) in enumerate(entries, 1):
-                first = firsts.setdefault(key[2], id := f"{status}/{number}")
+            for key, found in entries:
+                first = firsts.setdefault(key[2], id := f"{status}/{short_id(*key[1:])}")
                 yield replace(found, id=id, same_as=first if first != id else "")
+
+    def root_causes(self, differences: Sequence[Difference]) -> Iterator[RootCause]:
+        """What HEAD breaks is first looked for among the rules that it changes."""
+        recommended = self.head.catalog.guides()
+        guides = {"broken": [self.base.contract, *recommended], "fixed": [self.head.contract]}
+        for status in get_args(Status):
+            own = [each for each in differences if each.status == status]
+            told = [
+                Told(
+                    d.id,
+                    tuple(o.property for o in own if d.id in (o.id, o.same_as)),
+                    d.story,
+                    *self.examples[id(d.story)],
+                )
+                for d in own
+                if not d.same_as
+            ]
+            if status == "unknown" or self.interrupted:
+                yield from (RootCause((each.id,), each.properties) for each in told)
+            else:
+                yield from root_causes(told, guides.get(status, recommended), self.options.progress)
 
     def verdict(self, is_head: bool, name: str) -> Verdict | None:
         if name not in (self.head if is_head else self.base).catalog.model.properties:
@@ -168,7 +204,8 @@ def diff(
 ) -> DiffResult:
     options = options or Options()
     check_entries(head.catalog.model, narration_of(head.catalog), head.contract)
-    names = properties or list({**head.catalog.model.properties, **base.catalog.model.properties})
+    declared = {**head.catalog.model.properties, **base.catalog.model.properties}
+    names = properties or list(declared)
     comparison = _Comparison(base, head, names, options)
     try:
         for scopes in zip(base.scopes, head.scopes, strict=True):
@@ -176,9 +213,13 @@ def diff(
         if head.scopes[0].by_default:
             comparison.cover_stored()
     except KeyboardInterrupt:
+        comparison.interrupted = True
         comparison.limits.append("The comparison was interrupted.")
     differences = tuple(comparison.differences())
-    compared = tuple(Compared(name, comparison.verdict(False, name), comparison.verdict(True, name)) for name in names)
+    compared = tuple(
+        Compared(name, comparison.verdict(False, name), comparison.verdict(True, name), declared[name].headline)
+        for name in names
+    )
     broken = tuple(n for n in names if any((d.property, d.status) == (n, "broken") for d in differences))
     limits = comparison.limits
     if not limits and (idle := vacuity(properties or (), comparison.verdicts[True])):
@@ -200,4 +241,5 @@ def diff(
         limits=tuple(limits),
         command=line + (f" --base-model {shlex.quote(base.folder)}" if base.folder else ""),
         outcome="violated" if broken else outcome,
+        root_causes=tuple(comparison.root_causes(differences)),
     )

@@ -7,9 +7,12 @@ agrees on those rules has the same counterexample.
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
 
 from quiesce.checker.explore.findings import pending
 from quiesce.checker.explore.moves import Moves
+from quiesce.checker.explore.onward import onward
 from quiesce.checker.explore.replay import Counterexample
 from quiesce.checker.explore.space import Action
 from quiesce.checker.language import Fair
@@ -29,6 +32,20 @@ class CachedExample:
     example: Counterexample
     rules: Mapping[str, int]
     """Each rule that it read, with its code."""
+
+
+@dataclass(frozen=True)
+class Retold:
+    """A counterexample's steps under other rules, and all that can follow them if nothing more fails."""
+
+    left: Counterexample | None
+    """How its property still fails, or how a safety property does that the example kept."""
+    whole: bool
+    """All that can follow was searched."""
+    faithful: bool
+    """Every fault, and every step that need not happen, still does."""
+    shared: int
+    """How many of the first steps do what they did."""
 
 
 class Retrier:
@@ -82,6 +99,33 @@ class Retrier:
                     prefix, loop = tuple(actions[:start]), tuple(actions[start:])
                     return self.exact(Counterexample(example.property, prefix, loop, example.goal, example.slot))
         return None
+
+    def moves(self, example: Counterexample) -> list[Transition]:
+        """Its steps, without those that are no longer possible, and with what fairness puts before the others."""
+        moves: list[Transition] = []
+        for action in example.prefix:
+            moves += self._detour((moves[-1].target if moves else None) or self._initial, action)
+        return moves
+
+    def retold(self, example: Counterexample, original: Sequence[Transition]) -> Retold:
+        """`original` holds its `moves` under its own rules."""
+        moves, forbidden = self.moves(example), dict(self._bits)
+        for name, bit in self._bits.items():
+            if name != example.property and any(move.broken & bit for move in original):
+                del forbidden[name]
+        shared = sum(1 for _ in takewhile(bool, map(eq, moves, original)))
+        faithful = self._unforced(moves) == self._unforced(original)
+        actions = tuple(Action(move.step, move.arguments) for move in moves)
+        for length, move in enumerate(moves, 1):
+            for name in (name for name, bit in forbidden.items() if move.broken & bit):
+                return Retold(Counterexample(name, actions[:length]), True, faithful, shared)
+        after = onward(self._probes.problem, actions, (moves[-1].target if moves else None) or self._initial)
+        safety = (name for name in forbidden if not after.model.is_liveness(name))
+        failing = next((name for name in (example.property, *safety) if after.sites(name)), None)
+        return Retold(after.first(failing) if failing else None, not after.shortfall, faithful, shared)
+
+    def _unforced(self, moves: Sequence[Transition]) -> list[tuple[int, tuple[str, ...]]]:
+        return [(m.step, m.faults) for m in moves if m.faults or self._moves.fairness[m.step] is Fair.NO]
 
     def _rules_read(self) -> dict[str, int]:
         return {name: self._probes.codes[name] for name in self._probes.read}

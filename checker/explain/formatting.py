@@ -53,7 +53,7 @@ class Formatter:
         ]
 
     def claims(self, property: str, taken: TakenStep) -> list[Reason]:
-        meaning = self.problem.model.properties[property].meaning
+        meaning = f"the last step goes against this requirement: {self.problem.model.properties[property].meaning}"
         found = ((location_of(claim), syntax_of(claim)) for claim in self._claims(property, taken)[:1])
         return [quote(meaning, place, 0, (node.end_lineno or 0) - node.lineno) for place, node in found]
 

@@ -1,6 +1,6 @@
 """Puts into words where an entity is stuck, and what keeps it there."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from quiesce.checker import ir, plain
@@ -49,23 +49,23 @@ class Wedge:
                 yield from [arrow for arrow in narrator.arrows(taken) if arrow.refused]
 
     @cached_property
-    def _answers(self) -> list[str]:
-        answers = (
-            " ".join(str(part) for part in (a.route, "answers" if a.status else "fails:", a.status, a.code) if part)
-            for a in self._refusals()
-        )
-        return list(dict.fromkeys(answers))
+    def _answers(self) -> dict[str, str]:
+        """Each with its detail."""
+        parts = ((a, (a.route, "answers" if a.status else "fails:", a.status, a.code)) for a in self._refusals())
+        return {" ".join(str(word) for word in words if word): arrow.detail for arrow, words in parts}
 
     def cause(self) -> str:
         """Equal for the same situation and refusals, whichever entity is stuck and wherever its loop is entered."""
         return "; ".join((self._situation, *sorted(self._answers)))
 
-    def signature(self) -> Hashable:
+    def signature(self) -> str:
         """One cause is told twice if the same refusals have other reasons."""
-        return self.cause(), frozenset(note.text for note in self._notes)
+        return "\n".join((self.cause(), *sorted({note.text for note in self._notes})))
 
     def summary(self) -> str:
-        refused = ", then ".join(self._answers)
+        refused = ", then ".join(
+            f"{answer} ({detail})" if detail else answer for answer, detail in self._answers.items()
+        )
         stuck = f"{self._situation}: again and again, {refused}" if refused else self._situation
         return f"{self._formatter.unkept(self._goal.property)}. For ever, {stuck}" if self._goal.added else stuck
 

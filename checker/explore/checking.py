@@ -1,31 +1,41 @@
 """Checks a contract in some scopes, and gathers all that was found into one result."""
 
 import time
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.design.root_causes import Told, root_causes
 from quiesce.checker.explain import pictures
+from quiesce.checker.explain.assumed import of_liveness
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explain.ordering import tidied
 from quiesce.checker.explore.acceptance import Acceptance
 from quiesce.checker.explore.accepted import check_entries, parse
 from quiesce.checker.explore.examining import Options, bounds, command, examine
-from quiesce.checker.explore.failures import Distinct, distinct, example_in, scenario_of, smallest_scenarios, story_in
+from quiesce.checker.explore.failures import (
+    Distinct,
+    distinct,
+    example_in,
+    scenario_of,
+    short_id,
+    smallest_scenarios,
+    story_in,
+)
 from quiesce.checker.explore.findings import Findings
-from quiesce.checker.explore.moves import Moves
-from quiesce.checker.explore.replay import Counterexample, TakenStep, confirm
-from quiesce.checker.explore.space import Tags
+from quiesce.checker.explore.replay import Counterexample, TakenStep, replay
+from quiesce.checker.explore.space import Action, Tags
 from quiesce.checker.problem import Contract, Problem, Scope, assumptions, spell
-from quiesce.checker.prove.stored_failures import Confirmed, stored_failures
+from quiesce.checker.prove.stored_failures import Confirmed, beyond, stored_failures
 from quiesce.checker.results.check import (
     Assumed,
     CheckResult,
     Failure,
     PropertyResult,
+    RootCause,
     ScopeResult,
     Verdict,
     vacuity,
@@ -33,7 +43,7 @@ from quiesce.checker.results.check import (
 )
 from quiesce.checker.results.story import Story
 
-__all__ = ["Options", "Played", "check", "failures_of", "played"]
+__all__ = ["Options", "Played", "Searched", "check", "failures_of", "search"]
 _UNKNOWN: Verdict = "inconclusive"
 _INTERRUPTED = "the search was interrupted"
 _REFUTED = "it was not searched"
@@ -53,8 +63,7 @@ def check(
     every_failure: bool = False,
 ) -> CheckResult:
     """Unless `every_failure` is wanted, there is no search where stored counterexamples refute all that is asked."""
-    run = _Run(catalog, contract, list(properties or ()), options or Options(), baseline)
-    return _checked(run, catalog, scopes, every_failure)
+    return search(catalog, contract, scopes, properties or (), options or Options(), baseline, every_failure).result
 
 
 class Played(NamedTuple):
@@ -63,34 +72,48 @@ class Played(NamedTuple):
     """Those of its story."""
 
 
-def played(
-    catalog: Catalog, contract: Contract, scopes: Sequence[Scope], properties: Sequence[str], options: Options
-) -> list[Played]:
-    """Every failure that `check` lists."""
-    run = _Run(catalog, contract, list(properties), options, None)
-    found = []
-    for failure in (each for result in _checked(run, catalog, scopes, True).properties for each in result.failures):
-        problem, example = run.examples[id(failure.story)]
-        moves = Moves(problem, run.narration.marks)
-        found.append(Played(failure, confirm(moves, tidied(moves, run.narration, example))))
-    if run.stopped == _INTERRUPTED:
-        raise KeyboardInterrupt
-    return found
+@dataclass(frozen=True)
+class Searched:
+    """A result, with what it takes to play its stories again. It holds nothing of the model, so it can be saved."""
+
+    result: CheckResult
+    actions: Mapping[str, tuple[Action, ...]]
+    """By id, those of each failure's story."""
+    thorough: bool
+    """It lists every failure of the scopes."""
+    interrupted: bool
+
+    def played(self, catalog: Catalog, contract: Contract, scopes: Sequence[Scope], failure: Failure) -> Played:
+        scope = next((scope for scope in scopes if scope.name == failure.scope), beyond(catalog.model))
+        return Played(failure, replay(Problem(catalog.model, contract, scope), self.actions[failure.id]))
 
 
-def _checked(run: "_Run", catalog: Catalog, scopes: Sequence[Scope], every_failure: bool) -> CheckResult:
-    contract, baseline = run.contract, run.baseline
+def search(
+    catalog: Catalog,
+    contract: Contract,
+    scopes: Sequence[Scope],
+    properties: Sequence[str],
+    options: Options,
+    baseline: Baseline | None = None,
+    every_failure: bool = False,
+) -> Searched:
+    run = _Run(catalog, contract, list(properties), options, baseline)
     stored = stored_failures(catalog, contract, run.names, scopes) if scopes[0].by_default else {}
-    thorough = every_failure or baseline is not None or contract.accepted or run.options.pictures
-    if not thorough and stored.keys() == set(run.names):
+    wanted = every_failure or baseline is not None or contract.accepted or options.pictures
+    if not wanted and stored.keys() == set(run.names):
         run.stopped = _REFUTED
     # Wedges and scenarios are found on the transitions.
     graph = any(catalog.model.is_liveness(name) or name in run.by_scenario for name in run.names)
+    graph = graph or every_failure or baseline is not None
     for scope in scopes:
-        run.cover(scope, graph or every_failure or baseline is not None)
+        run.cover(scope, graph)
     for found in stored.values():
         run.add_stored(found)
-    return run.result(scopes)
+    result = run.result(scopes)
+    result = replace(result, root_causes=run.root_causes(result, catalog.guides()))
+    examples = {name: run.examples[id(failure.story)][1] for name, failure in result.failures.items()}
+    actions = {name: example.prefix + example.loop for name, example in examples.items()}
+    return Searched(result, actions, graph and result.complete, run.stopped == _INTERRUPTED)
 
 
 def failures_of(result: CheckResult) -> Baseline:
@@ -110,7 +133,7 @@ class _Run:
         self.names = asked or list(self.model.properties)
         self.by_scenario = {name for name, scenario in map(parse, contract.accepted) if scenario}
         self.scopes: list[ScopeResult] = []
-        self.failures: dict[str, dict[Hashable, Failure]] = {name: {} for name in self.names}
+        self.failures: dict[str, dict[str, Failure]] = {name: {} for name in self.names}
         self.examples: dict[int, tuple[Problem, Counterexample]] = {}
         """By the identity of the story that tells each."""
         self.used: set[str] = set()
@@ -190,7 +213,7 @@ class _Run:
         if failure is None or cost < _cost(failure)[:2]:
             example, scope = example_in(findings, found, told), findings.problem.scope.name
             story = story_in(findings, formatter, example, self.options.pictures)
-            self.examples[id(story)] = findings.problem, example
+            self.examples[id(story)] = findings.problem, tidied(findings.moves, self.narration, example)
             failure = Failure("", name, scope, story, (named[told],), accepted, cause=found.cause.text, known=not new)
         scenarios = (
             *failure.scenarios,
@@ -200,7 +223,7 @@ class _Run:
         self.failures[name][found.signature] = replace(failure, scenarios=tuple(dict.fromkeys(scenarios)))
 
     def result(self, scopes: Sequence[Scope]) -> CheckResult:
-        firsts: dict[Hashable, str] = {}
+        firsts: dict[tuple[str, bool], str] = {}
         properties = tuple(self._property(name, firsts) for name in self.names)
         failing = {found.name for found in properties if found.verdict == "violated" and not found.is_excused()}
         complete = not any(scope.stopped for scope in self.scopes)
@@ -223,16 +246,36 @@ class _Run:
             notes=(_NOT_SEARCHED,) * (self.stopped == _REFUTED) + (_EXACTLY,) * bool(failing & self.by_scenario),
         )
 
-    def _property(self, name: str, firsts: dict[Hashable, str]) -> PropertyResult:
+    def root_causes(self, result: CheckResult, guides: Sequence[Contract]) -> tuple[RootCause, ...]:
+        every = result.failures.values()
+        told = [
+            Told(
+                f.id,
+                tuple(o.property for o in every if f.id in (o.id, o.same_as)),
+                f.story,
+                *self.examples[id(f.story)],
+            )
+            for f in every
+            if not (f.same_as or f.is_excused())
+        ]
+        try:
+            if self.stopped != _INTERRUPTED:
+                return root_causes(told, guides, self.options.progress)
+        except KeyboardInterrupt:
+            self.stopped = _INTERRUPTED
+        return tuple(RootCause((each.id,), each.properties) for each in told)
+
+    def _property(self, name: str, firsts: dict[tuple[str, bool], str]) -> PropertyResult:
         found = sorted(self.failures[name].items(), key=lambda item: _cost(item[1]))
         verdict = "violated" if found else worst_verdict(dict(scope.verdicts)[name] for scope in self.scopes)
         deciding = [scope for scope in self.scopes if dict(scope.verdicts)[name] == verdict] or self.scopes
         scope = max(deciding, key=lambda scope: scope.states) if verdict == "holds" else deciding[0]
         failures = []
-        for number, (signature, failure) in enumerate(found, 1):
-            first = firsts.setdefault((signature, failure.is_excused()), id := f"{name}/{number}")
+        for signature, failure in found:
+            first = firsts.setdefault((signature, failure.is_excused()), id := f"{name}/{short_id(name, signature)}")
             failures.append(replace(failure, id=id, same_as=first if first != id else ""))
         declared = self.model.properties[name]
+        assumed = (Assumed(a.name, a.text) for a in assumptions(self.model, self.contract, name))
         return PropertyResult(
             name=name,
             kind="liveness" if self.model.is_liveness(name) else "safety",
@@ -243,7 +286,7 @@ class _Run:
             why=scope.stopped if verdict == "inconclusive" else "",
             failures=tuple(failures),
             accepted=bool(failures) and all(failure.accepted for failure in failures),
-            assumptions=tuple(Assumed(a.name, a.text) for a in assumptions(self.model, self.contract, name)),
+            assumptions=(*assumed, *(of_liveness() if self.model.is_liveness(name) else ())),
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from quiesce.checker import ir
 from quiesce.checker.analysis.reduction import reduce
 from quiesce.checker.errors import unknown
 from quiesce.checker.explain.narrator import Narrator
@@ -44,8 +45,12 @@ def examine(
     options: Options | None = None,
     graph: bool = True,
     properties: Collection[str] | None = None,
+    kept: Sequence[ir.Expr] = (),
 ) -> Findings[Any]:
-    """Only the `properties` can be asked about, if any are given; and without `graph`, only for safety."""
+    """Only the `properties` can be asked about, if any are given; and without `graph`, only for safety.
+
+    The closed expressions `kept` can be read in any state too.
+    """
     options = options or Options()
     progress = partial(_count, options.progress, f"{problem.contract.name} in {problem.scope.name}")
     small = (options.reduce or options.engine == "auto") and engines.is_small(problem)
@@ -54,7 +59,7 @@ def examine(
         names = problem.model.properties if properties is None else properties
         # An accepted scenario is told apart from all others at once, and those have no count of their faults.
         lumped = any(name in names and scenario for name, scenario in map(parse, problem.contract.accepted))
-        reduction = reduce(problem, names, observed(problem, narration, names, watched), not lumped)
+        reduction = reduce(problem, names, [*observed(problem, narration, names, watched), *kept], not lumped)
     limits, marks = (options.max_states, options.max_memory), narration.marks
     request = Request(*limits, graph, options.symmetry, marks, progress, reduction, watched)
     compiles = not small if options.engine == "auto" else options.engine == "compiled"

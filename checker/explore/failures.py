@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic
@@ -18,22 +19,28 @@ from quiesce.checker.explore.space import N, Tags
 from quiesce.checker.explore.traits import traits
 from quiesce.checker.results.story import Story
 
+LETTERS, ID_LENGTH = "bcdfghjkmnpqrstvwxyz", 6
+"""With no digit, an id is never taken for a place in a list; with no vowel, it spells no word."""
+
 
 @dataclass
 class Distinct(Generic[N]):
     """One failure: all the sites that show it, and the cheapest counterexample among them."""
 
-    signature: Hashable
+    signature: str
     cause: Cause
     example: Counterexample
     sites: list[Site[N]] = field(default_factory=list)
     """None for a stored counterexample, which no search found."""
 
 
-def distinct(findings: Findings[N], formatter: Formatter, property: str) -> list[Distinct[N]]:
+def distinct(
+    findings: Findings[N], formatter: Formatter, property: str, sites: Sequence[Site[N]] | None = None
+) -> list[Distinct[N]]:
     """The cheapest first. Failures are the same if the model's narration has the same words for them."""
-    space, found = findings.space, dict[Hashable, Distinct[N]]()
-    parts = (part for site in findings.sites(property) for part in _split(findings, formatter, site))
+    sites = findings.sites(property) if sites is None else sites
+    space, found = findings.space, dict[str, Distinct[N]]()
+    parts = (part for site in sites for part in _split(findings, formatter, site))
     groups = sorted(((part, space.cheapest(part.nodes)) for part in parts), key=lambda group: findings.cost(*group))
     for site, node in groups:
         example = findings.counterexample(site, node)
@@ -50,12 +57,17 @@ def distinct(findings: Findings[N], formatter: Formatter, property: str) -> list
     return [replace(failure, sites=_merged(failure.sites)) for failure in found.values()]
 
 
-def identified(formatter: Formatter, property: str, how: TakenStep | Wedge) -> tuple[Hashable, Cause]:
+def identified(formatter: Formatter, property: str, how: TakenStep | Wedge) -> tuple[str, Cause]:
     """The signature and cause of a breaking step or a wedge. A stored failure must get those that a search gives."""
     if isinstance(how, Wedge):
         return how.signature(), Cause(property, how.cause())
     text = formatter.cause(property, how)
     return text, Cause(property, text)
+
+
+def short_id(property: str, signature: str) -> str:
+    digest = hashlib.sha256(f"{property}\n{signature}".encode()).digest()
+    return "".join(LETTERS[byte % len(LETTERS)] for byte in digest[:ID_LENGTH])
 
 
 def _merged(parts: Sequence[Site[N]]) -> list[Site[N]]:

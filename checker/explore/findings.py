@@ -194,13 +194,17 @@ class Findings(Generic[N]):
     def counterexample_in(self, sites: Sequence[Site[N]], scenario: Tags) -> Counterexample:
         """A short counterexample with exactly these faults and marks. The scenario must fail at one of the sites."""
         site, earlier = next(self._arrivals(sites, scenario))
+        return self._ending(site, *self.walk(earlier, site.nodes))
+
+    def walk(self, scenario: Tags, targets: N) -> tuple[int, list[Action], Renaming]:
+        """To one of the targets, with exactly these faults and marks."""
         state: State = self.problem.layout.initial
         prefix, node, names = [], 0, Renaming()
-        for node, tags in self.scenarios.walk(earlier, site.nodes):
+        for node, tags in self.scenarios.walk(scenario, targets):
             target = self.space.state(node)
             alike = (move for move in self._reduced_moves.leaving(state) if self.moves.tags(move) == tags)
             ends = ((move, *self.space.renamed(move.target)) for move in alike if move.target is not None)
             move, _, later = next(end for end in ends if self._stands_for(target, end[1]))
             prefix.append(Action(move.step, names.arguments(self.model.steps[move.step], move.arguments)))
             state, names = target, names.then(later)
-        return self._ending(site, node, prefix, names)
+        return node, prefix, names

@@ -221,6 +221,10 @@ class GraphSpace:
                 found[tags].append(target)
         return {tags: frozenset(targets) for tags, targets in found.items()}
 
+    def steps(self, nodes: Members) -> set[int]:
+        leaving = ((node, edge) for node in nodes if node < len(self._edges) for edge in self._edges[node])
+        return {edge.step for node, edge in leaving if edge.target != node and not edge.faulty}
+
     def smallest(self, groups: Sequence[Members]) -> list[set[Tags]]:
         scenarios = Scenarios(self, self._request.marks.values())
         reached: dict[int, set[Tags]] = defaultdict(set)

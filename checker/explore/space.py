@@ -139,6 +139,9 @@ class Space(Protocol[N]):
     def crossings(self, nodes: N) -> dict[Tags, N]:
         """The targets of the nodes' tagged transitions."""
 
+    def steps(self, nodes: N) -> set[int]:
+        """Those that lead from one of the nodes to another node, with no fault."""
+
     def smallest(self, groups: Sequence[N]) -> list[set[Tags]]:
         """For each group, scenarios that reach it, among them all the smallest. Raises MemoryError past the limit.
 

@@ -2,7 +2,8 @@
 
 from quiesce.checker.explain.narrator import Narrator, net_changes
 from quiesce.checker.explore.replay import TakenStep
-from quiesce.checker.plain import Ref
+from quiesce.checker.ir import Model
+from quiesce.checker.plain import Ref, choices_of
 from quiesce.checker.problem import Budget, Problem, Scope
 from quiesce.checker.results.story import Arrow, Change, Fact, Scenario
 
@@ -11,11 +12,13 @@ __all__ = [
     "Budget",
     "Change",
     "Fact",
+    "Model",
     "Narrator",
     "Problem",
     "Ref",
     "Scenario",
     "Scope",
     "TakenStep",
+    "choices_of",
     "net_changes",
 ]

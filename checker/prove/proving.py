@@ -7,6 +7,7 @@ from functools import cache
 from typing import Protocol
 
 from quiesce.checker.catalog import Catalog
+from quiesce.checker.explain.assumed import of_liveness
 from quiesce.checker.explore.examining import Options, command
 from quiesce.checker.problem import Contract, Scope, assumptions
 from quiesce.checker.prove import refuting, safety, showing, solver, store
@@ -175,6 +176,8 @@ class Run:
             scope = "" if decision.stored.violated_in == BEYOND else decision.stored.violated_in
             return replace(proof, verdict="violated", unbounded=False, scope=scope, story=decision.story)
         assumed = (*assumptions(model, task.contract, name), *self._limited(name)[1])
+        helpful = decision.ranking.helpful if decision.ranking else ()
+        relied_on = of_liveness(step for step in model.steps if step.name in helpful) if decision.ranking else []
         known = {text for entry in task.library for text in entry.clauses} | set(task.lemmas)
         return replace(
             proof,
@@ -183,7 +186,7 @@ class Run:
             discovered=sum(clause.text not in known for clause in decision.clauses),
             obligations=decision.obligations,
             framed=decision.framed,
-            assumptions=tuple(Assumed(a.name, a.text) for a in assumed),
+            assumptions=(*(Assumed(a.name, a.text) for a in assumed), *relied_on),
             ranking=decision.ranking,
         )
 

@@ -63,8 +63,8 @@ class Attempt:
             tuple(f"{p.text}. {p.measure.doc}" if isinstance(p, Order) and p.measure.doc else p.text for p in rank),
             (
                 f"Until it gets there, a {self.sort} has a rank, which can fall only so many times. Only a fault can "
-                "raise it. The rank always names a fair step that can be taken and that lowers it. So once faults "
-                f"have stopped, every {self.sort} gets there.",
+                "raise it. The rank always names a step that can be taken and that lowers it. So once faults have "
+                f"stopped, and if no such step stalls for ever, every {self.sort} gets there.",
             ),
             tuple(dict.fromkeys(final.moves[part.helper.step].step.name for part in rank if isinstance(part, Wait))),
         )

@@ -46,7 +46,7 @@ class Failure:
     """One distinct way in which a property fails: a wedge, or a step that breaks a safety property."""
 
     id: str
-    """Such as `cancel-settles/2`. It is unique in its result."""
+    """Such as `cancel-settles/kqzbtr`. It comes from the cause, so it is the same in any scope and contract."""
     property: str
     scope: str
     story: Story
@@ -63,6 +63,20 @@ class Failure:
 
     def is_excused(self) -> bool:
         return self.accepted or self.known
+
+
+@dataclass(frozen=True)
+class RootCause:
+    """Failures that the same change of a rule removes; or, with no such rule, that the same guard decides."""
+
+    failures: tuple[str, ...]
+    """Their ids, the one with the fewest faults first. A wedge that breaks several properties counts once."""
+    properties: tuple[str, ...]
+    fix: tuple[str, ...] = ()
+    """RULE=VALUE settings under which each of their stories ends well. The first removes the cause, and the others
+    what the stories would meet next."""
+    meaning: str = ""
+    """Of the first rule."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +167,21 @@ class CheckResult:
     """Why the answer says nothing, if that is so."""
     baseline: Tally | None = None
     notes: tuple[str, ...] = ()
+    root_causes: tuple[RootCause, ...] = ()
+    """Of the failures that are not excused. Those that break a headline property come first."""
+
+    @property
+    def failures(self) -> dict[str, Failure]:
+        return {failure.id: failure for found in self.properties for failure in found.failures}
+
+    def named(self, wanted: str) -> list[Failure]:
+        """By an id, a property, a property and a place in its list as in `cancel-settles/2`, or `all`."""
+        return [
+            failure
+            for found in self.properties
+            for place, failure in enumerate(found.failures, 1)
+            if wanted in (failure.id, found.name, f"{found.name}/{place}") or (wanted == "all" and not failure.same_as)
+        ]
 
     @property
     def complete(self) -> bool:

@@ -1,9 +1,10 @@
 """What a change of contract does, and which changes would help."""
 
 from dataclasses import dataclass
-from typing import Literal
+from itertools import count
+from typing import Literal, get_args
 
-from quiesce.checker.results.check import Spelling, Verdict
+from quiesce.checker.results.check import RootCause, Spelling, Verdict
 from quiesce.checker.results.story import Scenario, Story
 
 Status = Literal["broken", "fixed", "still-broken", "unknown"]
@@ -25,7 +26,7 @@ class Difference:
     """One distinct failure, in those of its scenarios that the change treats alike."""
 
     id: str
-    """Such as `broken/1`."""
+    """Such as `broken/kqzbtr`, with the letters that the failure has in `check`."""
     status: Status
     """`unknown` means that the other contract's search was cut short."""
     property: str
@@ -46,6 +47,7 @@ class Compared:
     name: str
     base: Verdict | None
     head: Verdict | None
+    headline: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,18 @@ class DiffResult:
     """A sentence for each thing that the comparison did not cover."""
     command: str
     outcome: Literal["good", "violated", "inconclusive"]
+    root_causes: tuple[RootCause, ...] = ()
+    """Each of differences with one status. The fix of what is `fixed` is the change from BASE that does it."""
+
+    def named(self, wanted: str) -> list[Difference]:
+        """By an id, a status, a status and a place in its list as in `fixed/2`, or `all`."""
+        places = {status: count(1) for status in get_args(Status)}
+        return [
+            each
+            for each in self.differences
+            if wanted in (each.id, f"{each.status}/{next(places[each.status])}")
+            or (wanted in ("all", each.status) and not each.same_as)
+        ]
 
 
 @dataclass(frozen=True)

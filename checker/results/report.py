@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from quiesce.checker.results.check import CheckResult, PropertyResult, RuleInfo, Verdict, worst_verdict
-from quiesce.checker.results.gaps import GapsResult
-from quiesce.checker.results.gate import GateResult
+from quiesce.checker.results.gaps import Cell, GapsResult
+from quiesce.checker.results.gate import CheckedRun, GateResult
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.prove import Proof, ProveResult
 
@@ -19,6 +19,10 @@ class Standing:
 
     searches: tuple[tuple[CheckResult, PropertyResult], ...]
     proof: Proof | None
+    runs: tuple[CheckedRun, ...] = ()
+    """The recorded runs that follow the contract, and break the property."""
+    predicted: tuple[Cell, ...] = ()
+    """The scenarios of the rig's grid in which it can fail."""
 
     @property
     def about(self) -> PropertyResult | Proof:
@@ -30,9 +34,9 @@ class Standing:
 
     @property
     def strength(self) -> Strength:
-        """A counterexample outweighs a proof, and a proof outweighs a search that was cut short."""
+        """Any sign of failure outweighs a proof, and a proof outweighs a search that was cut short."""
         proved = self.proof.verdict if self.proof else None
-        if "violated" in (self.explored, proved):
+        if "violated" in (self.explored, proved) or self.runs or self.predicted:
             return "violated"
         if self.proof and proved == "proved":
             return "proved" if self.proof.unbounded else "bounded"
@@ -52,13 +56,26 @@ class ContractReport:
     meaning: str
     checks: tuple[CheckResult, ...] = ()
     proofs: ProveResult | None = None
+    runs: tuple[CheckedRun, ...] = ()
+    """The recorded violations that its rules explain."""
+    cells: tuple[Cell, ...] = ()
+    """The rig's grid, if it was predicted for these rules."""
 
     @property
     def standings(self) -> dict[str, Standing]:
         proofs = {proof.name: proof for proof in self.proofs.proofs} if self.proofs else {}
         searches = [(check, found) for check in self.checks for found in check.properties]
         names = dict.fromkeys([*(found.name for _, found in searches), *proofs])
-        return {name: Standing(tuple(s for s in searches if s[1].name == name), proofs.get(name)) for name in names}
+        cells = sorted(self.cells, key=lambda cell: len(cell.scenario.faults))
+        return {
+            name: Standing(
+                tuple(search for search in searches if search[1].name == name),
+                proofs.get(name),
+                tuple(run for run in self.runs if name in run.result.breaks),
+                tuple(cell for cell in cells if name in cell.breaks),
+            )
+            for name in names
+        }
 
 
 @dataclass(frozen=True)
@@ -87,3 +104,4 @@ class ReportResult:
     """With `steps`, all that the model has, so that what no run exercised can be shown."""
     model: str = ""
     """A digest of the model's files."""
+    shipped_scopes: tuple[str, ...] = ()

@@ -40,6 +40,8 @@ class Arrow:
     refused: bool = False
     part: Literal["", "request", "answer"] = ""
     """A call whose handler takes several steps shows twice: first its request, and later its answer."""
+    detail: str = ""
+    """What tells this answer from another with the same code."""
 
 
 @dataclass(frozen=True)

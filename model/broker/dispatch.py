@@ -80,7 +80,7 @@ def capture_at_drain_boundary(e: Execution) -> Capture:
 
 @step(Actor.WORKER)
 def tool_finishes(e: Execution) -> None:
-    """The tool ends. For a Shell call the leader exits, and the pipes have until the drain boundary to close.
+    """A running tool ends. For a Shell call the leader exits, and the pipes have until the drain boundary to close.
 
     Guess: every tool ends.
     """

@@ -29,9 +29,9 @@ from ..environment.users import answers_approval, opens_session
 from ..harness.tools import model_asks_for_more
 from ..harness.turn import deadline_passes, model_answers, model_fails
 from ..harness.wake import harness_wakes
-from ..routes import Answer, Channel, Delivery, Route
+from ..routes import Answer, Channel, Delivery, Reply, Route
 from ..state import Binding, Execution, Owner, Session, Turn, Workspace, has_live_writer, holds_lease, is_fenced
-from ..values import RUNNING, Idle, Phase, Process, Storage, Tool, WorkerCall
+from ..values import RUNNING, UNCERTAIN, Idle, Phase, Process, Storage, Tool, WorkerCall
 from . import recipes, situations
 
 PARTS = COORDINATOR, HARNESS, BROKER = "coordinator", "Harness", "Broker"
@@ -47,6 +47,10 @@ LOSSES: dict[Delivery, Literal["request", "reply", "late"]] = {
     Delivery.LOST_REQUEST: "request",
     Delivery.LOST_REPLY: "reply",
     Delivery.TIMED_OUT: "late",
+}
+DETAILS: dict[Reply, str] = {
+    Answer.RUNTIME_BROKER_EXECUTION_UNKNOWN: "UNKNOWN",
+    Answer.RUNTIME_BROKER_EXECUTION_ABANDONED: "ABANDONED, terminal: true",
 }
 MOVED: dict[object, str] = {
     model_answers: HARNESS,
@@ -188,7 +192,7 @@ class Words(Narrator):
             if e.call is not WorkerCall.DONE:
                 return "The Broker finds that the worker has died"
             return "The Broker stores the result" if e.claimed else "The worker's result reaches the Broker"
-        return (taken.step.doc or taken.step.name).split(". ")[0].rstrip(".")
+        return taken.step.sentence
 
     def arrows(self, taken: TakenStep) -> Sequence[Arrow]:
         return [self._arrow(taken, shown) for shown in taken.outcome.emissions]
@@ -224,6 +228,7 @@ class Words(Narrator):
             lost=LOSSES.get(shown["delivery"], ""),
             refused=not (silent or good),
             part="request" if answer is Answer.PENDING else "answer" if late else "",
+            detail=DETAILS.get(answer, ""),
         )
 
     def changes(self, taken: TakenStep) -> Sequence[Change]:
@@ -267,7 +272,7 @@ class Words(Narrator):
 
     def minor(self, taken: TakenStep) -> bool:
         ends = any(change.field in ("status", "capture", "blocked") for change in taken.outcome.changes)
-        ends |= any(self.is_added(*change) for change in net_changes(taken))
+        ends |= any(self.is_added(*change) or change[-1] in UNCERTAIN for change in net_changes(taken))
         quiet = not ends and not taken.outcome.notes and not any(arrow.refused for arrow in self.arrows(taken))
         e = taken.arguments[0] if taken.arguments else None
         plain_end = taken.step.function is tool_finishes and isinstance(e, Execution) and not e.shell

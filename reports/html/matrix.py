@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 from quiesce.checker.results.check import Machine, Move, ScopeResult, Verdict
@@ -21,6 +21,7 @@ class Case:
     scenarios: tuple[Scenario, ...]
     command: str
     accepted: bool = False
+    fix: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,16 @@ class Cell:
     cases: tuple[Case, ...]
     scopes: tuple[tuple[ScopeResult, Verdict, str], ...]
     """Each with its verdict, and the command that gives it."""
+
+    @property
+    def failing_scopes(self) -> dict[str, Case]:
+        """Each with its first case."""
+        return {scope: next(c for c in self.cases if c.scope == scope) for scope in (c.scope for c in self.cases)}
+
+    @property
+    def ways(self) -> int:
+        """At least."""
+        return len(self.cases) or 1
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,13 @@ class Matrix:
         return list({scope.name: scope for column in self.columns for scope in column.scopes}.values())
 
     @property
+    def bounds(self) -> tuple[dict[str, int], int]:
+        """The most of each sort in any scope, and the most faults."""
+        every = [scope.bounds for _, scope in self.scopes.values()]
+        sizes = {sort: max(dict(each.sizes).get(sort, 0) for each in every) for sort, _ in every[0].sizes}
+        return sizes, max(sum(count for _, count in each.faults) for each in every)
+
+    @property
     def machines(self) -> list[Machine]:
         """Those of the contract in focus, each with every move that any scope showed."""
         found: dict[tuple[str, str], list[Machine]] = {}
@@ -76,25 +94,23 @@ def _column(contract: ContractReport, book: Book) -> Column:
             for check, _ in standing.searches
             for scope in check.scopes
         )
-        cases = enumerate(_failures(contract, standing), 1)
-        cells[name] = Cell(own, standing, tuple(Case(book.anchor(own, n), *case) for n, case in cases), scopes)
+        cases = (replace(case, anchor=book.anchor(own, n)) for n, case in enumerate(_cases(contract, standing), 1))
+        cells[name] = Cell(own, standing, tuple(cases), scopes)
     return Column(anchor, contract, cells, tuple(scope for check in contract.checks for scope in check.scopes))
 
 
-def _failures(
-    contract: ContractReport, standing: Standing
-) -> Iterator[tuple[Story, str, tuple[Scenario, ...], str, bool]]:
-    """A later search adds only what an earlier one did not find."""
-    known: set[str] = set()
+def _cases(contract: ContractReport, standing: Standing) -> Iterator[Case]:
+    """The searches' failures; or else the prover's one example. Each command searches only what it must."""
     for check, found in standing.searches:
-        for failure in found.failures:
-            if failure.story.summary not in known:
-                command = f"{_only(check.command, found.name)} --show {failure.id}"
-                yield failure.story, failure.scope, failure.scenarios, command, failure.is_excused()
-        known |= {failure.story.summary for failure in found.failures}
-    if not known and contract.proofs and (proof := standing.proof) and proof.story:
+        commands = {scope.name: scope.command for scope in check.scopes}
+        fixes = {name: cause.fix for cause in check.root_causes for name in cause.failures}
+        for f in found.failures:
+            command = f"{_only(commands.get(f.scope, check.command), found.name)} --show {f.id}"
+            yield Case("", f.story, f.scope, f.scenarios, command, f.is_excused(), fixes.get(f.same_as or f.id, ()))
+    searched = any(found.failures for _, found in standing.searches)
+    if not searched and contract.proofs and (proof := standing.proof) and proof.story:
         scenarios = (proof.story.scenario,) if proof.story.scenario else ()
-        yield proof.story, proof.scope, scenarios, _only(contract.proofs.command, proof.name), False
+        yield Case("", proof.story, proof.scope, scenarios, _only(contract.proofs.command, proof.name))
 
 
 def _only(command: str, property: str) -> str:

@@ -20,6 +20,7 @@ from quiesce.reports.html import drawings, runs, sequence
 from quiesce.reports.html.book import STORY_STEPS, Book
 from quiesce.reports.html.matrix import Matrix
 from quiesce.reports.masking import mask
+from quiesce.reports.triage_text import fix_text
 
 PAGE_STEPS = 3500
 """The steps of stories and timelines together that keep a page under 5 MB."""
@@ -30,7 +31,17 @@ def report_page(report: ReportResult, title: str = "Invariant report") -> str:
     timelines = runs.timelines(report.runs.checked.runs if report.runs else ())
     logged = sum(len(diagram.rows) for _, drawn in timelines for _, diagram in drawn if diagram)
     book = Book(min(STORY_STEPS, PAGE_STEPS - logged))
-    parts = {"report": report, "matrix": Matrix(report, book), "timelines": timelines}
+    matrix, results = Matrix(report, book), [run.result for run, _ in timelines]
+    run_anchors = [(each, book.anchor("run", runs.title(each), each.contract * each.pinned)) for each in results]
+    cells = report.gaps.cells if report.gaps else ()
+    gap_anchors = {cell.scenario.name: book.anchor("gap", cell.scenario.name) for cell in cells}
+    parts = {
+        "report": report,
+        "matrix": matrix,
+        "timelines": timelines,
+        "run_anchors": run_anchors,
+        "gap_anchors": gap_anchors,
+    }
     return _render("report.html", book, title=title, command=report.command, **parts)
 
 
@@ -72,8 +83,15 @@ def _render(template: str, book: Book, **context: object) -> str:
         lstrip_blocks=True,
         finalize=_shown,
     )
-    environment.filters |= {"counted": text.count, "spelled": text.spelled, "clipped": _clipped}
-    environment.globals |= {"book": book, "sequence": sequence, "drawings": drawings, "runs": runs, "words": diff_text}
+    environment.filters |= {"counted": text.count, "some": text.some, "spelled": text.spelled, "clipped": _clipped}
+    environment.globals |= {
+        "book": book,
+        "sequence": sequence,
+        "drawings": drawings,
+        "runs": runs,
+        "words": diff_text,
+        "fix_text": fix_text,
+    }
     script = _asset("report.js")
     return environment.get_template(template).render(
         context,

@@ -1,18 +1,18 @@
 """Prepares recorded runs for the page: their order, their timelines, and what they exercised."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import PurePath
 
-from quiesce.checker.results.conform import Entry, Line, RunResult, Timeline, Verdict
-from quiesce.checker.results.gaps import Cell
+from quiesce.checker.results.conform import Breach, Entry, Line, RunResult, Timeline, Verdict
 from quiesce.checker.results.gate import CheckedRun
 from quiesce.checker.results.listing import Named
 from quiesce.checker.results.report import RecordedRuns
-from quiesce.reports.html.sequence import Diagram, lay_out
+from quiesce.reports.html.sequence import Diagram, Row, lay_out
 
 LONGEST_ROUND = 12
 TIMELINE_STEPS = 2500
@@ -46,6 +46,15 @@ def short_name(file: str) -> str:
     return "/".join(PurePath(file).parts[-2:]).lstrip("/")
 
 
+def title(run: RunResult) -> str:
+    return short_name(run.files[0]) if run.files else "run"
+
+
+def anchor_of(anchors: Sequence[tuple[RunResult, str]], file: str, contract: str) -> str:
+    """A table of expectations may have a file judged under several contracts."""
+    return next(anchor for run, anchor in anchors if run.files[:1] == (file,) and run.contract == contract)
+
+
 def timelines(runs: Sequence[CheckedRun]) -> list[tuple[CheckedRun, list[tuple[Timeline, Diagram | None]]]]:
     """The worst first. Short of room, bookkeeping steps go, and then the timelines of runs that are ok."""
     ordered = sorted(runs, key=lambda run: (run.status == "passed", -run.result.verdict.rank))
@@ -70,8 +79,9 @@ def timeline(run: RunResult, found: Timeline) -> Diagram:
     found = replace(found, entries=tuple(_joined(found.entries, {b.line for b in run.breaches if not b.wedge})))
     marks = {at: "The contract does not allow this." for at, entry in enumerate(found.entries) if entry.deviates}
     breaches = [breach for breach in run.breaches if breach.workspace in ("", found.workspace)]
-    if found.entries and (wedged := [breach.property for breach in breaches if breach.wedge]):
-        marks[_last_logged(found)] = f"The log ends wedged: {', '.join(wedged)} can no longer be met."
+    if found.entries and (wedged := [breach for breach in breaches if breach.wedge]):
+        names = ", ".join(breach.property for breach in wedged)
+        marks[_onset(found.entries, wedged)] = f"It goes wrong here, and the log ends stuck. That breaks {names}."
     for breach in breaches:
         if not breach.wedge and (at := _place(found, breach.property, breach.line)) is not None:
             marks[at] = f"{marks.get(at, '')} This breaks {breach.property}.".strip()
@@ -114,8 +124,31 @@ def _folded(rows: Sequence[tuple[Entry, str]]) -> Iterator[tuple[Entry, str]]:
         at = end
 
 
-def _last_logged(found: Timeline) -> int:
-    return max((at for at, entry in enumerate(found.entries) if entry.lines), default=len(found.entries) - 1)
+def _onset(entries: Sequence[Entry], wedged: Sequence[Breach]) -> int:
+    """Among the logged steps: the first refusal that the wedge repeats. For a silent wedge, the first step of an alarm
+    that lasts; or else the last trouble, or the last step.
+    """
+    stories = [breach.wedge for breach in wedged if breach.wedge]
+    looping = (beat for story in stories for beat in story.beats[story.loop or 0 :])
+    repeated = {(arrow.route, arrow.status, arrow.code) for beat in looping for arrow in beat.arrows if arrow.refused}
+    logged = [(at, entry.beat) for at, entry in enumerate(entries) if entry.lines and entry.beat]
+    troubled = [at for at, beat in logged if beat.faults or beat.reasons or any(a.refused for a in beat.arrows)]
+    refusals = [(at, a) for at, beat in logged for a in beat.arrows if (a.route, a.status, a.code) in repeated]
+    # A line may be cut before its answer, and then tells a reader nothing.
+    telling = (at for at, arrow in refusals if re.search(rf"\b{arrow.status}\b", entries[at].lines[0].text))
+    again = chain(telling, (at for at, _ in refusals))
+    calm = (at for at, entry in enumerate(entries) if entry.beat and not any(f.alarming for f in entry.beat.facts))
+    last_calm = max(calm, default=len(entries))
+    return next(
+        chain(again, (at for at, _ in logged if at > last_calm), troubled[-1:], (at for at, _ in logged[-1:])),
+        len(entries) - 1,
+    )
+
+
+def first_marked(drawn: Sequence[tuple[Timeline, Diagram | None]]) -> tuple[int, Row] | None:
+    """The first row that goes wrong, with the number of its diagram."""
+    diagrams = enumerate((diagram for _, diagram in drawn if diagram), 1)
+    return next(((number, row) for number, diagram in diagrams for row in diagram.rows if row.mark), None)
 
 
 def _place(found: Timeline, property: str, line: Line | None) -> int | None:
@@ -133,11 +166,3 @@ def coverage(known: Sequence[Named], exercised: Iterable[Sequence[str]]) -> list
     counts = Counter(name for names in exercised for name in set(names))
     named = {each.name: each for each in known}
     return [(named.get(name, Named(name, "")), counts[name]) for name in dict.fromkeys([*named, *sorted(counts)])]
-
-
-def alike(cells: Iterable[Cell]) -> dict[tuple[str, str, tuple[str, ...]], list[str]]:
-    """The faults that have one predicted outcome in one mode."""
-    groups: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
-    for cell in cells:
-        groups.setdefault((cell.mode, cell.predicted, cell.breaks), []).append(cell.fault)
-    return groups

@@ -35,3 +35,25 @@ def test_gaps_predicts_for_the_contract_that_is_named():
 def test_gaps_of_no_trace_is_an_error(tmp_path):
     done = run("gaps", tmp_path)
     assert (done.status, done.out) == (2, "") and "no trace" in done.err
+
+
+def test_gaps_leads_with_ten_scenarios_each_for_a_cause_of_its_own():
+    found = run("gaps", HEALTHY, "--json").json
+    first, gaps = found["first"], {cell["scenario"]: cell for cell in found["gaps"]}
+    assert len({pick["scenario"] for pick in first}) == len({pick["failure"] for pick in first}) == 10
+    costs = [("cancel-settles" not in pick["breaks"], pick["scenario"].count("+")) for pick in first]
+    assert costs == sorted(costs) and costs[0] == (False, 1)
+    for pick in first:
+        assert set(pick["breaks"]) <= set(gaps[pick["scenario"]]["breaks"])
+        assert pick["story"]["scenario"]["name"] == pick["scenario"]
+        assert f"mode {pick['mode']}, fault {pick['fault']}" in pick["recipe"][-1]
+
+
+@pytest.mark.slow
+def test_a_scenario_that_was_run_is_not_picked_and_a_pick_can_be_told(rig):
+    done = run("gaps", rig / "takeover")
+    picks, ran = re.findall(r"\d+\. mode (\S+), fault (\S+)", done.out), done.out.partition("\nRun (")[2]
+    assert len(picks) == 10 and not any(re.search(rf" {mode} +{fault} ", ran) for mode, fault in picks)
+    assert re.search(r"inflight +db-cancel +holds .*violation under reported", ran)
+    command = re.search(r"Tell any of them: quiesce (.*)", done.out)[1].split()
+    assert f"{command[-1]}: The Turn stays CANCELLING" in run(*command).out

@@ -104,7 +104,7 @@ def test_a_report_that_cannot_be_written_does_not_cost_the_others(tmp_path):
 
 
 def test_a_defect_is_no_verdict(monkeypatch):
-    monkeypatch.setattr(checking, "check", lambda *arguments, **options: 1 / 0)
+    monkeypatch.setattr(checking, "search", lambda *arguments, **options: 1 / 0)
     assert run("check").status == 2
 
 

@@ -56,7 +56,7 @@ def test_the_worst_verdict_over_scopes_names_its_scope():
     rough = replace(calm, name="rough", budgets=(Budget(("crash",), 1),))
     result = check(TOY, TOY.contract(), [calm, rough, replace(rough, name="again")], ["served"])
     assert [scope.verdicts[0][1] for scope in result.scopes] == ["holds", "violated", "violated"]
-    assert [(failure.id, failure.scope) for failure in result.properties[0].failures] == [("served/1", "rough")]
+    assert [(failure.property, failure.scope) for failure in result.properties[0].failures] == [("served", "rough")]
     assert result.scopes[0].never_taken == ("crashes", "reaps", "admin_frees")
 
 
@@ -83,7 +83,7 @@ def test_ctrl_c_gives_what_is_known_and_skips_the_other_scopes(moment):
 def test_one_story_is_told_in_full_and_show_picks_another():
     result = check(MODEL, MODEL.contract("reported"), [MODEL.scope("parked-cancel")])
     default, shown = ("\n".join(render(check_lines(result, show))) for show in ([], ["cancel-settles/3"]))
-    assert default.count("Then, for ever:") == 1 and default.count("Way out:") == 3
+    assert default.count("Then, for ever:") == 1 and default.count("Way out:") == 1
     assert "mode inflight," in default and "mode inflight-settled," in shown and "mode inflight," not in shown
 
 

@@ -13,7 +13,7 @@ from quiesce.checker.explore.accepted import covering
 from quiesce.checker.explore.checking import Options, check
 from quiesce.checker.explore.examining import examine
 from quiesce.checker.explore.failures import distinct
-from quiesce.checker.explore.outcomes import outcomes
+from quiesce.checker.explore.outcomes import predictions
 from quiesce.checker.explore.replay import confirm, replay
 from quiesce.checker.problem import Budget, Problem
 
@@ -86,8 +86,10 @@ def test_every_trapped_state_is_filed_under_its_own_cause():
 def test_outcomes_name_the_one_scenario_that_wedges_the_candidate():
     scope = MODEL.scope("parked-cancel").adding(MODEL.model, "lost-request:status")
     narration = narration_of(MODEL)
-    found = outcomes(examine(Problem(MODEL.model, MODEL.contract("candidate"), scope), narration), narration, 2)
-    failing = [scenario.name for scenario, properties in found.items() if "cancel-settles" in properties]
+    found = predictions(examine(Problem(MODEL.model, MODEL.contract("candidate"), scope), narration), narration, 2)
+    failing = [
+        scenario.name for scenario, each in found.items() if any(p.id.startswith("cancel-settles/") for p in each)
+    ]
     assert failing == ["cancel+owner-death:in-flight-settled+lost-request:status"]
     assert "cancel+owner-death:in-flight+lost-request:status" in [scenario.name for scenario in found]
 

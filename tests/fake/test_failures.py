@@ -11,10 +11,15 @@ from quiesce.checker.explore import checking
 from quiesce.model.fake.served import Counterexample
 
 
+def played(catalog, contract, scopes, properties):
+    found = checking.search(catalog, contract, scopes, properties, checking.Options(), every_failure=True)
+    return [found.played(catalog, contract, scopes, failure) for failure in found.result.failures.values()]
+
+
 def test_the_reported_wedge_is_the_one_that_check_tells():
     options = "reported", "--scope", "parked-cancel"
     listed = run("check", *options, "--json").json["properties"]["cancel-settles"]["failures"]
-    with serving(*options, "--failure", "cancel-settles/2") as fake:
+    with serving(*options, "--failure", listed[1]["id"]) as fake:
         failure = fake.about["failure"]
         assert failure["summary"] == listed[1]["story"]["summary"]
         assert failure["steps"][-1]["expect"] == {"status": 503, "code": "runtime_reconciliation_required"}
@@ -69,12 +74,12 @@ def replayed(contract, found):
 
 def failures(contract, *scopes):
     catalog, chosen, scopes, _ = choose(None, contract, scopes=scopes)
-    return checking.played(catalog, chosen, scopes, [], checking.Options())
+    return played(catalog, chosen, scopes, [])
 
 
 def test_a_fault_that_is_yet_to_come_is_scripted():
     catalog, contract, scopes, _ = choose(None, "landed", scopes=["parked-cancel"], faults=["lost-request:release"])
-    found = checking.played(catalog, contract, scopes, ["lease-returns"], checking.Options())[0]
+    found = played(catalog, contract, scopes, ["lease-returns"])[0]
     fake = InProcess(failure=Counterexample(found.steps, found.failure.story.loop))
     assert fake.state()["scripted"] == [{"event": "lost-request", "route": "release", "times": 1}]
     assert replayed("landed", found)

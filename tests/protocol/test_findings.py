@@ -38,7 +38,7 @@ def test_a_finding_shows_and_its_fix_removes_it(title):
     section = SECTIONS[title]
     ((arguments, words),) = commands(section)
     told = run(*arguments)
-    story = next(part for part in re.split(r"\n(?=[\w-]+/\d+: )", told.out) if "\n    1  " in part)
+    story = next(part for part in re.split(r"\n(?=[\w-]+/\w+: )", told.out) if "\n    1  " in part)
     assert told.status == 1 and words in " ".join(story.split()) and "Rig:" in story
 
     smallest = re.search(r"Smallest: `(.*?)`", section)[1]

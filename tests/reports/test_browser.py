@@ -29,7 +29,10 @@ def test_the_first_screen_has_the_headlines_and_the_matrix(visit, report):
         "No replay of uncertain work",
         "Cancel settles",
     ]
-    assert "holds within parked-cancel" in page.locator(".card").last.inner_text()
+    assert "holds within parked-cancel" in page.locator(".card").first.inner_text()
+    assert (
+        "parked-cancel (1 of the 17 shipped scopes), with at most 1 Owner" in page.locator(".small-bounds").inner_text()
+    )
     box = page.locator(".matrix").bounding_box()
     assert box["y"] + box["height"] <= 800
 
@@ -39,7 +42,10 @@ def test_the_verdicts_are_those_of_json(visit, report, contract):
     checked = json.loads(quiesce("check", contract, "--scope", "parked-cancel", "--json").stdout)["properties"]
     cells = visit(report[0]).locator(f'td[data-contract="{contract}"]')
     shown = cells.evaluate_all("all => all.map(td => [td.dataset.property, td.querySelector('.badge span').innerText])")
-    assert dict(shown) == {name: WORDS[found["verdict"]] for name, found in checked.items()}
+    beyond = {name for name, found in report[1]["contracts"][contract].items() if found["strength"] == "violated"}
+    assert dict(shown) == {
+        name: WORDS["violated" if name in beyond else found["verdict"]] for name, found in checked.items()
+    }
     assert {name: found["check"] for name, found in report[1]["contracts"][contract].items()} == {
         name: found["verdict"] for name, found in checked.items()
     }
@@ -120,9 +126,9 @@ def test_a_timeline_tells_observed_from_inferred_and_folds_retries(visit, report
     timeline.wait_for()
     assert timeline.locator(".row.seen:not(:has(.log)), .row.inferred:has(.log)").count() == 0
     assert timeline.locator(".row.seen").count() and timeline.locator(".row.inferred").count()
-    [refused] = timeline.locator(".row", has_text="409 hosted_turn_recovery_required").all_inner_texts()
-    assert "× 6" in refused
-    assert "ends wedged" in timeline.locator(".row.marked:has(.log)").inner_text()
+    refused = timeline.locator(".row", has_text="409 hosted_turn_recovery_required").all_inner_texts()
+    assert "ends stuck" in refused[0] and "× 5" in refused[1]
+    assert "ends stuck" in timeline.locator(".row.marked:has(.log)").inner_text()
     timeline.locator(".clock button").first.click()
     assert "0.00 s" in timeline.locator(".inspector h4").inner_text()
 
@@ -130,7 +136,9 @@ def test_a_timeline_tells_observed_from_inferred_and_folds_retries(visit, report
 def test_every_link_has_one_target_and_every_result_a_link(visit, report):
     page = visit(report[0])
     ids = page.evaluate("[...document.querySelectorAll('[id]')].map(each => each.id)")
-    links = set(page.evaluate("[...document.querySelectorAll('a')].map(each => each.getAttribute('href'))"))
+    links = set(
+        page.evaluate("[...document.querySelectorAll('a')].map(each => each.getAttribute('href').split(':')[0])")
+    )
     results = page.evaluate("[...document.querySelectorAll('.result, .case, .run')].map(each => '#' + each.id)")
     assert len(ids) == len(set(ids))
     assert set(results) <= links <= {f"#{anchor}" for anchor in ids}
@@ -167,7 +175,7 @@ def test_the_other_sections_are_filled(visit, report):
     assert at(page, WEDGE).locator("svg rect.loop").count() > 1
     assert page.locator(".coverage li:not(.never)", has_text="cancel-settles").count() == 1
     assert page.locator(".coverage .never").count() > 0
-    assert "Violated" in page.locator("#gaps tbody tr").first.inner_text()
+    assert "Violated" in page.locator("#gaps tbody tr").first.text_content()
     assert "1 Session" in at(page, "bounds").inner_text()
     assert "quiesce report reported landed --scope parked-cancel" in at(page, "about").inner_text()
 

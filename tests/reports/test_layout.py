@@ -62,7 +62,7 @@ def timeline_of(steps, breaches=()):
     return runs.timeline(RunResult(("log",), Verdict.VIOLATION, "", len(steps), breaches=breaches), found).rows
 
 
-def test_a_retry_loop_is_folded_and_the_wedge_keeps_its_line():
+def test_a_retry_loop_is_folded_and_a_wedge_with_no_sign_is_marked_at_the_last_step():
     rows = timeline_of("xababababab", (Breach("p", "", None, story("a")),))
     assert [(row.entry.text, row.entry.repeats) for row in rows] == [("x", 1), ("a", 4), ("b", 4), ("a", 1), ("b", 1)]
     assert [row.entry.lines[0].line for row in rows if row.mark] == [11]
