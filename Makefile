@@ -14,13 +14,21 @@ $(VENV)/.develop: $(VENV)/.run
 	touch $@
 
 demo: $(VENV)/.run
-	@printf '\n== 1. The cancel wedge, found from the rules of the build that had it (exit 1)\n\n'
+	@printf '\n== 1. Check a change: the cancel wedge, found from the rules of the build that had it (exit 1)\n\n'
 	$(BIN)/quiesce check reported --scope parked-cancel --property cancel-settles; test $$? -eq 1
-	@printf '\n== 2. The fix that landed holds in the same scope\n\n'
-	$(BIN)/quiesce check landed --scope parked-cancel
-	@printf '\n== 3. A generated sample run, held against that contract\n\n'
-	$(BIN)/quiesce conform traces/samples/healthy-takeover.json --contract landed
-	@printf '\n== 4. All of it as one page\n\n'
+	@printf '\n== 2. Explain an error code\n\n'
+	$(BIN)/quiesce why runtime_reconciliation_required --contract reported --scope parked-cancel
+	@printf '\n== 3. Ask what can happen: the same rows, under the fix that landed\n\n'
+	$(BIN)/quiesce ask landed --given turn=CANCELLING --given execution=PREPARED --scope parked-cancel
+	@printf '\n== 4. Extend the model: a new rule gives a lost lease back\n\n'
+	rm -rf build/demo-model
+	$(BIN)/quiesce init build/demo-model
+	$(BIN)/quiesce check --model build/demo-model --scope lost-release --property lease-returns --set retry_release=true
+	@printf '\n== 5. Gate CI: generated sample runs, each held against its contract\n\n'
+	$(BIN)/quiesce conform traces/samples --expect traces/samples/expected.tsv
+	@printf '\n== 6. Test against the fake Broker\n\n'
+	$(BIN)/python examples/takeover.py
+	@printf '\n== 7. Read a report\n\n'
 	$(BIN)/quiesce report reported landed --scope parked-cancel \
 		--traces traces/samples --expect traces/samples/expected.tsv -o build/demo.html
 	@printf '\nOpen %s\n' '$(CURDIR)/build/demo.html'

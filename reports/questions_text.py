@@ -120,7 +120,11 @@ def why_lines(result: WhyResult, show: Sequence[int] = (), verbose: bool = False
 
 def _history(number: int, history: History, every: Mapping[str, set[str]]) -> Iterator[Line]:
     kind = (
-        "In a loop, for ever" if history.repeats else "Stuck later, on something else" if history.stuck else "Passing"
+        "In a loop, for ever"
+        if history.repeats
+        else "Not repeated, but something is stuck"
+        if history.stuck
+        else "Passing"
     )
     answer = _said(history.status, "", history.detail)
     yield paragraph(

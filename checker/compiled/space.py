@@ -205,7 +205,9 @@ class ArraySpace:
     def partition(self, nodes: NodeSet, keys: Sequence[ir.Expr]) -> list[NodeSet]:
         if not keys or not nodes:
             return [nodes] if nodes else []
-        values = self._read(tuple(keys), nodes.members).view(f"V{len(keys)}")[:, 0]
+        values = self._read(tuple(keys), nodes.members).view(f"V{len(keys)}" if keys[1:] else np.uint8)[:, 0]
+        if (values == values[0]).all():
+            return [nodes]
         order = values.argsort(kind="stable")
         values = values[order]
         groups = np.split(nodes.members[order], np.flatnonzero(values[1:] != values[:-1]) + 1)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from quiesce.checker import ir
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.design.root_causes import Told, root_causes
+from quiesce.checker.design.root_causes import root_causes, told_once, ungrouped
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import narration_of
 from quiesce.checker.explore.accepted import check_entries
@@ -175,19 +175,9 @@ class _Comparison:
         recommended = self.head.catalog.guides()
         guides = {"broken": [self.base.contract, *recommended], "fixed": [self.head.contract]}
         for status in get_args(Status):
-            own = [each for each in differences if each.status == status]
-            told = [
-                Told(
-                    d.id,
-                    tuple(o.property for o in own if d.id in (o.id, o.same_as)),
-                    d.story,
-                    *self.examples[id(d.story)],
-                )
-                for d in own
-                if not d.same_as
-            ]
+            told = told_once([each for each in differences if each.status == status], self.examples)
             if status == "unknown" or self.interrupted:
-                yield from (RootCause((each.id,), each.properties) for each in told)
+                yield from ungrouped(told)
             else:
                 yield from root_causes(told, guides.get(status, recommended), self.options.progress)
 

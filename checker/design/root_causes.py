@@ -14,7 +14,8 @@ from quiesce.checker.explore.replay import Counterexample
 from quiesce.checker.language import Settings
 from quiesce.checker.lifting.contents import contents_of
 from quiesce.checker.problem import Contract, Problem, assignment, values_of
-from quiesce.checker.results.check import RootCause
+from quiesce.checker.results.check import Failure, RootCause
+from quiesce.checker.results.design import Difference
 from quiesce.checker.results.story import Story
 
 Change = tuple[str, int]
@@ -33,6 +34,22 @@ class Told(NamedTuple):
     story: Story
     problem: Problem
     example: Counterexample
+
+
+def told_once(
+    failures: Sequence[Failure | Difference], examples: Mapping[int, tuple[Problem, Counterexample]]
+) -> list[Told]:
+    """A wedge that breaks several properties is one. `examples` go by the identity of each story."""
+    breaks: dict[str, tuple[str, ...]] = {}
+    for each in failures:
+        breaks[each.same_as or each.id] = (*breaks.get(each.same_as, ()), each.property)
+    return [
+        Told(each.id, breaks[each.id], each.story, *examples[id(each.story)]) for each in failures if not each.same_as
+    ]
+
+
+def ungrouped(failures: Sequence[Told]) -> tuple[RootCause, ...]:
+    return tuple(RootCause((each.id,), each.properties) for each in failures)
 
 
 def root_causes(

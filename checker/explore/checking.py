@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from quiesce.checker.baseline import Baseline, Cause
 from quiesce.checker.catalog import Catalog
-from quiesce.checker.design.root_causes import Told, root_causes
+from quiesce.checker.design.root_causes import root_causes, told_once, ungrouped
 from quiesce.checker.explain import pictures
 from quiesce.checker.explain.assumed import of_liveness
 from quiesce.checker.explain.formatting import Formatter
@@ -247,23 +247,13 @@ class _Run:
         )
 
     def root_causes(self, result: CheckResult, guides: Sequence[Contract]) -> tuple[RootCause, ...]:
-        every = result.failures.values()
-        told = [
-            Told(
-                f.id,
-                tuple(o.property for o in every if f.id in (o.id, o.same_as)),
-                f.story,
-                *self.examples[id(f.story)],
-            )
-            for f in every
-            if not (f.same_as or f.is_excused())
-        ]
+        told = told_once([each for each in result.failures.values() if not each.is_excused()], self.examples)
         try:
             if self.stopped != _INTERRUPTED:
                 return root_causes(told, guides, self.options.progress)
         except KeyboardInterrupt:
             self.stopped = _INTERRUPTED
-        return tuple(RootCause((each.id,), each.properties) for each in told)
+        return ungrouped(told)
 
     def _property(self, name: str, firsts: dict[tuple[str, bool], str]) -> PropertyResult:
         found = sorted(self.failures[name].items(), key=lambda item: _cost(item[1]))

@@ -15,7 +15,7 @@ from quiesce.checker.explain.remedies import way_out
 from quiesce.checker.explain.wedges import Wedge
 from quiesce.checker.explore.findings import Findings, Site
 from quiesce.checker.explore.replay import Counterexample, TakenStep, confirm, replay
-from quiesce.checker.explore.space import N, Tags
+from quiesce.checker.explore.space import N, Tags, union
 from quiesce.checker.explore.traits import traits
 from quiesce.checker.results.story import Story
 
@@ -74,11 +74,7 @@ def _merged(parts: Sequence[Site[N]]) -> list[Site[N]]:
     groups: dict[Hashable, list[Site[N]]] = {}
     for part in parts:
         groups.setdefault((id(part.goal), part.slot, part.step, part.tags), []).append(part)
-    return [replace(group[0], nodes=_union([part.nodes for part in group])) for group in groups.values()]
-
-
-def _union(sets: Sequence[N]) -> N:
-    return sets[0] if len(sets) == 1 else _union(sets[: len(sets) // 2]) | _union(sets[len(sets) // 2 :])
+    return [replace(group[0], nodes=union([part.nodes for part in group])) for group in groups.values()]
 
 
 def _split(findings: Findings[N], formatter: Formatter, site: Site[N]) -> list[Site[N]]:

@@ -67,6 +67,11 @@ class Nodes(Protocol):
 N = TypeVar("N", bound=Nodes)
 
 
+def union(sets: Sequence[N]) -> N:
+    """Of one or more."""
+    return sets[0] if len(sets) == 1 else union(sets[: len(sets) // 2]) | union(sets[len(sets) // 2 :])
+
+
 class Space(Protocol[N]):
     """Expressions are closed: an entity is a `Const` slot. They may still hold settings.
 

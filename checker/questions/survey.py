@@ -15,6 +15,9 @@ from quiesce.checker.problem import Contract, Problem, Scope
 from quiesce.checker.questions.rows import RowReader, reader_of
 from quiesce.checker.stepper import Stepper, Transition
 
+VARIANTS = 60
+"""For each code, how many more sightings are kept that differ only in the rows of others."""
+
 
 class Sighting(NamedTuple):
     """Steps, of which the last answers with a code."""
@@ -29,7 +32,7 @@ class Survey:
     rows: Mapping[str, Sequence[Mapping[str, str]]]
     """By scope, the smallest first, every combination that occurs."""
     sightings: Mapping[str, Sequence[Sighting]]
-    """By code, the cheapest for each route that gives it and each combination of rows."""
+    """By code, the cheapest for each route that gives it and each combination of rows, the cheapest first."""
     limits: tuple[str, ...]
 
 
@@ -57,8 +60,16 @@ def survey(catalog: Catalog, contract: Contract, scopes: Sequence[Scope], option
             limits += [f"In {scope.name}, {findings.shortfall}."] * bool(findings.shortfall)
             rows[scope.name], sizes[scope.name] = list(_rows(findings, plain, reader, keys)), findings.space.states
             _sight(findings, plain, reader, keys, best)
-    sightings = {code: [found for key, found in best.items() if key[0] == code] for code, _ in codes}
+    sightings = {code: _chosen({key: found for key, found in best.items() if key[0] == code}) for code, _ in codes}
     return Survey({name: rows[name] for name in sorted(rows, key=sizes.__getitem__)}, sightings, tuple(limits))
+
+
+def _chosen(found: Mapping[tuple[object, ...], Sighting]) -> list[Sighting]:
+    """A key starts with the code, the route and the asker's rows. Each of those stays, and a few variants of them."""
+    ranked = sorted(found, key=lambda key: (found[key].faults, len(found[key].actions)))
+    firsts = set({key[:3]: key for key in reversed(ranked)}.values())
+    variants = set([key for key in ranked if key not in firsts][:VARIANTS])
+    return [found[key] for key in ranked if key in firsts or key in variants]
 
 
 def _watching(model: ir.Model, family: type, codes: Mapping[str, tuple[int, ...]]) -> ir.Model:
@@ -115,9 +126,11 @@ def _sight(
             state, moves = space.state(node := space.cheapest(nodes)), list[Transition]()
             stepper.steps[site.step](state, moves.append)
             faults = findings.cost(site, node)[0]
+            rows = {slot: tuple(bool(test(state)) for test in own) for slot, own in tests.items()}
             emitted = (shown for move in moves if findings.moves.tags(move) == site.tags for shown in move.emissions)
             for route, code, slot in map(reader.words.about, emitted):
                 if code == site.property:
-                    key = code, route, tuple(bool(test(state)) for test in tests.get(slot, ()))
+                    # A later entity may be refused on account of an earlier one, so the rows of those count too.
+                    key = code, route, *(rows[each] for each in range(slot, 0, -1))
                     if key not in best or faults < best[key].faults:
                         best[key] = Sighting(problem.scope.name, findings.counterexample(site, node).prefix, faults)

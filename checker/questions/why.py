@@ -82,7 +82,7 @@ def why(
     formatters = cache(lambda problem: Formatter(problem, narration_of(catalog)))
     _add_loops(histories, catalog, contract, scopes, code, checked)
     problems = {scope.name: Problem(catalog.model, contract, scope) for scope in scopes}
-    sightings = sorted(survey.sightings[code], key=lambda each: (each.faults, len(each.actions)))
+    sightings = survey.sightings[code]
     wedges: dict[str, Told] = {}
     for at, sighting in enumerate(sightings):
         options.progress(f"following {at} of {len(sightings)} histories")

@@ -1,4 +1,4 @@
-"""The half of lease-returns that can be proved for any size. docs/recommended.md says what prevents the other."""
+"""The half of lease-returns that can be proved for any size. docs/findings.md says what prevents the other."""
 
 from quiesce.checker.language import Assumption, Claim, Property, eventually
 from quiesce.model.bounds import Rounds

@@ -47,7 +47,7 @@ describe('against the fake Broker', () => {
 });
 
 test('the wedge that `quiesce check` found stays fixed', { timeout: 60_000 }, async () => {
-  const broker = await startBroker({ contract: 'reported', scopes: ['parked-cancel'], failure: 'cancel-settles/1' });
+  const broker = await startBroker({ contract: 'reported', scopes: ['parked-cancel'], failure: 'cancel-settles/fmzvcn' });
   onTestFinished(broker.stop);
   const [{ harnessSessionId, runtimeSessionId, executionCallId }] = (await broker.state()).executions;
   const turn = { url: broker.url, token: broker.token, harnessSessionId, runtimeSessionId };

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from quiesce.checker.language.explaining import Budget, Model, Scope, choices_of
@@ -68,8 +68,8 @@ def scopes(model: Model, named: Callable[[str], Scope]) -> list[Scope]:
     """One Turn, small enough to search for each question. `named` gives a shipped scope."""
     base = named("resuming")
     sizes = model.sizes({"Owner": 2, "Workspace": 1, "Session": 1, "Turn": 1, "Execution": 2, "Binding": 6})
-    options = {**base.options, "descendants": True, "background": True, "operator": True, "unread_details": False}
-    features = ("approvals", "model_errors", "workflows", "closing", "slow_provisioning")
+    options = {**base.options, "operator": True, "unread_details": False}
+    features = ("descendants", "background", "approvals", "model_errors", "workflows", "closing", "slow_provisioning")
     return [
         replace(
             base,
@@ -82,7 +82,7 @@ def scopes(model: Model, named: Callable[[str], Scope]) -> list[Scope]:
         )
         for faults, name, meaning in (
             (1, "one-fault", "One Turn with one call of any kind, every feature, and any one fault."),
-            (2, "two-faults", "One Turn with one call of any kind, and any two faults."),
+            (2, "two-faults", "One Turn with one file or Shell call, and any two faults."),
         )
     ]
 
@@ -104,9 +104,7 @@ def requests(model: Model, route: Route, t: Turn, given: dict[str, Any]) -> Iter
         return
     if route in (cancel_takeover, continue_takeover) and t.report is Report.NONE:
         return
-    fields = {name: default_of(route, name, values) for name, values in choices_of(model, route.function).items()}
-    fields |= {"passive": is_cancelling(t)} if route is load else {}
-    calls = [e for e in Execution if e.turn is t and given.get("execution", e.state) is e.state]
+    fields = _defaults(model, route) | ({"passive": is_cancelling(t)} if route is load else {})
 
     def send(e: Execution | None) -> None:
         if route.names_new_call:
@@ -114,7 +112,15 @@ def requests(model: Model, route: Route, t: Turn, given: dict[str, Any]) -> Iter
         answer = route.serve(broker=t.session.owner, t=t, e=e, **fields)
         show(route, answer, Delivery.DELIVERED, t, e, Watermark.NONE)
 
-    yield from (partial(send, e) for e in (calls if is_about_a_call(route) else [None]))
+    if not is_about_a_call(route):
+        yield partial(send, None)
+        return
+    yield from (partial(send, e) for e in Execution if e.turn is t and given.get("execution", e.state) is e.state)
+
+
+@cache
+def _defaults(model: Model, route: Route) -> dict[str, Any]:
+    return {name: default_of(route, name, values) for name, values in choices_of(model, route.function).items()}
 
 
 def about(shown: dict[str, Any]) -> tuple[str, str, Any]:

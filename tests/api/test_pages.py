@@ -1,7 +1,9 @@
-"""The pages on CI, the API and changing the contract, followed as written."""
+"""The manual, followed as written."""
 
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -55,8 +57,8 @@ def test_changing_the_contract_step_by_step(tmp_path):
 
 def test_the_examples_of_the_api_run(monkeypatch):
     monkeypatch.chdir(ROOT)
-    examples = [code for language, code, _ in blocks("api.md") if language == "python"]
-    assert len(examples) == 3
+    examples = [code for language, code, _ in blocks("reference.md") if language == "python"]
+    assert len(examples) == 1
     for code in examples:
         exec(code, names := {})
         for name in [name for name in names if name.startswith("test_")]:
@@ -74,8 +76,35 @@ def test_the_workflow_step_runs(tmp_path):
 
 
 def test_the_accepted_example_is_a_valid_contract(tmp_path):
-    (code,) = (code for language, code, _ in blocks("ci.md") if language == "toml")
+    (code,) = (code for language, code, _ in blocks("checking.md") if language == "toml")
     (tmp_path / "ours.toml").write_text(code)
     contract = CATALOG.contract(str(tmp_path / "ours.toml"))
     check_entries(CATALOG.model, narration_of(CATALOG), contract)
     assert list(contract.accepted) == tomllib.loads(code)["accepted"]
+
+
+def test_every_link_has_its_page_and_its_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    manual = sorted(ROOT.glob("docs/*.md"))
+    for page in (*manual, *ROOT.glob("*.md"), *ROOT.glob("examples/*/README.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, path, anchor)
+    assert len(manual) <= 12 and all(f"docs/{page.name}" in (ROOT / "README.md").read_text() for page in manual)
+
+
+def test_the_root_cause_that_the_manual_quotes_is_what_check_prints():
+    quoted = re.search(r"(?s)```\n( 1\. .*?)```", (ROOT / "docs" / "checking.md").read_text(encoding="utf-8"))[1]
+    assert quoted in quiesce("check", "reported", "--scope", "parked-cancel").stdout
+
+
+def test_the_demos_client_meets_the_404_and_then_the_fix():
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples" / "takeover.py"], capture_output=True, text=True, timeout=60
+    )
+    answers = re.findall(r"-> (.*)", done.stdout)
+    assert done.returncode == 0 and "404 runtime_session_not_found" in answers and answers[-1] == "200"
+    assert done.stdout.endswith("The lease is free.\n")

@@ -10,7 +10,7 @@ from support import ROOT
 from quiesce.traces import mapping
 
 MAPPINGS = Path(__file__).parent / "mappings"
-LEDGER, READS = re.findall(r"```(?:text|toml)\n(.*?)```", (ROOT / "docs/mappings.md").read_text(), re.DOTALL)
+LEDGER, READS = re.findall(r"```(?:text|toml)\n(.*?)```", (ROOT / "docs/logs.md").read_text(), re.DOTALL)
 
 
 def mapped(folder, log, patterns, *options):

@@ -64,6 +64,7 @@ WOKEN = driven(
 LOST_WORKER = scope("parked-cancel", only=[IN_FLIGHT, "worker-crash"])
 
 DEFECTS = {
+    # D1: A passive takeover never adopts.
     "D1": Defect(
         "reported",
         "passive_load_acquires=false",
@@ -72,6 +73,7 @@ DEFECTS = {
         "cancel-settles",
         ("status 404 runtime_session_not_found",),
     ),
+    # D2: A continuation takeover leaks the lease.
     "D2": Defect(
         "round3",
         "drive_load_always_acquires=false",
@@ -80,6 +82,7 @@ DEFECTS = {
         "lease-returns",
         ("owner_dies", "continue 200", "consumes_terminal_event"),
     ),
+    # D3: A replayed continue answers a later watermark.
     "D3": Defect(
         "landed",
         "replay_keeps_watermark=false",
@@ -88,6 +91,7 @@ DEFECTS = {
         "turn-ends",
         ("continue 200", "turn_settles", "continue 200"),
     ),
+    # D4: A load's reply is lost.
     "D4": Defect(
         "landed",
         "repeated_load_answered=false",
@@ -96,6 +100,7 @@ DEFECTS = {
         "turn-ends",
         ("load 200", "load 409 hosted_session_already_attached"),
     ),
+    # D5: A failed load's release poisons the retry.
     "D5": Defect(
         "landed",
         "failed_load_releases=after-status",
@@ -104,6 +109,7 @@ DEFECTS = {
         "cancel-settles",
         ("release 200", "acquire 409 runtime_session_not_acquirable"),
     ),
+    # D6: A failed handback is never retried.
     "D6": Defect(
         "landed",
         "owed_release_retry=replay",
@@ -112,6 +118,7 @@ DEFECTS = {
         "lease-returns",
         ("cancel_releases", "cancel 200"),
     ),
+    # D7: The write latch.
     "D7": Defect(
         "landed",
         "",
@@ -120,6 +127,7 @@ DEFECTS = {
         "cancel-settles",
         ("settleTurn 503", "commitFileHistory None session log writes stopped"),
     ),
+    # D8: A retried cancel is fenced by its own progress.
     "D8": Defect(
         "landed",
         "cancel_checks_checkpoint=true",
@@ -128,6 +136,7 @@ DEFECTS = {
         "cancel-settles",
         ("cancel_resolves", "cancel 409 hosted_recovery_identity_mismatch"),
     ),
+    # D9: A second tool round after a takeover is refused.
     "D9": Defect(
         "landed",
         "takeover_adopts_turn=false",
@@ -136,6 +145,7 @@ DEFECTS = {
         "turn-ends",
         ("continue 200", "model_answers"),
     ),
+    # D10: A takeover load is sent to a healthy owner.
     "D10": Defect(
         "landed",
         "reuse_cached_attachment=false",
@@ -144,6 +154,7 @@ DEFECTS = {
         "session-continues",
         ("consumes_terminal_event",),
     ),
+    # D11: A declined takeover leaves the journal unsettled.
     "D11": Defect(
         "2026-10",
         "untakeable_turn=decline",
@@ -152,6 +163,7 @@ DEFECTS = {
         "session-continues",
         ("load 409 hosted_turn_recovery_declined",),
     ),
+    # D12: The owner dies while an approval is pending.
     "D12": Defect(
         "2026-10",
         "approval_takeover=false",
@@ -160,6 +172,7 @@ DEFECTS = {
         "cancel-settles",
         ("turn_asks_approval", "owner_dies", "live-cancel 409 hosted_turn_recovery_required", "load 200"),
     ),
+    # D14: RELEASING is read as released.
     "D14": Defect(
         "2026-10",
         "release_after_refused_acquire=false",
@@ -168,6 +181,7 @@ DEFECTS = {
         "lease-returns",
         ("clean_up_releases", "acquire 409 runtime_session_not_ready"),
     ),
+    # D16: A release races an admission across two Brokers.
     "D16": Defect(
         "landed",
         "release_checks_in_transaction=false",
@@ -176,6 +190,7 @@ DEFECTS = {
         NO_RELEASE,
         ("late_call_lands", "prepare 200 prepared", "late_call_lands"),
     ),
+    # D17: A stale dispatcher rewinds a record.
     "D17": Defect(
         "landed",
         "execution_writes_fenced=false",
@@ -184,6 +199,7 @@ DEFECTS = {
         "no-replay-of-uncertain-work",
         ("dispatcher_stalls", "store_executing", "stalled_dispatcher_writes"),
     ),
+    # D18: One generation is provisioned twice.
     "D18": Defect(
         "landed",
         "provision_rechecks_binding=false",
@@ -192,6 +208,7 @@ DEFECTS = {
         "provisioned-once",
         ("provisioning_begins", "second_caller_reads_binding", "second_caller_provisions"),
     ),
+    # D19: An execution sticks in DISPATCHING.
     # Under `landed` the Turn blocks either way. `recommended` takes it over, and then only the row is in the way.
     "D19": Defect(
         "recommended",
@@ -201,6 +218,7 @@ DEFECTS = {
         "turn-ends",
         ("dispatcher_stalls", "start 200 executing", "polling_ends"),
     ),
+    # D20: A cancel is swallowed after a lapse.
     "D20": Defect(
         "landed",
         "lapsed_cancel_reaches_worker=false",
@@ -209,6 +227,7 @@ DEFECTS = {
         TOLD,
         ("dispatcher_stalls", "stop 200 cancel_requested"),
     ),
+    # D21: A lost generation is pinned for ever.
     "D21": Defect(
         "landed-trusted",
         "abandon_on_loss=false",
@@ -217,6 +236,7 @@ DEFECTS = {
         "lease-returns",
         ("prepare 200 prepared", "host_reboots"),
     ),
+    # D22: Reuse after a worker dies; a stale admission.
     "D22": Defect(
         "landed",
         "release_on_worker_death=true",
@@ -233,6 +253,7 @@ DEFECTS = {
         "lease-returns",
         ("activation_is_replaced", "late_call_lands"),
     ),
+    # D23: An incomplete capture pins the Workspace.
     "D23": Defect(
         "landed",
         "operator_recovery=false",
@@ -241,6 +262,7 @@ DEFECTS = {
         "lease-returns",
         ("shell_forks", "turn_resolves"),
     ),
+    # D24: Acquire-first cannot settle a lost Runtime.
     "D24": Defect(
         "landed",
         "cancel_lost_runtime=never",
@@ -257,6 +279,7 @@ DEFECTS = {
         "cancel-settles",
         ("store_result", "worker_crashes", "acquire 503 runtime_broker_runtime_lost"),
     ),
+    # D25: A definite refusal is recorded as UNKNOWN.
     "D25": Defect(
         "2026-10",
         "",
@@ -265,6 +288,7 @@ DEFECTS = {
         "lease-returns",
         ("worker_refuses", "status 409 runtime_broker_execution_unknown"),
     ),
+    # H1: A restart of the JVM cuts off a live Harness.
     "H1": Defect(
         "landed",
         "busy_load_answered=false",
@@ -273,6 +297,7 @@ DEFECTS = {
         "cancel-settles",
         ("service_crashes", "load 409 hosted_session_already_attached"),
     ),
+    # H4: A cancel in a model round never settles.
     "H4": Defect(
         "2026-10",
         "cancel_load_settles=false",
@@ -281,6 +306,7 @@ DEFECTS = {
         "cancel-settles",
         ("owner_dies", "load 409 hosted_turn_recovery_required"),
     ),
+    # H5: A cancel ends a Turn that the Harness has run.
     "H5": Defect(
         "2026-10",
         "cancel_trusts_missing_epoch=always",
@@ -289,6 +315,7 @@ DEFECTS = {
         ROW,
         ("prompt 202", "turn_settles", "owner_dies", "load 200"),
     ),
+    # H6: A load moves the cursor past the terminal event.
     "H6": Defect(
         "2026-10",
         "load_moves_cursor=true",
@@ -297,6 +324,7 @@ DEFECTS = {
         "turn-ends",
         ("turn_settles", "owner_dies", "load 200"),
     ),
+    # H7: An outage kills the journal writer for good.
     "H7": Defect(
         "2026-10",
         "failed_append_latches=true",
@@ -305,6 +333,7 @@ DEFECTS = {
         "session-continues",
         ("turn_settles", "writer_lease_is_lost"),
     ),
+    # H8: An unacknowledged append blocks the Turn.
     "H8": Defect(
         "2026-10",
         "",
@@ -313,6 +342,7 @@ DEFECTS = {
         "turn-ends",
         ("commitCheckpoint 503",),
     ),
+    # H10: The coordinator fails a Turn that is still unsettled.
     "H10": Defect(
         "2026-10",
         "",
@@ -321,6 +351,7 @@ DEFECTS = {
         "session-continues",
         ("owner_dies", "coordinator_gives_up"),
     ),
+    # H11: A late cancel hits the next Turn.
     "H11": Defect(
         "2026-10",
         "",
@@ -329,6 +360,7 @@ DEFECTS = {
         "cancel-hits-own-turn",
         ("live_cancel_is_delayed", "sends_next_turn", "late_cancel_lands"),
     ),
+    # H12: A half-open stream is read for ever.
     "H12": Defect(
         "2026-10",
         "",
@@ -337,6 +369,7 @@ DEFECTS = {
         "turn-ends",
         ("harness_is_cut_off",),
     ),
+    # H18: A revoked grant takes away cancel.
     "H18": Defect(
         "2026-10",
         "cancel_needs_grant=true",
@@ -345,6 +378,7 @@ DEFECTS = {
         "cancel-is-accepted",
         ("grant_is_revoked", "cancels_turn"),
     ),
+    # H2: An approval's answer is never delivered after a restart of the JVM.
     "H2": Defect(
         "2026-10",
         "",
@@ -353,6 +387,7 @@ DEFECTS = {
         "approval-answer-arrives",
         ("service_crashes", "action_expires"),
     ),
+    # H3: A blocked Turn keeps an exclusive lease.
     "H3 and B7": Defect(
         EXCLUSIVE,
         "blocked_returns_mount=false",
@@ -361,6 +396,7 @@ DEFECTS = {
         "workspace-usable",
         ("acquire 200", "notices_blocked_turn"),
     ),
+    # H9: UNKNOWN is never asked about again.
     "H9": Defect(
         UNBLOCKED,
         "load_reconciles=false",
@@ -369,6 +405,7 @@ DEFECTS = {
         "lease-returns",
         ("tool_finishes", "dispatcher_stalls", "status 409 runtime_broker_execution_unknown", "load 200"),
     ),
+    # H14: A takeover runs a workflow twice.
     "H14": Defect(
         "2026-11",
         "workflow_takeover=continues",
@@ -377,6 +414,7 @@ DEFECTS = {
         "no-replay-of-uncertain-work",
         ("script_runs", "owner_dies", "continue 200", "script_runs"),
     ),
+    # H15: A failed drive load releases an unsettled Turn.
     "H15": Defect(
         UNBLOCKED,
         "",
@@ -385,6 +423,7 @@ DEFECTS = {
         "turn-ends",
         ("owner_dies", "load_releases", "acquire 409 runtime_session_not_acquirable"),
     ),
+    # B5: A lost scratch Pod fences its tenant.
     "B5": Defect(
         "2026-11",
         "",
@@ -393,6 +432,7 @@ DEFECTS = {
         "workspaces-independent",
         ("workspace_is_on_kubernetes", "worker_crashes", "warm 409 runtime_placement_recovery_required"),
     ),
+    # B8: The handback frees too much: when late; after an incomplete capture.
     "B8, a late handback": Defect(
         "2026-11",
         "mount_release_checks_claim=false",
@@ -409,6 +449,7 @@ DEFECTS = {
         NO_RELEASE,
         ("shell_forks", "turn_resolves", "release-mount 200"),
     ),
+    # B9: A background process without a row; a row without a process.
     "B9, a process without a row": Defect(
         "2026-11",
         "process_rows_by_tool_name=false",
@@ -425,6 +466,7 @@ DEFECTS = {
         "lease-returns",
         ("start 200 executing", "turn_stops_tool", "release 409 runtime_session_held"),
     ),
+    # B3: A file call under a lapsed claim cannot be cancelled.
     "B3": Defect(
         "2026-10",
         "",
@@ -435,6 +477,7 @@ DEFECTS = {
     ),
 }
 OPEN = {
+    # D13: A Session that a revoked grant has blocked cannot be cancelled.
     "D13": (
         within("grants", "revoked-grant"),
         "cancel-settles",
@@ -445,12 +488,15 @@ OPEN = {
         ROW,
         ("prompt 202", "claims_turn", "cancels_turn", "load 200"),
     ),
+    # B4: An idle worker's death fences its Workspace.
     "B4": (
         driven("worker-crash", tool_rounds="one-if-woken"),
         "workspace-usable",
         ("warm 200", "worker_crashes"),
     ),
+    # B1: A failed result write is never retried.
     "B1": (dispatching("result-write"), "lease-returns", ("result_write_fails", "polling_ends")),
+    # B2: Polling never settles an orphaned call.
     "B2": (
         dispatching("owner-death:tool-running", cancel="before-replacement"),
         "cancel-settles",
@@ -525,6 +571,12 @@ def test_b6_a_draining_binding_fences_unrelated_workspaces():
 
 
 def test_at_least_fifty_of_the_55_are_shown():
+    """The four need undo, hooks, registrations of storage and shared workers.
+
+    Six more are shown only in part. The model lacks the file-history marker's value (D9), a Broker that compares only
+    the version (D17), a checkpoint that names an earlier Turn (H4), late appends (H8), an owed lease that belongs to
+    the Session (H11), and the Broker's memory of process rows (B9).
+    """
     elsewhere = ("D15", "H13", "B6", "B10")
     shown = {number for name in (*DEFECTS, *OPEN, *elsewhere) for number in re.findall(r"[DHB]\d+", name)}
     every = {f"{letter}{n + 1}" for letter, count in (("D", 25), ("H", 18), ("B", 12)) for n in range(count)}

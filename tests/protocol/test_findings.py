@@ -66,7 +66,7 @@ def test_a_journaled_capture_keeps_the_lease():
 
 @pytest.mark.slow
 def test_the_page_accounts_for_every_property_that_fails():
-    named = set(re.findall(r"--property ([\w-]+)", PAGE))
+    named = set(re.findall(r"(?m)^quiesce check .*--property ([\w-]+)", PAGE))
     told_in_words = {"turn-ends", "lease-returns", "close-completes", "workspaces-independent"}
     told_in_words |= {"row-ends-as-journal", "cancel-reaches-tool", "no-writer-outlives-lease"}
     result = check(CATALOG, contract("2026-11"), CATALOG.scopes())

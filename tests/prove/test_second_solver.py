@@ -11,7 +11,7 @@ from quiesce.model.properties import CANCEL_SETTLES
 
 SAFETY = [found.name for found in PROVED if found is not CANCEL_SETTLES]
 UNDECIDED: set[str] = set()
-"""The obligations that cvc5 cannot decide, as `contract/property/step.smt2`. docs/proofs.md must list the same."""
+"""The obligations that cvc5 cannot decide, as `contract/property/step.smt2`. The docs must list the same."""
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,9 @@ def test_the_unpaid_debt_of_november_is_the_first_history():
     first = quiesce.why(CODE, contract="latest").causes[0]
     assert first.repeats and "clean-up debt that is never paid" in first.story.summary
     assert first.fix[0] == "sweep_ended_turns=true" and "has not adopted" in first.why[0].text
+
+
+@pytest.mark.slow
+def test_a_neighbours_refusal_leads_to_the_holder_that_is_stuck():
+    first, *others = quiesce.why("workspace_busy", scope="takeover").causes
+    assert first.stuck and "keeps the Workspace lease" in first.story.summary and not others[-1].stuck
