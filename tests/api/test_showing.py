@@ -63,6 +63,7 @@ def test_a_place_in_the_list_still_names_a_failure():
     assert f"{second}: " in run(*DIFF, "--show", "fixed/2").out
 
 
+@pytest.mark.slow
 def test_another_process_finds_what_was_kept(folder):
     quiesce(*CHECK)
     (kept,) = folder.iterdir()

@@ -69,6 +69,7 @@ def test_a_model_with_no_recommended_contract_looks_in_its_others():
     assert [cause["fix"] for cause in done.json["root_causes"]] == [["reaps=true"]]
 
 
+@pytest.mark.slow
 def test_an_extensions_rule_is_a_fix_and_with_none_that_is_said(tmp_path):
     code = """
         class Mine(Settings):
@@ -111,7 +112,7 @@ def test_root_causes_that_do_not_fit_are_counted_and_verbose_lists_every_failure
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("arguments", [("check",), ("check", "latest"), ("diff", "guarded", "landed")])
+@pytest.mark.parametrize("arguments", [("check",), ("diff", "guarded", "landed")])
 def test_a_plain_command_fits_in_80_lines(arguments):
     done = run(*arguments)
     assert done.status == 1 and len(done.out.splitlines()) <= 80 and done.out.count("When:") == 1

@@ -214,6 +214,7 @@ VALUES = (
 
 
 @given(st.data())
+@pytest.mark.slow
 def test_no_value_of_any_field_makes_it_fail(data):
     fake = InProcess("latest")
     turn = fake.turn().running("shell")

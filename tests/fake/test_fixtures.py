@@ -17,6 +17,8 @@ from quiesce.api import fixtures, trials
 from quiesce.api.choosing import choose
 from quiesce.model.routes import Answer
 
+pytestmark = pytest.mark.slow  # Choosing the fixtures alone takes a quarter of a minute.
+
 STUBS = ROOT / "examples" / "broker-stub"
 BUSY = "if (this.#active(session).length) return"
 WRONG = {
@@ -86,7 +88,6 @@ def test_the_bodies_in_the_file_are_a_whole_conversation(landed):
                 assert reply == (step["expect"]["status"], step["response"]), fixture["name"]
 
 
-@pytest.mark.slow
 def test_fixtures_follow_the_contract_and_cover_every_refusal(landed):
     answers = last_answers(run("fixtures", "guarded", "--set", "release_without_adoption=true").json)
     assert "acquire, broker-replaced, release -> 200" in answers
@@ -183,7 +184,6 @@ def test_a_tool_that_never_ends_is_inconclusive_and_no_difference(tmp_path, monk
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "change, words",
     [
@@ -198,7 +198,6 @@ def test_against_reads_replies_as_the_client_does_and_uses_only_the_events_that_
     assert words in done.words and done.status == ("want" not in words)
 
 
-@pytest.mark.slow
 def test_drawn_sequences_find_what_no_fixture_does_and_the_seed_repeats_them(tmp_path):
     """A stub can have state that the model has no mutant for."""
     counting = (
@@ -211,7 +210,6 @@ def test_drawn_sequences_find_what_no_fixture_does_and_the_seed_repeats_them(tmp
     assert sum(step.startswith("release") for step in steps_of(first)) == 4
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("contract", ["landed", "latest", "recommended", "landed --set release_on_restart=true"])
 def test_against_finds_nothing_in_serve_itself(contract):
     with serving(*contract.split()) as fake:
@@ -230,7 +228,6 @@ def test_no_event_is_about_a_binding_that_its_session_no_longer_names():
     assert not made.graph.allows((first, shell, *rest, made.plain["orphaned-units-empty"]))
 
 
-@pytest.mark.slow
 def test_against_tells_one_contract_from_another_and_agrees_with_the_faithful_stub():
     with serving("landed", "--set", "release_without_adoption=true") as fake:
         assert steps_of(against(fake.about["url"], "--token", fake.about["token"], "--json"))[-1].startswith("release")

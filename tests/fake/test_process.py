@@ -99,6 +99,7 @@ def verdicts(*paths):
     return [each["verdict"] for each in run("conform", *paths, "--contract", "landed", "--json").json["runs"]]
 
 
+@pytest.mark.slow
 def test_conform_judges_the_trace_of_each_run(tmp_path):
     trace = tmp_path / "run.jsonl"
     (tmp_path / "run-2.jsonl").touch()

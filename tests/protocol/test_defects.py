@@ -512,6 +512,7 @@ def tells(story, expected):
 
 
 @pytest.mark.parametrize("name", DEFECTS)
+@pytest.mark.slow
 def test_a_past_defect(name):
     defect = DEFECTS[name]
     told = stories(f"{defect.base} {defect.old}", defect.scope, defect.breaks)

@@ -62,6 +62,7 @@ def test_guarded_has_all_five_safety_properties_for_any_size():
     assert "A1" not in {assumed["name"] for assumed in found[REPLAY]["assumptions"]}
 
 
+@pytest.mark.slow
 def test_landed_has_four_and_releases_under_a_live_writer():
     status, found = verdicts("landed")
     assert status == 1

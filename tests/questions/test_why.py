@@ -23,6 +23,7 @@ def test_a_loop_has_its_rows_its_story_and_its_remedy():
     assert first["story"]["summary"] in run("check", *REPORTED[1:], "--show", first["failure"]).words
 
 
+@pytest.mark.slow
 def test_stuck_histories_come_first_and_the_text_shows_the_rows_that_differ():
     causes = quiesce.why(CODE, contract="latest", scope="clean-up").causes
     kinds = [(each.repeats, each.stuck) for each in causes]
@@ -36,6 +37,7 @@ def test_stuck_histories_come_first_and_the_text_shows_the_rows_that_differ():
 
 
 @pytest.mark.parametrize("batch", [64, 20])
+@pytest.mark.slow
 def test_the_survey_sights_every_route_and_code_of_the_unreduced_graph(monkeypatch, batch):
     monkeypatch.setattr(survey, "MAX_PROPERTIES", batch)
     where = scope("unknown-outcome", only=["owner-death|worker-call|worker-crash"], tool_rounds="one", Execution=1)
