@@ -81,7 +81,8 @@ def _said(status: int | None, code: str, detail: str) -> str:
 
 def _answer(answer: Answered, several: bool) -> Iterator[Line]:
     why = "; ".join(reason.text for reason in answer.why)
-    text = _said(answer.status, answer.code, answer.detail) + (why and f": {why}") + f"  [{answer.scenario}]" * several
+    where = "  [in this story]" if answer.in_story else f"  [in another: {answer.scenario}]"
+    text = _said(answer.status, answer.code, answer.detail) + (why and f": {why}") + where * several
     yield Line(f"      {text}", "bad" if (answer.status or 0) >= 400 else "", 10)
 
 

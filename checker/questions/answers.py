@@ -74,6 +74,12 @@ class Asker(Generic[N]):
                 answer = Answered(arrow.request, arrow.status, arrow.code, arrow.detail, why, scenario.name)
                 yield arrow.route, Costed(len(scenario.faults), answer)
 
+    def at(self, state: State) -> Iterator[tuple[object, ...]]:
+        """Each route, status, code, detail and reasons in one state. Ask an Asker that has followed no request yet."""
+        for taken in (taken for route in self._routes for taken in self._send(route, state, {})):
+            for _, arrow, notes in (_Heard(0, self._arrows(taken)[-1], taken.outcome.notes), *self._later(0, taken)):
+                yield arrow.route, arrow.status, arrow.code, arrow.detail, tuple(map(self._formatter.reason, notes))
+
     def _cost(self, node: int) -> tuple[int, int]:
         return sum(self._situation.findings.space.state(node)[self._problem.layout.spent :]), node
 

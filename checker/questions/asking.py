@@ -1,6 +1,6 @@
 """Can an entity's rows be so? If they can: how, what each route then answers, what comes next, and how it ends."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -80,6 +80,7 @@ def _answered(result: AskResult, found: Sequence[Situation[Any]], catalog: Catal
         stories.append((formatter.tell(situation.actions), rows, situation))
     story, rows, told = min(stories, key=lambda each: (sum(len(b.faults) for b in each[0].beats), len(each[0].beats)))
     end, order = told.findings.moves.after(told.actions), list(catalog.model.properties)
+    heard = set(Asker(told, Formatter(told.findings.problem, narration_of(catalog)), reader, result.given).at(end))
     possible = {move.step for move in told.findings.moves.leaving(end) if not move.faults and move.target != end}
     steps = {(at, each.findings.problem) for each in found for at in each.findings.space.steps(each.nodes)}
     coming = {
@@ -92,7 +93,7 @@ def _answered(result: AskResult, found: Sequence[Situation[Any]], catalog: Catal
         scopes=tuple(dict.fromkeys(each.findings.problem.scope.name for each in found)),
         story=story,
         rows=rows,
-        answers={route: _ranked(own.values()) for route, own in answers.items()},
+        answers={route: _ranked(route, own.values(), heard) for route, own in answers.items()},
         next=tuple(sorted(coming.values(), key=lambda each: (not each.after_story, not each.certain))),
         outcomes=tuple(
             sorted(endings.values(), key=lambda each: min(map(order.index, each.breaks), default=len(order)))
@@ -100,11 +101,11 @@ def _answered(result: AskResult, found: Sequence[Situation[Any]], catalog: Catal
     )
 
 
-def _ranked(answers: Iterable[Costed]) -> tuple[Answered, ...]:
-    return tuple(
-        each.answer
-        for each in sorted(answers, key=lambda each: (each.faults, each.answer.status or 0, each.answer.code))
-    )
+def _ranked(route: str, answers: Iterable[Costed], heard: Collection[tuple[object, ...]]) -> tuple[Answered, ...]:
+    """Those that are `heard` in the story come first, and then the fewest faults."""
+    cheapest = (answer for _, answer in sorted(answers, key=lambda each: (each.faults, each.answer.code)))
+    marked = (replace(a, in_story=(route, a.status, a.code, a.detail, a.why) in heard) for a in cheapest)
+    return tuple(sorted(marked, key=lambda each: not each.in_story))
 
 
 def _next(problem: Problem, step: ir.Step, after_story: bool) -> Next:

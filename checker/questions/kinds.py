@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import count
 from typing import Any, TypeVar
 
 from quiesce.checker import ir
 from quiesce.checker.explore.space import N, Space
 from quiesce.checker.language import Entity
-from quiesce.checker.plain import E, World
+from quiesce.checker.plain import E, Ref, World
 from quiesce.checker.problem import Layout, Problem, State
 
 T = TypeVar("T")
@@ -16,11 +17,14 @@ Place = tuple[str, int, str]
 
 
 class WatchedWorld(World):
-    """It notes each field that the model's functions read, in order. What the properties read is left out."""
+    """It notes each field that the model's functions read, in order. What the properties read is left out.
+
+    A request may need an entity for which its scope has no slot. It gets one, and then changes no state.
+    """
 
     def __init__(self, problem: Problem, state: State, read: dict[Place, None]) -> None:
         super().__init__(problem, state, budgeted=False)
-        self._read = read
+        self._read, self._start = read, state
         for entity in self.entities.values():
             object.__setattr__(entity, "__class__", _watched(type(entity)))
             vars(entity)["(world)"] = self
@@ -35,9 +39,13 @@ class WatchedWorld(World):
         self._note_slots(sort.sort_name)
         return super().members(sort)
 
-    def create(self, sort: type[E], fields: dict[str, object]) -> E:
-        self._note_slots(sort.sort_name)
-        return super().create(sort, fields)
+    def _free(self, sort: str) -> Ref:
+        self._note_slots(sort)
+        return next(Ref(sort, slot) for slot in count(1) if Ref(sort, slot) not in self.entities)
+
+    def state(self) -> State:
+        fits = all(slot <= self.problem.scope.sizes[sort] for sort, slot in self.entities)
+        return super().state() if fits else self._start
 
     def write(self, entity: Entity, field: str, value: object) -> None:
         read, self._read = self._read, {}

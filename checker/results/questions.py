@@ -19,6 +19,8 @@ class Answered:
     why: tuple[Reason, ...]
     scenario: str
     """The cheapest in which it does."""
+    in_story: bool = False
+    """It does at the end of the story that is told."""
 
 
 @dataclass(frozen=True)

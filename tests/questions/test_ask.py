@@ -45,7 +45,9 @@ def test_under_the_fix_the_same_rows_end_well():
     assert [(each.stuck, each.rows["turn"], each.rows["lease"]) for each in result.outcomes] == [
         (False, "CANCELLED", "free")
     ]
-    assert 200 in {each.status for each in result.answers["load"]}
+    assert [(each.status, each.in_story) for each in result.answers["load"]] == [(200, True), (409, False)]
+    # The scope has no room for a second call, and the answer must not depend on that.
+    assert [(each.status, each.in_story) for each in result.answers["prepare"]] == [(404, True), (200, False)]
 
 
 @pytest.mark.parametrize(
