@@ -81,7 +81,10 @@ def timeline(run: RunResult, found: Timeline) -> Diagram:
     breaches = [breach for breach in run.breaches if breach.workspace in ("", found.workspace)]
     if found.entries and (wedged := [breach for breach in breaches if breach.wedge]):
         names = ", ".join(breach.property for breach in wedged)
-        marks[_onset(found.entries, wedged)] = f"It goes wrong here, and the log ends stuck. That breaks {names}."
+        onset = _onset(found.entries, wedged)
+        # A Turn can be blocked on a call that succeeds, and then its line alone explains nothing.
+        why = f": {beat.reasons[0].text}" if (beat := found.entries[onset].beat) and beat.reasons else ""
+        marks[onset] = f"It goes wrong here{why}. The log ends stuck. That breaks {names}."
     for breach in breaches:
         if not breach.wedge and (at := _place(found, breach.property, breach.line)) is not None:
             marks[at] = f"{marks.get(at, '')} This breaks {breach.property}.".strip()

@@ -100,12 +100,16 @@ def test_a_violating_run_opens_with_its_first_wrong_line_and_a_jump_to_it(visit,
         first = at(page, anchor).locator(".first-wrong")
         first.wait_for()
         quoted = first.locator("samp").inner_text()
-        assert first.bounding_box()["y"] < 200 and re.search(r"\b[45]\d\d\b|fail|crash", quoted), anchor
+        assert first.bounding_box()["y"] < 200, anchor
+        # A line that looks healthy needs the model's reason beside it.
+        assert re.search(r"\b[45]\d\d\b|fail|crash", quoted) or "It goes wrong here: " in first.inner_text(), anchor
         first.get_by_role("link", name="Jump to it").click()
         page.wait_for_function(
             "document.querySelector('.active .row.current.marked')?.getBoundingClientRect().top < 756"
         )
         assert page.locator(".active .row.current > .log samp").inner_text() == quoted
+    silent = at(page, "run.takeover.r3-h7st-inflight-none-result.json").locator(".first-wrong").text_content()
+    assert "acquire -> 200" in silent and "a new tool round is refused" in silent
 
 
 def test_a_proof_lists_all_that_it_assumes_on_the_page_and_in_the_terminal(visit, tmp_path):
