@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
 from quiesce.checker.results.questions import Answered, AskResult, Ending, History, Next, WhyResult
-from quiesce.reports.story_text import cited, scenario_text, story_lines
+from quiesce.reports.story_text import answer_text, cited, scenario_text, story_lines
 from quiesce.reports.text import Line, count, paragraph, some
 
 LISTED = 8
@@ -75,14 +75,10 @@ def _more(number: int) -> list[Line]:
     return [Line(f"  And {number} more: add --verbose.", "dim")] * (number > 0)
 
 
-def _said(status: int | None, code: str, detail: str) -> str:
-    return " ".join(str(part) for part in (status, code, detail and f"({detail})") if part)
-
-
 def _answer(answer: Answered, several: bool) -> Iterator[Line]:
     why = "; ".join(reason.text for reason in answer.why)
     where = "  [in this story]" if answer.in_story else f"  [in another: {answer.scenario}]"
-    text = _said(answer.status, answer.code, answer.detail) + (why and f": {why}") + where * several
+    text = answer_text(answer.status, answer.code, answer.detail) + (why and f": {why}") + where * several
     yield Line(f"      {text}", "bad" if (answer.status or 0) >= 400 else "", 10)
 
 
@@ -127,7 +123,7 @@ def _history(number: int, history: History, every: Mapping[str, set[str]]) -> It
         if history.stuck
         else "Passing"
     )
-    answer = _said(history.status, "", history.detail)
+    answer = answer_text(history.status, "", history.detail)
     yield paragraph(
         f"{kind}: {history.request} answers {answer}", 0, "bad" if history.stuck else "bold", f"{number:>2}. "
     )

@@ -51,8 +51,12 @@ def step_lines(steps: Sequence[StoryStep], indent: int, width: int, first: int =
             yield paragraph(detail, indent + len(head) + 2, "dim")
 
 
+def answer_text(status: int | None, code: str, detail: str) -> str:
+    return " ".join(str(part) for part in (status, code, detail and f"({detail})") if part)
+
+
 def arrow_text(arrow: Arrow) -> str:
-    answer = " ".join(str(part) for part in (arrow.status, arrow.code, arrow.detail and f"({arrow.detail})") if part)
+    answer = answer_text(arrow.status, arrow.code, arrow.detail)
     ending = ", but ".join(part for part in (answer, LOST.get(arrow.lost)) if part)
     if arrow.part == "answer":
         return f"{arrow.route} answers {ending}" if answer else f"{arrow.route} has timed out, and goes on running"

@@ -20,8 +20,8 @@ from quiesce.checker.explore.failures import (
     Distinct,
     distinct,
     example_in,
+    failure_id,
     scenario_of,
-    short_id,
     smallest_scenarios,
     story_in,
 )
@@ -262,7 +262,7 @@ class _Run:
         scope = max(deciding, key=lambda scope: scope.states) if verdict == "holds" else deciding[0]
         failures = []
         for signature, failure in found:
-            first = firsts.setdefault((signature, failure.is_excused()), id := f"{name}/{short_id(name, signature)}")
+            first = firsts.setdefault((signature, failure.is_excused()), id := failure_id(name, signature))
             failures.append(replace(failure, id=id, same_as=first if first != id else ""))
         declared = self.model.properties[name]
         assumed = (Assumed(a.name, a.text) for a in assumptions(self.model, self.contract, name))

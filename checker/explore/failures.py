@@ -70,6 +70,10 @@ def short_id(property: str, signature: str) -> str:
     return "".join(LETTERS[byte % len(LETTERS)] for byte in digest[:ID_LENGTH])
 
 
+def failure_id(property: str, signature: str) -> str:
+    return f"{property}/{short_id(property, signature)}"
+
+
 def _merged(parts: Sequence[Site[N]]) -> list[Site[N]]:
     groups: dict[Hashable, list[Site[N]]] = {}
     for part in parts:

@@ -5,7 +5,7 @@ from typing import Any
 
 from quiesce.checker.explain.formatting import Formatter
 from quiesce.checker.explain.narrator import Narrator
-from quiesce.checker.explore.failures import Distinct, distinct, example_in, short_id, story_of
+from quiesce.checker.explore.failures import Distinct, distinct, example_in, failure_id, story_of
 from quiesce.checker.explore.findings import Findings
 from quiesce.checker.explore.space import Tags
 from quiesce.checker.results.story import Scenario, Story
@@ -22,7 +22,7 @@ class Predicted:
 
     @property
     def id(self) -> str:
-        return f"{self.failure.cause.property}/{short_id(self.failure.cause.property, self.failure.signature)}"
+        return failure_id(self.failure.cause.property, self.failure.signature)
 
     def story(self) -> Story:
         return story_of(self.findings, self.formatter, example_in(self.findings, self.failure, self.tags))

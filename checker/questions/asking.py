@@ -46,14 +46,18 @@ def ask(
     def situations(find: Callable[..., Iterator[Situation[Any]]]) -> list[Situation[Any]]:
         return [each for findings in searched for each in find(findings, reader, given, after)]
 
+    def located() -> tuple[list[Situation[Any]], bool]:
+        """With whether the faults must come earlier than the rows."""
+        return (last, False) if (last := situations(struck)) else (situations(caused), True)
+
     searched, names = [search(scope) for scope in scopes], [scope.name for scope in scopes]
     limits: list[str] = []
-    if not (situations(struck) or situations(caused)) and wider:
+    found, earlier = located()
+    if not found and wider:
         having = (name for name, every in wider.rows.items() if any(matches(rows, given) for rows in every))
         names, limits = names + list(wider.rows), list(wider.limits)
         searched += [search(catalog.scope(name)) for name in list(having)[:1]]
-    earlier = not (found := situations(struck))
-    found = found or situations(caused)
+        found, earlier = located()
     limits = [f"In {each.problem.scope.name}, {each.shortfall}." for each in searched if each.shortfall] + limits * (
         not found
     )

@@ -64,12 +64,16 @@ def _watched(sort: type[Entity]) -> type[Entity]:
     return type(sort.__name__, (sort,), {"__getattribute__": read})
 
 
+def is_used(sort: str, slot: int) -> ir.Expr:
+    some = ir.Var("some__", ir.RefType(sort))
+    return ir.Exists(some, sort, ir.Same(some, ir.Const(slot, some.type)))
+
+
 def key_of(model: ir.Model, place: Place) -> ir.Expr:
     sort, slot, field = place
-    entity = ir.Const(slot, ir.RefType(sort))
     if field == Layout.USED:
-        return ir.Exists(some := ir.Var("some__", entity.type), sort, ir.Same(some, entity))
-    return ir.Read(entity, sort, field, model.sorts[sort].fields[field].type)
+        return is_used(sort, slot)
+    return ir.Read(ir.Const(slot, ir.RefType(sort)), sort, field, model.sorts[sort].fields[field].type)
 
 
 def kinds(space: Space[N], nodes: N, run: Callable[[State, dict[Place, None]], T]) -> Iterator[tuple[int, N, T]]:

@@ -12,6 +12,7 @@ from quiesce.checker.folding import and_, not_, or_, put
 from quiesce.checker.lifting import lift_predicate
 from quiesce.checker.plain import Ref, World
 from quiesce.checker.problem import Problem, State
+from quiesce.checker.questions.kinds import is_used
 
 NONE = "none"
 """The value of a field that has no row."""
@@ -68,8 +69,7 @@ class RowReader:
             yield str(member.value), and_(self.exists(slot), put(body, known))
 
     def exists(self, slot: int) -> ir.Expr:
-        entity = ir.Var("subject__", ir.RefType(self.sort))
-        return ir.Exists(entity, self.sort, ir.Same(entity, ir.Const(slot, entity.type)))
+        return is_used(self.sort, slot)
 
     def keys(self, slot: int) -> list[ir.Expr]:
         """Two states have the same rows if they agree on these."""
